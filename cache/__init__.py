@@ -1,0 +1,7 @@
+"""The HDF5 store of encoded images and texts."""
+
+from .cache import Cache
+from .maintenance import list_cache, merge_caches, verify_cache
+from .store import Store, Writer
+
+__all__ = ["Cache", "Store", "Writer", "list_cache", "merge_caches", "verify_cache"]

@@ -1,0 +1,76 @@
+"""Which file had which hash, so that unchanged files are not read again and absent ones need not be."""
+
+import os
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..support.errors import MemeError
+from ..support.files import NewerFormatError, digest, file_key
+from .cache import Cache, read_record, write_record
+
+FOLDER = "files"
+_SETTLED_SECONDS = 0.05
+
+
+def signature(path: Path | str) -> str | None:
+    """Changes when the file does, even if its modification time is put back. None if there is no file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    # A file written within the file system's last tick could change again and keep its times.
+    tick = 2 if status.st_mtime_ns % 10**9 == 0 else _SETTLED_SECONDS
+    if time.time() - status.st_ctime < tick:
+        return ""
+    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_ino}"
+
+
+class FileHashes:
+    """The record of one table's images, or of one checkpoint's files: name -> [hash or None, signature]."""
+
+    def __init__(self, cache: Cache, owner: Path) -> None:
+        self.path = cache.child(FOLDER) / f"{digest(str(owner.resolve()))}.json"
+        self.entries = _entries(self.path)
+        self._saved = dict(self.entries)
+
+    def key(self, name: str, path: Path | str) -> bytes | None:
+        """The hash of the file's bytes now, or None if it cannot be read."""
+        if (current := signature(path)) is None:
+            return None
+        known, seen = self.entries.get(name, (None, None))
+        if known and current and current == seen:
+            return bytes.fromhex(known)
+        try:
+            key = file_key(Path(path))
+        except OSError:
+            return None
+        self.entries[name] = [key.hex(), current]
+        return key
+
+    def save(self) -> None:
+        """A read-only cache stays as it is: the record only saves time there."""
+        if self.entries != self._saved:
+            with suppress(MemeError):
+                write_record(self.path, {"entries": self.entries})
+            self._saved = dict(self.entries)
+
+
+def all_records(cache: Cache) -> Iterator[dict[str, Any]]:
+    """Every record, the newest first."""
+    paths = cache.child(FOLDER).glob("*.json")
+    return map(_entries, sorted(paths, key=lambda path: -path.lstat().st_mtime_ns))
+
+
+def _entries(path: Path) -> dict[str, Any]:
+    try:
+        return read_record(path).get("entries", {})
+    except NewerFormatError:
+        raise
+    except (FileNotFoundError, MemeError):
+        return {}  # The files themselves can rebuild it.

@@ -1,0 +1,6 @@
+"""Frozen encoders, and the pipeline that fills the cache with their outputs."""
+
+from .catalog import ENCODERS
+from .pipeline import featurize
+
+__all__ = ["ENCODERS", "featurize"]

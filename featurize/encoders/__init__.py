@@ -1,0 +1,1 @@
+"""The frozen networks. `catalog.ENCODERS` names them."""

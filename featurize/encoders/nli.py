@@ -1,0 +1,43 @@
+"""A frozen entailment model reading a premise and a hypothesis together."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+from torch import nn
+from transformers import AutoModelForSequenceClassification
+
+from ...support.console import say
+from ...support.pretrained import context_length, load_model, load_tokenizer
+from .base import Network, Outputs
+
+
+class Entailment(Network):
+    batch_size: ClassVar[Mapping[str, int]] = {"probe": 16}
+
+    def load(self, location: Path) -> None:
+        self.model = self.place(load_model(AutoModelForSequenceClassification, location))
+        self.model.config.use_cache = False
+        self.tokenizer = load_tokenizer(location)
+        self.length = context_length(self.model, self.tokenizer)
+        self.classifier = [layer for layer in self.model.modules() if isinstance(layer, nn.Linear)][-1]
+
+    def encode(self, modality: str, batch: Any) -> Outputs:
+        premises, hypotheses = map(list, zip(*batch, strict=True))
+        inputs = self.tokenizer(
+            premises,
+            hypotheses,
+            padding=True,
+            truncation=True,
+            max_length=self.length,
+            # BART finds its answer by counting end marks, so a literal "</s>" must stay text.
+            split_special_tokens=True,
+            return_tensors="pt",
+        )
+        if cut := int((inputs["attention_mask"].sum(1) >= self.length).sum()):
+            say(f"{cut} pairs fill the entailment model's {self.length} tokens; their ends are not read.")
+        states: list[torch.Tensor] = []
+        with self.classifier.register_forward_pre_hook(lambda _, given: states.append(given[0])):
+            logits = self.model(**inputs.to(self.device)).logits
+        return {"verdict": logits.float().log_softmax(1), "state": states[0]}

@@ -1,0 +1,166 @@
+"""What each kind of encoder reads of a data set, and under which keys its answers are stored."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..cache import Cache
+from ..support.errors import MemeError
+from ..support.files import content_key
+from ..tasks import Dataset
+from .catalog import Encoder, Kind
+
+_PASSAGE_WORDS = (12, 50)
+_NEAREST_PASSAGES = 2
+_LEAD_WORDS = 110
+
+
+@dataclass
+class Slot:
+    """One input of each example, such as its image. A key of None means that the example lacks it."""
+
+    name: str
+    modality: str
+    keys: Sequence[bytes | None]
+    payloads: Sequence[Any]
+
+    @cached_property
+    def distinct(self) -> dict[bytes, Any]:
+        return {key: payload for key, payload in zip(self.keys, self.payloads, strict=True) if key}
+
+
+@lru_cache(maxsize=4096)
+def split_passages(text: str) -> tuple[str, ...]:
+    """Sentences, with short ones joined and long ones cut."""
+    shortest, longest = _PASSAGE_WORDS
+    passages, current = [], []
+    for sentence in re.split(r"(?<=[.!?।])[\"”’]?\s+|\n+", text):
+        found = sentence.split()
+        for start in range(0, len(found), longest):
+            current += found[start : start + longest]
+            if len(current) >= shortest:
+                passages.append(" ".join(current))
+                current = []
+    return (*passages, " ".join(current)) if current else tuple(passages)
+
+
+def _keyed(name: str, modality: str, payloads: Sequence[tuple[str, ...] | None]) -> Slot:
+    return Slot(name, modality, [payload and content_key(*payload) for payload in payloads], payloads)
+
+
+def _images(data: Dataset, encoder: Encoder, cache: Cache) -> list[Slot]:
+    paths = {name: [ref and ref.path for ref in refs] for name, refs in data.images.items()}
+    return [Slot(name, "image", keys, paths[name]) for name, keys in data.image_keys.items()]
+
+
+def _texts(data: Dataset, encoder: Encoder, cache: Cache) -> list[Slot]:
+    return [
+        Slot(name, "text", [content_key(text) if text.strip() else None for text in texts], texts)
+        for name, texts in data.texts.items()
+    ]
+
+
+def _pairs(data: Dataset, encoder: Encoder, cache: Cache) -> list[Slot]:
+    pairs = zip(data.contexts, data.queries, strict=True)
+    return [_keyed("pair", "pair", [pair if all(map(str.strip, pair)) else None for pair in pairs])]
+
+
+def ranked_passages(data: Dataset, retriever: Encoder, cache: Cache) -> list[list[tuple[int, str]]]:
+    """Each example's passages with their positions, the nearest to its query first."""
+    (slot,) = _pairs(data, retriever, cache)
+    stored = cache.store(retriever.fingerprint, "pair-similarities").read(list(slot.distinct))
+    order = {key: np.argsort(-entry[:, 0], kind="stable") for key, entry in zip(slot.distinct, stored, strict=True)}
+    return [
+        [(place, split_passages(context)[place]) for place in order[key].tolist()] if key else []
+        for key, context in zip(slot.keys, data.contexts, strict=True)
+    ]
+
+
+def evidence(data: Dataset, retriever: Encoder | None, cache: Cache) -> list[str]:
+    """What a pair model reads: a short context whole; of a long one, its opening and the nearest passages."""
+    if retriever is None:
+        return [_calm(context) for context in data.contexts]
+    return [
+        " ".join(text for _, text in sorted([p for p in ranked if not p[0]] + [p for p in ranked if p[0]][:_NEAREST_PASSAGES]))
+        for ranked in ranked_passages(data, retriever, cache)
+    ]
+
+
+def _calm(text: str) -> str:
+    """Capitals and line breaks cost a cased tokenizer twice the tokens, and mean little in a meme."""
+    return " ".join(text.lower().split())
+
+
+def _fill(templates: Sequence[str], data: Dataset, contexts: list[str]) -> list[tuple[str, ...] | None]:
+    filled: list[tuple[str, ...] | None] = []
+    for context, whole, query in zip(contexts, data.contexts, data.queries, strict=True):
+        values = {"context": context, "lead": " ".join(whole.split(None, _LEAD_WORDS)[:_LEAD_WORDS]), "query": query}
+        texts = tuple(template.format(**values) for template in templates)
+        filled.append(texts if texts[0].strip() else None)
+    return filled
+
+
+def _probes(data: Dataset, encoder: Encoder, cache: Cache) -> list[Slot]:
+    contexts = evidence(data, encoder.source, cache)
+    return [_keyed(name, "probe", _fill(pair, data, contexts)) for name, pair in data.task.probes.items()]
+
+
+def _questions(data: Dataset, encoder: Encoder, cache: Cache) -> list[Slot]:
+    contexts = evidence(data, encoder.source, cache)
+    return [_keyed("question", "question", _fill((data.task.question, "{query}"), data, contexts))]
+
+
+def _grounded(data: Dataset, encoder: Encoder, cache: Cache) -> list[Slot]:
+    """The context with the first image's cached tokens, and the query alone."""
+    if encoder.source is None or "image" not in encoder.source.kind.reads:
+        raise MemeError(f"{encoder.name} reads an image encoder's tokens. Name one, as in {encoder.name}@vgg.")
+    source = encoder.source.fingerprint
+    images = next(iter(data.image_keys.values()), [None] * len(data))
+    inputs = {"meme": list(zip(data.contexts, images, strict=True))}
+    if data.task.query:
+        inputs[data.task.query] = [(query, None) for query in data.queries]
+    return [
+        Slot(
+            name,
+            "grounded",
+            [content_key(text, image or b"", source) if text or image else None for text, image in pairs],
+            [(text, image, source) for text, image in pairs],
+        )
+        for name, pairs in inputs.items()
+    ]
+
+
+READERS: dict[str, Callable[[Dataset, Encoder, Cache], list[Slot]]] = {
+    "image": _images,
+    "text": _texts,
+    "pair": _pairs,
+    "probe": _probes,
+    "question": _questions,
+    "grounded": _grounded,
+}
+
+
+def slots(data: Dataset, encoder: Encoder, cache: Cache) -> list[Slot]:
+    return [slot for modality in encoder.kind.reads for slot in READERS[modality](data, encoder, cache)]
+
+
+def needs_source(kind: Kind, data: Dataset) -> bool:
+    return kind.source is not None and (reads_source_tokens(kind) or data.task.long_context)
+
+
+def reads_source_tokens(kind: Kind) -> bool:
+    return "grounded" in kind.reads
+
+
+def reads_images(kind: Kind) -> bool:
+    return "image" in kind.reads or reads_source_tokens(kind)
+
+
+def outputs(kind: Kind, tokens: bool) -> tuple[str, ...]:
+    return kind.vectors + kind.details + (kind.tokens if tokens else ())

@@ -1,0 +1,59 @@
+"""The work that the cache still lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..cache import Cache, Store
+from ..tasks import Dataset
+from .catalog import Encoder
+from .inputs import outputs, slots
+
+
+@dataclass
+class Job:
+    encoder: Encoder
+    modality: str
+    outputs: tuple[str, ...]
+    inputs: dict[bytes, Any]
+
+    def store(self, cache: Cache, output: str) -> Store:
+        return cache.store(self.encoder.fingerprint, f"{self.modality}-{output}")
+
+    def remaining(self, cache: Cache) -> Job:
+        """Without the inputs that are cached and sound, or the outputs that are complete."""
+        keys = list(self.inputs)
+        lacking = {}
+        for output in self.outputs:
+            store = self.store(cache, output)
+            store.refresh()
+            store.repair(keys)
+            if (absent := ~store.contains(keys)).any():
+                lacking[output] = absent
+        rows = np.flatnonzero(np.any(list(lacking.values()), axis=0)) if lacking else []
+        wanted = tuple(output for output in self.outputs if output in lacking or (output == "tokens" and lacking))
+        return Job(self.encoder, self.modality, wanted, {keys[row]: self.inputs[keys[row]] for row in rows})
+
+
+@dataclass
+class Outcome:
+    encoded: int = 0
+    unreadable: dict[bytes, str] = field(default_factory=dict)
+    not_finite: list[str] = field(default_factory=list)
+
+    def add(self, other: Outcome) -> None:
+        self.encoded += other.encoded
+        self.unreadable |= other.unreadable
+        self.not_finite += other.not_finite
+
+
+def jobs_for(data: Dataset, encoder: Encoder, cache: Cache, tokens: bool) -> Iterator[Job]:
+    """Everything that `encoder` would store for `data`, each distinct input once."""
+    found = slots(data, encoder, cache)
+    for modality in encoder.kind.reads:
+        inputs = {key: value for slot in found if slot.modality == modality for key, value in slot.distinct.items()}
+        yield Job(encoder, modality, outputs(encoder.kind, tokens), inputs)

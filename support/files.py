@@ -1,0 +1,124 @@
+"""Writes that are complete or absent, and reads that stay inside their folder."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from .errors import MemeError
+
+KEY_BYTES = 16
+PARTIAL = ".partial"
+StrPath = str | os.PathLike[str]
+
+
+def content_key(*parts: str | bytes) -> bytes:
+    """The first 16 bytes of SHA-256 over one part, or over the keys of several."""
+    if len(parts) != 1:
+        return content_key(b"".join(content_key(part) for part in parts))
+    part = parts[0]
+    return hashlib.sha256(part.encode(errors="surrogatepass") if isinstance(part, str) else part).digest()[:KEY_BYTES]
+
+
+def file_key(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()[:KEY_BYTES]
+
+
+def digest(value: object) -> str:
+    return content_key(json.dumps(value, sort_keys=True, default=str)).hex()[:20]
+
+
+def _partial_name(path: Path) -> Path:
+    return path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def write_atomically(path: Path, content: bytes | memoryview | str) -> None:
+    partial = _partial_name(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+        _sync_folder(path.parent)
+    except OSError as error:
+        raise MemeError(
+            f"Cannot write {path}: {error.strerror}. Earlier data is intact; free some space or choose another folder."
+        ) from error
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def write_json(path: Path, value: object) -> None:
+    write_atomically(path, json.dumps(value, indent=1))
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        value = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise MemeError(f"{path} is damaged: {error}. Restore it from a copy, or make it again.") from error
+    if not isinstance(value, dict):
+        raise MemeError(f"{path} is damaged: it holds no JSON object. Restore it from a copy, or make it again.")
+    return value
+
+
+def check_vacant(path: Path, overwrite: bool) -> None:
+    if not overwrite and path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise MemeError(f"{path} already exists. Choose another --out, or pass --overwrite to replace it.")
+
+
+def check_output_file(path: Path, overwrite: bool, suffixes: tuple[str, ...]) -> None:
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise MemeError(f"Cannot write {path}: --out must be a file that ends in {', '.join(suffixes)}.")
+    check_vacant(path, overwrite)
+
+
+@contextmanager
+def staged_folder(path: Path) -> Iterator[Path]:
+    """A hidden folder that takes the place of `path` if the block ends well."""
+    stage, retired = _partial_name(path), _partial_name(path)
+    stage.mkdir(parents=True)
+    try:
+        yield stage
+        if path.exists():
+            path.rename(retired)
+        stage.rename(path)
+        _sync_folder(path.parent)
+    finally:
+        if retired.exists() and not path.exists():
+            retired.rename(path)
+        shutil.rmtree(stage, ignore_errors=True)
+        shutil.rmtree(retired, ignore_errors=True)
+
+
+def check_no_links(folder: Path) -> None:
+    for path in folder.rglob("*"):
+        if path.is_symlink():
+            raise MemeError(f"{path} is a link, which could lead outside {folder}. Replace it with the file itself.")
+
+
+def check_format(path: Path, found: object, supported: int) -> None:
+    if found != supported:
+        raise NewerFormatError(f"{path} has format version {found}; this meme reads version {supported}. Upgrade meme.")
+
+
+class NewerFormatError(MemeError):
+    """Never treated as damage, since a repair would destroy what a later release wrote."""

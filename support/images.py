@@ -1,0 +1,57 @@
+"""Decoding an image file as a person sees it."""
+
+import io
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from . import limits
+from .errors import MemeError
+
+FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "PPM")
+SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".avif")
+
+# Pillow's warning starts below our own limit, which `decode_image` enforces.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+class UnreadableImageError(MemeError):
+    pass
+
+
+def read_image_bytes(path: Path | str) -> bytes:
+    try:
+        if Path(path).stat().st_size > limits.IMAGE_BYTES:
+            raise UnreadableImageError(f"it is larger than the limit of {limits.IMAGE_BYTES >> 20} MiB")
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise UnreadableImageError(error.strerror) from error
+
+
+def decode_image(content: bytes) -> Image.Image:
+    try:
+        image = Image.open(io.BytesIO(content), formats=FORMATS)
+        if image.width * image.height > limits.IMAGE_PIXELS:
+            raise Image.DecompressionBombError
+        image.load()
+        return as_seen(image)
+    except Image.DecompressionBombError as error:
+        raise UnreadableImageError(f"it has more than the limit of {limits.IMAGE_PIXELS:,} pixels") from error
+    except Image.UnidentifiedImageError as error:
+        raise UnreadableImageError("it is not an image" if content else "it is empty") from error
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise UnreadableImageError(str(error)) from error
+
+
+def as_seen(image: Image.Image) -> Image.Image:
+    """Upright 8-bit RGB, with transparent parts on white. An animation gives its current frame."""
+    if image.getexif():
+        image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):
+        # `convert` would clip 16-bit values, not scale them.
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")

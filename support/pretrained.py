@@ -1,0 +1,43 @@
+"""Loading transformers checkpoints strictly, and without running their code."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoTokenizer
+from transformers.utils import logging
+
+from .checkpoints import locate
+from .errors import MemeError, first_few
+
+_TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "spiece.model", "sentencepiece.bpe.model")
+
+
+def load_model(model_class: Any, location: Path, unused: Sequence[str] = (), **settings: Any) -> Any:
+    """transformers fills absent weights at random; here that is an error, but for the `unused` parts."""
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    model, found = model_class.from_pretrained(
+        location, dtype=torch.float32, trust_remote_code=False, output_loading_info=True, **settings
+    )
+    if absent := sorted(key for key in found["missing_keys"] if not any(part in key for part in unused)):
+        raise MemeError(f"The checkpoint {location} lacks weights that this model needs: {first_few(absent)}.")
+    return model
+
+
+def load_tokenizer(location: Path, published_with: str | None = None) -> Any:
+    """`published_with` names the tokenizer of a family whose checkpoints ship none."""
+    if not any((location / name).is_file() for name in _TOKENIZER_FILES):
+        if published_with is None:
+            raise MemeError(f"The checkpoint {location} has no tokenizer. Save one into that folder.")
+        location = locate(published_with, "a checkpoint folder that holds the tokenizer", weights=False)
+    logging.set_verbosity_error()
+    return AutoTokenizer.from_pretrained(location, trust_remote_code=False, padding_side="right")
+
+
+def context_length(model: Any, tokenizer: Any) -> int:
+    positions = getattr(model.config, "max_position_embeddings", 512)
+    # RoBERTa's positions start after its padding index.
+    reserved = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", -1) + 1
+    return min(tokenizer.model_max_length, positions - reserved)

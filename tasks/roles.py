@@ -1,0 +1,126 @@
+"""Entity roles in memes, in the HVVMemes layout."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..support import limits
+from .base import Answer, DataOptions, Example, ImageRef, Item, Task, find_image, plain, words
+from .dataset import Dataset
+from .tables import Row, Table, normalise
+
+ROLES = ("hero", "villain", "victim", "other")
+
+
+class Roles(Task):
+    name = "roles"
+    columns = frozenset({"ocr", "image", "entity_list", *ROLES})
+    labels = ROLES
+    query = "entity"
+    probes: ClassVar[Mapping[str, tuple[str, str]]] = {"praise": ("{context}", "{query} is good.")}
+    question = "Meme: {context}\nIs {query} a hero, villain, victim or neutral here?"
+    caveat = "A role is the meme's portrayal of an entity, as a model estimates it. It is not a fact about anyone."
+
+    def recognises(self, table: Table, options: DataOptions) -> bool:
+        return not options.label_column and table.find("entity_list", *ROLES[:3]) is not None
+
+    def read(self, table: Table, split: str, options: DataOptions) -> Iterator[Item]:
+        home = table.path.parent
+        folders = [home.parent / "images"] * (home.resolve().name == "annotations") + [home / "images", home]
+        caption = normalise(options.caption_column) or table.find("caption")
+        text = normalise(options.text_column) or table.find("ocr", "text")
+        for row in table:
+            if not (name := row.text("image")):
+                raise row.error("`image` is missing; give the image's file name")
+            if any(row.cells.get(role) is not None for role in ROLES):
+                pairs = [(entity, role) for role in ROLES for entity in _entities(row, role)]
+            elif row.cells.get("entity_list") is not None:
+                pairs = [(entity, None) for entity in _entities(row, "entity_list")]
+            else:
+                raise row.error("it has neither the four role lists nor `entity_list`")
+            if len(pairs) > limits.ENTITIES_PER_MEME:
+                raise row.error(f"{len(pairs):,} entities, past the limit of {limits.ENTITIES_PER_MEME:,} a meme")
+            texts = {"text": row.text(text)} | ({"caption": row.text(caption)} if caption else {})
+            yield Item(name, row.line, texts, {"image": find_image(name, *folders)}, _examples(name, pairs))
+
+    def bare_item(self, name: str, image: ImageRef, text: str, queries: Sequence[str]) -> Item:
+        return Item(name, 0, {"text": text}, {"image": image}, _examples(name, [(query, None) for query in queries]))
+
+    def fixed_answers(self, data: Dataset) -> np.ndarray:
+        return np.array([-1 if entity.strip() else ROLES.index("other") for entity in data.queries], np.int64)
+
+    def signals(self, data: Dataset) -> dict[str, Sequence[float]]:
+        repeats = np.bincount(data.twins)[data.twins].tolist()
+        rows = [_mentions(*row) for row in zip(data.queries, data.contexts, data.peers, repeats, strict=True)]
+        return {name: [row[name] for row in rows] for name in _mentions("", "", [], 1)}
+
+    def records(self, data: Dataset, answers: list[Answer]) -> list[dict[str, Any]]:
+        memes = [{"image": item.id, **{role: [] for role in ROLES}, "probabilities": {}} for item in data.items]
+        entities = data.queries
+        for answer in answers:
+            meme, entity = memes[data.item_of[answer.row]], entities[answer.row]
+            meme.setdefault(answer.label, []).append(entity)
+            meme["probabilities"][entity] = answer.probabilities
+        return [meme | {"OCR": item.texts["text"]} for meme, item in zip(memes, data.items, strict=True)]
+
+    def submission(self, records: list[dict[str, Any]]) -> tuple[str, str]:
+        lines = [json.dumps({key: record[key] for key in ("image", *ROLES)}) + "\n" for record in records]
+        return "answer.jsonl", "".join(lines)
+
+
+def _entities(row: Row, column: str) -> list[str]:
+    entities = row.cells.get(column)
+    if entities is None:
+        return []
+    if not isinstance(entities, list) or not all(isinstance(entity, str) for entity in entities):
+        raise row.error(f'`{column}` must be a list of names, such as ["a name"]')
+    return entities
+
+
+def _examples(meme: str, pairs: Sequence[tuple[str, str | None]]) -> list[Example]:
+    """Sorted by name, because the official order gives the labels away."""
+    mentions: Counter[str] = Counter()
+    examples = []
+    for entity, role in sorted(pairs, key=lambda pair: pair[0]):
+        mentions[entity] += 1
+        examples.append(Example(f"{meme}#{entity}#{mentions[entity]}", role, {"entity": entity}))
+    return examples
+
+
+def _mentions(entity: str, text: str, peers: list[str], repeats: int) -> dict[str, float]:
+    """Whether, where and how the caption names the entity, and how it relates to the meme's other entities."""
+    name, caption = words(entity), words(text)
+    joined, padded = " ".join(name), f" {' '.join(caption)} "
+    places = [index for index, word in enumerate(caption) if word in name]
+    others = [plain(peer) for peer in peers if peer != entity]
+    aliases = [other for other in others if set(other.split()) & set(name)]
+    return {
+        "named": f" {joined} " in padded,
+        "named_within_word": "".join(name) in "".join(caption),
+        "share_of_words_named": len(set(name) & set(caption)) / max(len(set(name)), 1),
+        "last_word_named": bool(name) and name[-1] in caption,
+        "mentions": math.log1p(len(places)),
+        "first_place": places[0] / len(caption) if places else -1,
+        "last_place": places[-1] / len(caption) if places else -1,
+        "speaks": bool(name) and f"{name[-1]}:" in text.casefold(),
+        "entity_words": len(name),
+        "entity_characters": math.log1p(len(entity)),
+        "plural": joined.endswith("s"),
+        "caption_words": math.log1p(len(caption)),
+        "capitals": sum(map(str.isupper, text)) / max(len(text), 1),
+        "question": "?" in text,
+        "exclamation": "!" in text,
+        "entities": math.log1p(len(others)),
+        "alone": not others,
+        "others_named": sum(f" {other} " in padded for other in others) / max(len(others), 1),
+        "aliases": len(aliases),
+        "longer_alias": any(len(alias) > len(joined) for alias in aliases),
+        "shorter_alias": any(len(alias) < len(joined) for alias in aliases),
+        "nearest_spelling": max((SequenceMatcher(None, joined, other).ratio() for other in others[:30]), default=0),
+        "repeated": repeats > 1,
+    }
