@@ -9,7 +9,6 @@ from typing import Any
 
 from ..cache import Cache
 from ..cache.hashes import FileHashes, all_records
-from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..support.files import StrPath, content_key
 from ..tasks import DataOptions, Dataset, Schema, load_dataset
@@ -107,8 +106,6 @@ class ImageLedger:
         """For stages that encode nothing: each image has a hash, or was masked on purpose."""
         if lacking := [path for path in image_paths(data) if path not in self.keys and path not in self.masked]:
             raise missing_images(data, lacking)
-        if masked := sum(path not in self.keys for path in image_paths(data)):
-            say(f"{masked:,} missing images are masked, as `featurize` was told.")
 
     def portable(self, data: Dataset) -> dict[str, Any]:
         """Record entries for all of `data`, including those recalled from other records."""

@@ -6,9 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from ..cache import Cache
 from ..support.errors import MemeError
@@ -18,7 +16,8 @@ from .catalog import Encoder, Kind
 
 _PASSAGE_WORDS = (12, 50)
 _NEAREST_PASSAGES = 2
-_LEAD_WORDS = 110
+_LEAD_WORDS = 80
+_UNRELATED_BELOW = 0.35
 
 
 @dataclass
@@ -33,6 +32,12 @@ class Slot:
     @cached_property
     def distinct(self) -> dict[bytes, Any]:
         return {key: payload for key, payload in zip(self.keys, self.payloads, strict=True) if key}
+
+
+class Passage(NamedTuple):
+    place: int
+    text: str
+    similarity: float
 
 
 @lru_cache(maxsize=4096)
@@ -71,30 +76,30 @@ def _pairs(data: Dataset, encoder: Encoder, cache: Cache) -> list[Slot]:
     return [_keyed("pair", "pair", [pair if all(map(str.strip, pair)) else None for pair in pairs])]
 
 
-def ranked_passages(data: Dataset, retriever: Encoder, cache: Cache) -> list[list[tuple[int, str]]]:
-    """Each example's passages with their positions, the nearest to its query first."""
+def ranked_passages(data: Dataset, retriever: Encoder, cache: Cache) -> list[list[Passage]]:
+    """Each example's passages, the nearest to its query first."""
     (slot,) = _pairs(data, retriever, cache)
     stored = cache.store(retriever.fingerprint, "pair-similarities").read(list(slot.distinct))
-    order = {key: np.argsort(-entry[:, 0], kind="stable") for key, entry in zip(slot.distinct, stored, strict=True)}
-    return [
-        [(place, split_passages(context)[place]) for place in order[key].tolist()] if key else []
-        for key, context in zip(slot.keys, data.contexts, strict=True)
-    ]
+    ranked = {}
+    for (key, (context, _)), similarities in zip(slot.distinct.items(), stored, strict=True):
+        found = enumerate(zip(split_passages(context), similarities[:, 0].tolist(), strict=True))
+        ranked[key] = sorted((Passage(place, *rest) for place, rest in found), key=lambda p: -p.similarity)
+    return [ranked[key] if key else [] for key in slot.keys]
 
 
 def evidence(data: Dataset, retriever: Encoder | None, cache: Cache) -> list[str]:
-    """What a pair model reads: a short context whole; of a long one, its opening and the nearest passages."""
+    """What a pair model reads of each context."""
     if retriever is None:
-        return [_calm(context) for context in data.contexts]
-    return [
-        " ".join(text for _, text in sorted([p for p in ranked if not p[0]] + [p for p in ranked if p[0]][:_NEAREST_PASSAGES]))
-        for ranked in ranked_passages(data, retriever, cache)
-    ]
+        return list(map(data.task.excerpt, data.contexts, data.queries))
+    return list(map(_opening_and_nearest, ranked_passages(data, retriever, cache)))
 
 
-def _calm(text: str) -> str:
-    """Capitals and line breaks cost a cased tokenizer twice the tokens, and mean little in a meme."""
-    return " ".join(text.lower().split())
+def _opening_and_nearest(ranked: list[Passage]) -> str:
+    """Nothing for an unrelated document, which needs no costly model to tell."""
+    if not ranked or ranked[0].similarity < _UNRELATED_BELOW:
+        return ""
+    chosen = [p for p in ranked if p.place == 0] + [p for p in ranked if p.place][:_NEAREST_PASSAGES]
+    return " ".join(passage.text for passage in sorted(chosen))
 
 
 def _fill(templates: Sequence[str], data: Dataset, contexts: list[str]) -> list[tuple[str, ...] | None]:

@@ -17,6 +17,7 @@ from .catalog import PRECISIONS, PREPROCESSING, Encoder, Spec
 from .data import ImageLedger, image_paths, missing_images, open_data
 from .inputs import reads_images, reads_source_tokens
 from .jobs import Job, Outcome, jobs_for
+from .ocr import OCR, unread_images, wants_ocr, with_ocr
 from .resolve import cached_variants, lacking, pin
 
 if TYPE_CHECKING:
@@ -89,6 +90,21 @@ class Featurizer:
             _report_unreadable(data, ledger, allow_missing)
         return data
 
+    def read_text(self, data: Dataset, ledger: ImageLedger, allow_missing: bool) -> Dataset:
+        """Fills empty OCR fields."""
+        if not (unread := unread_images(data)).items:
+            return data
+        encoder = self.choose(OCR, unread, False, "fp32", "whole")
+        self.fill(unread, ledger, [(encoder, False)], allow_missing)
+        return with_ocr(data, encoder, self.cache)
+
+    def open(self, path: StrPath, options: DataOptions | None, images: bool, allow_missing: bool) -> tuple[Dataset, ImageLedger]:
+        """Opens data to be encoded: missing images stop it, if any are needed, and OCR is filled in."""
+        data, ledger = open_data(path, self.cache, options)
+        if images or wants_ocr(data):
+            data = settle_missing(data, ledger, allow_missing, remember=False)
+        return self.read_text(data, ledger, allow_missing) if wants_ocr(data) else data, ledger
+
     def _plan(self, data: Dataset, wanted: Sequence[tuple[Encoder, bool]]) -> list[Job]:
         jobs: dict[tuple[str, str], Job] = {}
         for encoder, tokens in sorted(wanted, key=lambda pair: pair[1]):
@@ -160,9 +176,7 @@ def featurize(
     started = time.perf_counter()
     specs = [Spec.parse(text) for text in encoders or ["clip"]]
     featurizer = Featurizer(Cache(cache), device, engine=engine, ray_address=ray_address, workers=workers)
-    dataset, ledger = open_data(data, featurizer.cache, options)
-    if any(reads_images(spec.kind) for spec in specs):
-        dataset = settle_missing(dataset, ledger, allow_missing_images, remember=False)
+    dataset, ledger = featurizer.open(data, options, any(reads_images(s.kind) for s in specs), allow_missing_images)
     chosen = [featurizer.choose(spec, dataset, tokens, precision, preprocess) for spec in specs]
     dataset = featurizer.fill(dataset, ledger, [(encoder, tokens) for encoder in chosen], allow_missing_images)
     return {

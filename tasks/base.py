@@ -28,6 +28,8 @@ class DataOptions:
     label_column: str | None = None
     caption_column: str | None = None
     metric: str | None = None
+    ocr: bool | None = None
+    """Whether to read empty OCR fields from the images."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +91,8 @@ class Task(ABC):
     """The text field that the label is about."""
     long_context: ClassVar[bool] = False
     """Pair encoders read the passages nearest the query, not the whole context."""
+    names_entities: ClassVar[bool] = False
+    """Queries are names, which can be looked for in a bare image's text."""
     ocr_fields: ClassVar[Mapping[str, str]] = {"text": "image"}
     """Text fields that hold what an image field says."""
     probes: ClassVar[Mapping[str, tuple[str, str]]]
@@ -114,6 +118,10 @@ class Task(ABC):
     def bare_item(self, name: str, image: ImageRef, text: str, queries: Sequence[str]) -> Item | None:
         """An item made from an image alone, if the task can label one."""
         return None
+
+    def excerpt(self, context: str, query: str) -> str:
+        """A short context as pair models read it. Capitals cost a cased tokenizer twice the tokens."""
+        return " ".join(context.lower().split())
 
     def categories(self, data: Dataset) -> dict[str, list[str]]:
         """Named categorical values for each example."""
@@ -148,6 +156,15 @@ def words(text: str) -> list[str]:
 
 def plain(text: str) -> str:
     return " ".join(words(text))
+
+
+def phrases(text: str, longest: int = 4) -> Iterator[tuple[str, int, int]]:
+    """Each run of up to `longest` words in its plain form, with where it starts and ends in `text`."""
+    found = list(re.finditer(r"\w+", text))
+    folded = [match[0].casefold() for match in found]
+    for first, match in enumerate(found):
+        for last in range(first, min(first + longest, len(found))):
+            yield " ".join(folded[first : last + 1]), match.start(), found[last].end()
 
 
 def find_image(name: str, *folders: Path) -> ImageRef:

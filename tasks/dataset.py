@@ -55,6 +55,11 @@ class Dataset:
         return len(self.item_of)
 
     @cached_property
+    def memo(self) -> dict[Any, Any]:
+        """Room for stages to keep what they derive from these very examples."""
+        return {}
+
+    @cached_property
     def item_of(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.items)), [len(item.examples) for item in self.items]).astype(np.int64)
 

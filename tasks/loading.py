@@ -69,7 +69,7 @@ def load_dataset(
     options = _merged(options or DataOptions(), schema)
     if not (tables := find_tables(path)):
         raise MemeError(f"{path} holds no table. Expected train, val or test files ending in {', '.join(SUFFIXES)}.")
-    known = {name for task in TASKS.values() for name in task.columns} | {normalise(n) for n in astuple(options) if n}
+    known = {name for task in TASKS.values() for name in task.columns} | {normalise(n) for n in astuple(options) if isinstance(n, str)}
     task = TASKS[check_choice("task", schema.task, TASKS)] if schema else None
     sources: dict[Path, list[Item]] = {}
     for file, split in tables:

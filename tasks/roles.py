@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
@@ -15,6 +16,8 @@ from .dataset import Dataset
 from .tables import Row, Table, normalise
 
 ROLES = ("hero", "villain", "victim", "other")
+_EXCERPT_WORDS = 40
+_WATERMARK = re.compile(r"\.(com|net|org)\b|^https?:|^www\.")
 
 
 class Roles(Task):
@@ -22,8 +25,9 @@ class Roles(Task):
     columns = frozenset({"ocr", "image", "entity_list", *ROLES})
     labels = ROLES
     query = "entity"
+    names_entities = True
     probes: ClassVar[Mapping[str, tuple[str, str]]] = {"praise": ("{context}", "{query} is good.")}
-    question = "Meme: {context}\nIs {query} a hero, villain, victim or neutral here?"
+    question = "Meme: {context}\nIs {query} a hero, villain, victim or neutral?"
     caveat = "A role is the meme's portrayal of an entity, as a model estimates it. It is not a fact about anyone."
 
     def recognises(self, table: Table, options: DataOptions) -> bool:
@@ -45,11 +49,19 @@ class Roles(Task):
                 raise row.error("it has neither the four role lists nor `entity_list`")
             if len(pairs) > limits.ENTITIES_PER_MEME:
                 raise row.error(f"{len(pairs):,} entities, past the limit of {limits.ENTITIES_PER_MEME:,} a meme")
-            texts = {"text": row.text(text)} | ({"caption": row.text(caption)} if caption else {})
+            texts = {field: row.text(column) for field, column in (("text", text), ("caption", caption)) if column}
             yield Item(name, row.line, texts, {"image": find_image(name, *folders)}, _examples(name, pairs))
 
     def bare_item(self, name: str, image: ImageRef, text: str, queries: Sequence[str]) -> Item:
         return Item(name, 0, {"text": text}, {"image": image}, _examples(name, [(query, None) for query in queries]))
+
+    def excerpt(self, context: str, query: str) -> str:
+        """The words around the entity's first mention, without watermarks."""
+        kept = [word for word in context.lower().split() if not _WATERMARK.search(word)]
+        name = {word for word in words(query) if len(word) > 2}
+        mention = next((place for place, word in enumerate(kept) if name & set(words(word))), 0)
+        start = max(0, min(mention - _EXCERPT_WORDS // 2, len(kept) - _EXCERPT_WORDS))
+        return " ".join(kept[start : start + _EXCERPT_WORDS])
 
     def fixed_answers(self, data: Dataset) -> np.ndarray:
         return np.array([-1 if entity.strip() else ROLES.index("other") for entity in data.queries], np.int64)
@@ -66,7 +78,7 @@ class Roles(Task):
             meme, entity = memes[data.item_of[answer.row]], entities[answer.row]
             meme.setdefault(answer.label, []).append(entity)
             meme["probabilities"][entity] = answer.probabilities
-        return [meme | {"OCR": item.texts["text"]} for meme, item in zip(memes, data.items, strict=True)]
+        return [meme | {"OCR": item.texts.get("text", "")} for meme, item in zip(memes, data.items, strict=True)]
 
     def submission(self, records: list[dict[str, Any]]) -> tuple[str, str]:
         lines = [json.dumps({key: record[key] for key in ("image", *ROLES)}) + "\n" for record in records]
