@@ -130,11 +130,11 @@ def single_run(path: StrPath) -> Run:
     return runs[0]
 
 
-def check_comparable(runs: Sequence[Run]) -> None:
+def check_comparable(runs: Sequence[Run], same_labels: bool = True) -> None:
     first = runs[0]
     for run in runs[1:]:
         ours, theirs = first.manifest.schema.labels, run.manifest.schema.labels
-        if ours != theirs:
+        if same_labels and ours != theirs:
             raise MemeError(f"{first.path} has the labels {ours}, but {run.path} has {theirs}. Use runs of one kind.")
         if first.manifest.data["hash"] != run.manifest.data["hash"]:
             raise MemeError(f"{first.path} and {run.path} were trained on different data. Use runs over the same data.")
@@ -157,7 +157,9 @@ def save_run(
     parquet.write_table(pyarrow.table(columns), table, compression="zstd")
     with staged_folder(path) as stage:
         write_atomically(stage / _PROBABILITIES, memoryview(table.getvalue()))
-        write_atomically(stage / _WEIGHTS, safetensors.save({n: np.array(a, order="C", copy=None) for n, a in weights.items()}))
+        write_atomically(
+            stage / _WEIGHTS, safetensors.save({n: np.array(a, order="C", copy=None) for n, a in weights.items()})
+        )
         if extras:
             extras(stage)
         for index, member in enumerate(members):

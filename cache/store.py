@@ -96,7 +96,9 @@ class Store:
         try:
             for owner in np.unique(owners):
                 slots = np.flatnonzero(owners == owner)
-                for slot, entry in zip(slots, self.shards[owner].read(places[slots] - self._starts[owner]), strict=True):
+                for slot, entry in zip(
+                    slots, self.shards[owner].read(places[slots] - self._starts[owner]), strict=True
+                ):
                     entries[slot] = entry
         except FileNotFoundError:
             self.refresh()

@@ -42,7 +42,9 @@ def fit_trees(
     if validation is None:
         return xgboost.train(settings, matrix(inputs, y), rounds)
     watched = [(matrix(*validation), "val")]
-    booster = xgboost.train(settings, matrix(inputs, y), rounds, evals=watched, early_stopping_rounds=25, verbose_eval=False)
+    booster = xgboost.train(
+        settings, matrix(inputs, y), rounds, evals=watched, early_stopping_rounds=25, verbose_eval=False
+    )
     return booster[: booster.best_iteration + 1]
 
 

@@ -40,7 +40,9 @@ class _Problem:
     def fit(self, rows: np.ndarray) -> _Fitted:
         y, classes = self.examples.y, self.members.shape[2]
         shared = rows[~np.isnan(self.members[:, rows, 0]).any(0)]
-        scores = METRICS[self.metric](np.array([confusion(y[shared], m[shared].argmax(1), classes) for m in self.members]))
+        scores = METRICS[self.metric](
+            np.array([confusion(y[shared], m[shared].argmax(1), classes) for m in self.members])
+        )
         kept = np.flatnonzero(scores >= self.cutoff * scores.max())
         rows = self.usable(kept, rows)
         state = METHODS[self.method].fit(self.members[kept][:, rows], y[rows], self.configs[kept])
@@ -70,7 +72,9 @@ class _Problem:
         found = np.full((2, *self.members.shape[1:]), np.nan)
         folds = assign_folds(self.examples.group[rows], self.examples.y[rows], _FOLDS)
         if len(set(folds[self.examples.split[rows] == "val"])) < 2:
-            raise MemeError("The validation split is a single group of like examples, too few to ensemble on. Add more.")
+            raise MemeError(
+                "The validation split is a single group of like examples, too few to ensemble on. Add more."
+            )
         for fold in np.unique(folds):
             fitted = self.fit(rows[folds != fold])
             if len(held := self.usable(fitted.kept, rows[folds == fold])):
@@ -120,7 +124,9 @@ def ensemble(
     settings = {"method": method, "cutoff": cutoff, "tune": tune, "candidates": len(candidates)}
     config = digest([settings, [(run.manifest.config, run.manifest.seed) for run in kept]])
     name = f"ensemble {method}"
-    manifest = Manifest("ensemble", name, config, 0, first.schema, settings, [], first.data, found, fitted.decision.to_json())
+    manifest = Manifest(
+        "ensemble", name, config, 0, first.schema, settings, [], first.data, found, fitted.decision.to_json()
+    )
     # Stored so that the final rule gives the cross-fitted answers, which reports and later ensembles then see.
     stored = softmax((scores - fitted.decision.shift - fitted.decision.bias) / fitted.decision.scale)
     return save_run(out, manifest, fitted.state, examples, stored, kept)

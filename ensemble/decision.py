@@ -61,7 +61,10 @@ class Decision:
         """Calibrates, then finds the bias for each class under which the metric is highest."""
         calibration = cls.calibrating(probabilities, y)
         step = len(y) // _MOST_ROWS + 1
-        logs, truth = log_of(calibration.probabilities(probabilities[::step])), np.eye(probabilities.shape[1])[y[::step]]
+        logs, truth = (
+            log_of(calibration.probabilities(probabilities[::step])),
+            np.eye(probabilities.shape[1])[y[::step]],
+        )
         counts = truth.sum(0)
         rarity = np.where(counts > 0, np.log(counts.max() / np.maximum(counts, 1)), 0)
 

@@ -82,7 +82,9 @@ def _fit_greedy(members: np.ndarray, y: np.ndarray, configs: np.ndarray) -> Stat
 METHODS: dict[str, Method] = {
     "mean": Method(lambda state, members: members.mean(0)),
     "median": Method(_median),
-    "xgboost": Method(lambda state, members: predict_trees(unpack_trees(state["trees"]), _side_by_side(members)), _fit_xgboost),
+    "xgboost": Method(
+        lambda state, members: predict_trees(unpack_trees(state["trees"]), _side_by_side(members)), _fit_xgboost
+    ),
     "geometric": Method(_geometric, _fit_geometric, allows_gaps=True),
     "greedy": Method(_geometric, _fit_greedy),
 }

@@ -2,5 +2,6 @@
 
 from .catalog import ENCODERS
 from .pipeline import featurize
+from .transfer import export_cache, prune_cache
 
-__all__ = ["ENCODERS", "featurize"]
+__all__ = ["ENCODERS", "export_cache", "featurize", "prune_cache"]

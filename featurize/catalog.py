@@ -49,7 +49,10 @@ ENCODERS: dict[str, Kind] = {
     "visualbert": Kind("visualbert.VisualBert", "uclanlp/visualbert-vcr-coco-pre", ("grounded",), source="vgg"),
     "passages": Kind("passages.Passages", _MINILM, ("pair",), details=("similarities",), tokens=()),
     "nli": Kind("nli.Entailment", "facebook/bart-large-mnli", ("probe",), ("verdict", "state"), (), (), "passages"),
-    "prompt": Kind("prompt.Prompt", "google/flan-t5-large", ("question",), ("answer", "middle", "subject"), (), (), "passages"),
+    "prompt": Kind(
+        "prompt.Prompt", "google/flan-t5-large", ("question",), ("answer", "middle", "subject"), (), (), "passages"
+    ),
+    "ner": Kind("ner.Names", "dslim/bert-base-NER", ("text",), (), ("names",), ()),
     "ocr": Kind("ocr.Ocr", "rapidocr", ("image",), (), ("text",), ()),
 }
 
@@ -76,7 +79,9 @@ class Spec:
         return ENCODERS[self.name]
 
     def __str__(self) -> str:
-        return self.name + (f":{self.checkpoint}" if self.checkpoint else "") + (f"@{self.source}" if self.source else "")
+        return (
+            self.name + (f":{self.checkpoint}" if self.checkpoint else "") + (f"@{self.source}" if self.source else "")
+        )
 
 
 def split_architecture(checkpoint: str) -> tuple[str, str]:
@@ -129,7 +134,7 @@ class Encoder:
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Encoder:
         check_choice("encoder", value["name"], ENCODERS)
-        fields = {name: item for name, item in value.items() if name != "fingerprint"}
+        fields = {name: item for name, item in value.items() if name not in ("fingerprint", "tokens")}
         return cls(**fields | {"source": cls.from_json(value["source"]) if value["source"] else None})
 
 

@@ -31,6 +31,8 @@ class ImageLedger:
     """What is known of a data set's image files. All collections are by path."""
 
     cache: Cache
+    remembers: bool = True
+    """False for loose images, which no later stage will ask about."""
     records: dict[Path, FileHashes] = field(default_factory=dict)
     keys: dict[str, bytes] = field(default_factory=dict)
     absent: dict[str, list[tuple[FileHashes, str]]] = field(default_factory=dict)
@@ -99,8 +101,11 @@ class ImageLedger:
                 del self.keys[path]
                 for record in self.records.values():
                     record.entries[f"unreadable:{key.hex()}"] = [faults[key], False]
+        self.masked.update(self.unreadable if allowed else ())
         for record in self.records.values() if allowed else ():
-            record.entries |= {n: [fault[0], True] for n, fault in record.entries.items() if n.startswith("unreadable:")}
+            record.entries |= {
+                n: [fault[0], True] for n, fault in record.entries.items() if n.startswith("unreadable:")
+            }
 
     def check_complete(self, data: Dataset) -> None:
         """For stages that encode nothing: each image has a hash, or was masked on purpose."""
@@ -115,7 +120,7 @@ class ImageLedger:
         return {name: known[ref.path] for name, ref in named if ref.path in known} | faults
 
     def save(self) -> None:
-        for record in self.records.values():
+        for record in self.records.values() if self.remembers else ():
             record.save()
 
 

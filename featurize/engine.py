@@ -16,12 +16,12 @@ from ..cache import Cache, Writer
 from ..cache.shard import storable
 from ..support.checkpoints import loading
 from ..support.console import format_bytes, progress, say
-from ..support.device import choose_device, computing
+from ..support.device import choose_device, computing, has_bf16
 from ..support.errors import MemeError
 from .catalog import Encoder
 from .decoding import decoded_batches
 from .encoders.base import Network, Outputs
-from .jobs import Job, Outcome
+from .jobs import Job, Outcome, passes
 from .resolve import network_class, weights_digest
 
 
@@ -44,6 +44,8 @@ class Engine:
 
     def network(self, encoder: Encoder) -> Network:
         if encoder.fingerprint not in self._networks:
+            if encoder.version != encoder.kind.version:
+                raise MemeError(f"The {encoder.name} encoder has changed since this model was trained. Train it again.")
             kind = network_class(encoder.kind)
             location = kind.locate(encoder.name, encoder.checkpoint)
             if weights_digest(self.cache, encoder.checkpoint, location) != encoder.weights:
@@ -55,6 +57,9 @@ class Engine:
                 self._networks[encoder.fingerprint] = kind(encoder, location, self.device, self.cache)
         return self._networks[encoder.fingerprint]
 
+    def runs_quickly(self, precision: str) -> bool:
+        return self.device.type != "cpu" or (precision == "bf16" and has_bf16())
+
     def release(self, keep: Sequence[Job] = ()) -> None:
         if not self.keep_loaded:
             wanted = {job.encoder.fingerprint for job in keep}
@@ -63,15 +68,13 @@ class Engine:
 
     def run(self, jobs: Sequence[Job]) -> Outcome:
         outcome = Outcome()
-        passes = [[job for job in jobs if job.modality == "image"], *([job] for job in jobs if job.modality != "image")]
-        for index, together in enumerate(passes):
-            if together:
-                self._run_pass(together, outcome)
-                self.release(keep=[job for later in passes[index + 1 :] for job in later])
+        ordered = passes(jobs)
+        for index, together in enumerate(ordered):
+            self._run_pass(together, outcome)
+            self.release(keep=[job for later in ordered[index + 1 :] for job in later])
         return outcome
 
     def _run_pass(self, jobs: list[Job], outcome: Outcome) -> None:
-        """One job, or all the image jobs, which share each decoded image."""
         sinks = [self._sink(job) for job in jobs]
         inputs = {key: payload for job in jobs for key, payload in job.inputs.items()}
         label = f"{'+'.join(job.encoder.name for job in jobs)} {jobs[0].modality}s"
@@ -126,7 +129,9 @@ class Engine:
                 outputs = self._compute(sink, batch[part], sink.job.encoder.precision)
             except torch.OutOfMemoryError as error:
                 if sink.batch_size == 1:
-                    raise MemeError(f"{sink.job.encoder.spec} does not fit on {self.device}. Use --device cpu.") from error
+                    raise MemeError(
+                        f"{sink.job.encoder.spec} does not fit on {self.device}. Use --device cpu."
+                    ) from error
                 sink.batch_size = max(1, min(sink.batch_size, len(keys)) // 2)
                 continue
             results.append((keys[part], batch[part], outputs))

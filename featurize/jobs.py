@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -49,6 +49,12 @@ class Outcome:
         self.encoded += other.encoded
         self.unreadable |= other.unreadable
         self.not_finite += other.not_finite
+
+
+def passes(jobs: Sequence[Job]) -> list[list[Job]]:
+    """All the image jobs together, since they share each decoded image; then every other job alone."""
+    images = [job for job in jobs if job.modality == "image"]
+    return ([images] if images else []) + [[job] for job in jobs if job.modality != "image"]
 
 
 def jobs_for(data: Dataset, encoder: Encoder, cache: Cache, tokens: bool) -> Iterator[Job]:

@@ -16,7 +16,11 @@ OCR = Spec("ocr")
 
 def _gaps(data: Dataset, item: Item) -> dict[str, str]:
     """The item's empty text fields, each with the image field that could fill it."""
-    return {text: image for text, image in data.task.ocr_fields.items() if not item.texts.get(text) and item.images.get(image)}
+    return {
+        text: image
+        for text, image in data.task.ocr_fields.items()
+        if not item.texts.get(text) and item.images.get(image)
+    }
 
 
 def wants_ocr(data: Dataset) -> bool:

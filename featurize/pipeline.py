@@ -40,7 +40,11 @@ class Featurizer:
         workers: int | None = None,
     ) -> None:
         self.cache, self.device, self.keep_loaded = cache, device, keep_loaded
-        self.on_ray, self.ray_address, self.workers = check_choice("engine", engine, ENGINES) == "ray", ray_address, workers
+        self.on_ray, self.ray_address, self.workers = (
+            check_choice("engine", engine, ENGINES) == "ray",
+            ray_address,
+            workers,
+        )
         self.encoded = 0
 
     @cached_property
@@ -56,7 +60,7 @@ class Featurizer:
         for variant in cached_variants(spec, data, self.cache, precisions, [preprocess]):
             if not lacking(data, variant, self.cache, tokens):
                 return variant
-        on_gpu = self.device.startswith("cuda") if self.on_ray else self.engine.device.type == "cuda"
+        on_gpu = self.engine.device.type == "cuda" if not self.ray_address else self.device.startswith("cuda")
         return pin(spec, data, self.cache, precision or ("fp16" if on_gpu else "fp32"), preprocess)
 
     def fill(
@@ -68,7 +72,9 @@ class Featurizer:
         not_finite: list[str] = []
         for stage in stages:
             jobs = self._plan(data, stage)
-            absent = {path for job in jobs if job.modality == "image" for path in job.inputs.values()} & set(ledger.absent)
+            absent = {path for job in jobs if job.modality == "image" for path in job.inputs.values()} & set(
+                ledger.absent
+            )
             if absent:
                 raise MemeError(
                     f"{len(absent):,} images are missing, and the cache lacks their vectors: {first_few(sorted(absent))}. "
@@ -90,6 +96,12 @@ class Featurizer:
             _report_unreadable(data, ledger, allow_missing)
         return data
 
+    def check_loadable(self, data: Dataset, wanted: Sequence[tuple[Encoder, bool]]) -> None:
+        """Loads each network that has work to do, so that a bad checkpoint stops a long job at its start."""
+        for encoder in {e.fingerprint: e for e, tokens in wanted if lacking(data, e, self.cache, tokens)}.values():
+            self.engine.network(encoder)
+            self.engine.release()
+
     def read_text(self, data: Dataset, ledger: ImageLedger, allow_missing: bool) -> Dataset:
         """Fills empty OCR fields."""
         if not (unread := unread_images(data)).items:
@@ -98,7 +110,9 @@ class Featurizer:
         self.fill(unread, ledger, [(encoder, False)], allow_missing)
         return with_ocr(data, encoder, self.cache)
 
-    def open(self, path: StrPath, options: DataOptions | None, images: bool, allow_missing: bool) -> tuple[Dataset, ImageLedger]:
+    def open(
+        self, path: StrPath, options: DataOptions | None, images: bool, allow_missing: bool
+    ) -> tuple[Dataset, ImageLedger]:
         """Opens data to be encoded: missing images stop it, if any are needed, and OCR is filled in."""
         data, ledger = open_data(path, self.cache, options)
         if images or wants_ocr(data):
@@ -108,7 +122,11 @@ class Featurizer:
     def _plan(self, data: Dataset, wanted: Sequence[tuple[Encoder, bool]]) -> list[Job]:
         jobs: dict[tuple[str, str], Job] = {}
         for encoder, tokens in sorted(wanted, key=lambda pair: pair[1]):
-            description = {"identity": encoder.identity, "checkpoints": [encoder.checkpoint], "specs": [str(encoder.spec)]}
+            description = {
+                "identity": encoder.identity,
+                "checkpoints": [encoder.checkpoint],
+                "specs": [str(encoder.spec)],
+            }
             self.cache.describe(encoder.fingerprint, description)
             for job in jobs_for(data, encoder, self.cache, tokens):
                 if earlier := jobs.get((encoder.fingerprint, job.modality)):
@@ -140,15 +158,39 @@ def settle_missing(data: Dataset, ledger: ImageLedger, allowed: bool, remember: 
     missing = [path for path in absent if path not in ledger.keys or (path in ledger.deleted and not remember)]
     if not allowed and (unexcused := [path for path in missing if not (remember and path in ledger.masked)]):
         raise missing_images(data, unexcused)
+    if not remember:
+        ledger.masked -= set(ledger.unreadable)
     if missing:
         say(f"{len(missing):,} images are missing and masked: {first_few(missing, 3)}")
         ledger.mask_absent(missing)
     return replace(data, file_keys=ledger.keys)
 
 
+def check_pixels(data: Dataset, ledger: ImageLedger, allowed: bool) -> Dataset:
+    """For a model that reads the images themselves: finds the bad ones now, not in the middle of training."""
+    from ..support.images import UnreadableImageError, decode_image, read_image_bytes
+
+    paths = [path for path in image_paths(data) if path in ledger.keys]
+    if elsewhere := [path for path in paths if path in ledger.absent]:
+        raise MemeError(
+            f"This model reads the images themselves, and {len(elsewhere):,} are missing: {first_few(elsewhere)}."
+        )
+    faults = {}
+    for path in paths:
+        try:
+            decode_image(read_image_bytes(path))
+        except UnreadableImageError as error:
+            faults[ledger.keys[path]] = str(error)
+    ledger.mark_unreadable(faults, allowed)
+    ledger.save()
+    _report_unreadable(data, ledger, allowed)
+    return replace(data, file_keys=ledger.keys)
+
+
 def _report_unreadable(data: Dataset, ledger: ImageLedger, allowed: bool) -> None:
-    faults = [f"{path} ({ledger.unreadable[path]})" for path in image_paths(data) if path in ledger.unreadable]
-    if faults and not allowed:
+    paths = [path for path in image_paths(data) if path in ledger.unreadable]
+    faults = [f"{path} ({ledger.unreadable[path]})" for path in paths]
+    if not allowed and not ledger.masked.issuperset(paths):
         raise MemeError(
             f"{len(faults):,} images cannot be read: {first_few(faults, 20)}. The rest are encoded. "
             "Replace these, or pass --allow-missing-images to go on with them masked."

@@ -28,12 +28,14 @@ def network_class(kind: Kind) -> "type[Network]":
 
 def weights_digest(cache: Cache, checkpoint: str, location: Path) -> str:
     record = FileHashes(cache, location)
-    keys = [(record.key(file.relative_to(location).as_posix(), file) or b"").hex() for file in checkpoint_files(location)]
+    keys = [
+        (record.key(file.relative_to(location).as_posix(), file) or b"").hex() for file in checkpoint_files(location)
+    ]
     record.save()
     return digest([split_architecture(checkpoint)[0], sorted(keys)])
 
 
-def _local_weights(cache: Cache, checkpoint: str) -> str | None:
+def local_weights(cache: Cache, checkpoint: str) -> str | None:
     location = find_local(split_architecture(checkpoint)[1])
     return weights_digest(cache, checkpoint, location) if location else None
 
@@ -67,9 +69,14 @@ def lacking(data: Dataset, encoder: Encoder, cache: Cache, tokens: bool) -> int:
 
 
 def cached_variants(
-    spec: Spec, data: Dataset, cache: Cache, precisions: Sequence[str], preprocessing: Sequence[str]
+    spec: Spec,
+    data: Dataset,
+    cache: Cache,
+    precisions: Sequence[str],
+    preprocessing: Sequence[str],
+    stale: bool = False,
 ) -> Iterator[Encoder]:
-    """Cached encoders of this name, the most exact first. Weights that have since changed on disk are left out."""
+    """Cached encoders of this name, the most exact first. `stale` admits weights that have since changed."""
     checkpoint = spec.checkpoint or spec.kind.checkpoint
     found = [
         Encoder(spec.name, checkpoint, **{name: value for name, value in identity.items() if name != "family"})
@@ -80,11 +87,11 @@ def cached_variants(
         and identity["preprocess"] in preprocessing
         and checkpoint in description["checkpoints"]
     ]
-    current = _local_weights(cache, checkpoint) if found else None
+    current = local_weights(cache, checkpoint) if found and not stale else None
     source = source_spec(spec, data)
     for encoder in sorted(found, key=lambda e: (preprocessing.index(e.preprocess), precisions.index(e.precision))):
         if current in (None, encoder.weights):
-            sources = cached_variants(source, data, cache, precisions, preprocessing) if source else [None]
+            sources = cached_variants(source, data, cache, precisions, preprocessing, stale) if source else [None]
             yield from (replace(encoder, source=variant) for variant in sources)
 
 

@@ -42,7 +42,9 @@ class EntityAttention(nn.Module):
             scores.append((score.float() * query.shape[1] ** -0.5).masked_fill(~mask, -1e9))
         weights = torch.cat(scores, 1).softmax(1).split([score.shape[1] for score in scores], 1)
         attended = torch.zeros_like(query)
-        for (tokens, mask, mean, scale), share, value, segment in zip(sources, weights, self.values, self.value_segments, strict=True):
+        for (tokens, mask, mean, scale), share, value, segment in zip(
+            sources, weights, self.values, self.value_segments, strict=True
+        ):
             share = share * mask
             mass = share.sum(1, keepdim=True)
             attended = attended + value(((share[:, None] @ tokens)[:, 0] - mass * mean) * scale) + mass * segment
@@ -63,7 +65,9 @@ class Attention(NeuralHead):
             raise MemeError("The attention head needs an encoder with tokens, such as --features clip.")
         for block in queries + tokens:
             entries = [block.entries(row[None])[0] for row in sample_rows(block, train, 256)]
-            sample = np.vstack([e[:: len(e) // 16 + 1] if e.ndim > 1 else e for e in entries if e is not None], dtype=np.float32)
+            sample = np.vstack(
+                [e[:: len(e) // 16 + 1] if e.ndim > 1 else e for e in entries if e is not None], dtype=np.float32
+            )
             self.state[f"{block.name}/mean"] = sample.mean(0)
             self.state[f"{block.name}/scale"] = 1 / np.maximum(sample.std(0), 0.1 * sample.std() + 1e-6)
         listed = queries if "entities" in features.built_in else []
@@ -90,7 +94,10 @@ class Attention(NeuralHead):
             starts, stops = (np.searchsorted(item_of, item_of[rows], side) for side in ("left", "right"))
             vectors = block.entries(np.concatenate([np.arange(*span) for span in zip(starts, stops, strict=True)]))
             ends = np.cumsum(stops - starts)
-            lists = [[v for v in vectors[end - count : end] if v is not None] for end, count in zip(ends, stops - starts, strict=True)]
+            lists = [
+                [v for v in vectors[end - count : end] if v is not None]
+                for end, count in zip(ends, stops - starts, strict=True)
+            ]
             return [np.stack(found) if found else None for found in lists]
 
         def read(rows: np.ndarray) -> Sequence[Any]:

@@ -108,8 +108,13 @@ class Design:
                 state |= nest(name, features.remember(("projection", block.id, reduce), fit))
                 absent[name] = bool((block.index[everything] < 0).any())
         categories = features.data.task.categories(features.data) if "domains" in features.built_in else {}
-        common = {name: Counter(values[row] for row in train).most_common(_MOST_CATEGORIES) for name, values in categories.items()}
-        state["layout"] = pack({"blocks": absent, "categories": {n: sorted(dict(c).keys() - {""}) for n, c in common.items()}})
+        common = {
+            name: Counter(values[row] for row in train).most_common(_MOST_CATEGORIES)
+            for name, values in categories.items()
+        }
+        state["layout"] = pack(
+            {"blocks": absent, "categories": {n: sorted(dict(c).keys() - {""}) for n, c in common.items()}}
+        )
         design, memory = cls(state, raw), None
         if "memory" in features.built_in:
             counts, memory = fit_memory(features, train)
@@ -151,7 +156,9 @@ class Design:
         for name, (first, second) in features.compared.items():
             columns[name] = features.remember(("cosine", first.id, second.id), lambda a=first, b=second: cosines(a, b))
         if "signals" in features.built_in:
-            columns |= features.remember("signals", lambda: {n: np.array(v) for n, v in data.task.signals(data).items()})
+            columns |= features.remember(
+                "signals", lambda: {n: np.array(v) for n, v in data.task.signals(data).items()}
+            )
         if "lengths" in features.built_in:
             lengths = lambda: {f"{n} length": np.array([len(t.split()) for t in ts]) for n, ts in data.texts.items()}  # noqa: E731
             columns |= features.remember("lengths", lengths)

@@ -38,7 +38,7 @@ class Selection:
 def parse_features(text: str) -> tuple[list[Selection], list[str]]:
     """The encoders and the built-in features. A `+` inside a checkpoint's path stays."""
     names: list[str] = []
-    for piece in text.split("+"):
+    for piece in text.split("+") if text else ():
         starts_name = re.match(rf"\s*(\w+=)?({'|'.join([*ENCODERS, *BUILT_IN])})\s*(:|@|$)", piece)
         if starts_name or not names or ":" not in names[-1]:
             names.append(piece.strip())
@@ -136,7 +136,9 @@ class Features:
     @cached_property
     def compared(self) -> dict[str, tuple[Block, Block]]:
         """The pairs of vectors whose cosine is a feature."""
-        groups = [self._selected(i, ["pooled"]) for i, selection in enumerate(self.selections) if selection.part == COSINE]
+        groups = [
+            self._selected(i, ["pooled"]) for i, selection in enumerate(self.selections) if selection.part == COSINE
+        ]
         return {
             f"cosine {first.name} / {second.slot.name}": (first, second)
             for blocks in groups

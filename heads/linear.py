@@ -27,18 +27,20 @@ Inputs = list[Any]
 """Dense and sparse matrices, side by side."""
 
 
-def _logits(inputs: Inputs, weights: np.ndarray) -> np.ndarray:
+def logits(inputs: Inputs, weights: np.ndarray) -> np.ndarray:
     ends = np.cumsum([part.shape[1] for part in inputs])
     return sum((part @ weights[end - part.shape[1] : end] for part, end in zip(inputs, ends, strict=True)), weights[-1])
 
 
-def fit_logistic(inputs: Inputs, y: np.ndarray, penalty: float, start: np.ndarray, tolerance: float = 1e-5) -> np.ndarray:
+def fit_logistic(
+    inputs: Inputs, y: np.ndarray, penalty: float, start: np.ndarray, tolerance: float = 1e-5
+) -> np.ndarray:
     """Minimises the class-balanced loss plus penalty * |w|^2 / 2. The last row of the weights is the intercept."""
     rows, weights = np.arange(len(y)), balanced_weights(y).astype(np.float32)
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         values = flat.reshape(start.shape).astype(np.float32)
-        error = softmax(_logits(inputs, values))
+        error = softmax(logits(inputs, values))
         value = -(weights * np.log(error[rows, y] + 1e-30)).sum(dtype=np.float64)
         error[rows, y] -= 1
         error *= weights[:, None]
@@ -47,7 +49,11 @@ def fit_logistic(inputs: Inputs, y: np.ndarray, penalty: float, start: np.ndarra
         return value + penalty * np.square(values[:-1], dtype=np.float64).sum() / 2, gradient.ravel().astype(np.float64)
 
     options = {"maxiter": 300, "ftol": tolerance, "maxcor": 5}
-    return minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options=options).x.reshape(start.shape).astype(np.float32)
+    return (
+        minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options=options)
+        .x.reshape(start.shape)
+        .astype(np.float32)
+    )
 
 
 class Linear(Head):
@@ -71,7 +77,7 @@ class Linear(Head):
         for penalty in _PENALTIES:
             weights = fit_logistic(inputs, y[train], penalty, weights)
             # Judged after calibration, or the choice would favour timid probabilities over good rankings.
-            raw = softmax(_logits(held_out, weights))
+            raw = softmax(logits(held_out, weights))
             loss = -log_of(Decision.calibrating(raw, y[val]).probabilities(raw))[np.arange(len(val)), y[val]].mean()
             if loss >= best:
                 break
@@ -103,7 +109,7 @@ class Linear(Head):
     def predict(self, features: Features, rows: np.ndarray) -> np.ndarray:
         matrix = Design(under("design", self.state), raw=False).matrix(features)
         pieces = np.array_split(rows, len(rows) // 16_384 + 1)
-        return np.vstack([softmax(_logits(self._inputs(features, matrix, p), self.state["weights"])) for p in pieces])
+        return np.vstack([softmax(logits(self._inputs(features, matrix, p), self.state["weights"])) for p in pieces])
 
 
 class Kernel(Linear):

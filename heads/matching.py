@@ -28,7 +28,9 @@ Words = tuple[torch.Tensor, torch.Tensor]
 
 
 def _attend(query: torch.Tensor, words: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    return functional.scaled_dot_product_attention(query[:, None], words[:, None], words[:, None], mask[:, None, None])[:, 0]
+    return functional.scaled_dot_product_attention(query[:, None], words[:, None], words[:, None], mask[:, None, None])[
+        :, 0
+    ]
 
 
 def _mlp(*widths: int, dropout: float) -> nn.Sequential:
@@ -48,7 +50,9 @@ class _TextMatch(nn.Module):
             reader(_attend(words, words, mask))[0] * mask[..., None]
             for reader, (words, mask) in zip(self.readers, (query, context), strict=True)
         )
-        grid = functional.pad(claim @ document.mT, (0, _CONTEXT_WORDS - document.shape[1], 0, _QUERY_WORDS - claim.shape[1]))
+        grid = functional.pad(
+            claim @ document.mT, (0, _CONTEXT_WORDS - document.shape[1], 0, _QUERY_WORDS - claim.shape[1])
+        )
         return self.pyramid(grid[:, None].to(memory_format=torch.channels_last)).flatten(1), claim, document
 
 
@@ -87,7 +91,10 @@ class _Multimodal(nn.Module):
         distance = (claim_image - document_image).norm(dim=1, keepdim=True)
         both = present.all(1, keepdim=True)
         asking = self.align(document_image)[:, None]
-        attended = [_attend(asking, states, mask)[:, 0] * present[:, 1:] for states, mask in ((claim, query[1]), (document, context[1]))]
+        attended = [
+            _attend(asking, states, mask)[:, 0] * present[:, 1:]
+            for states, mask in ((claim, query[1]), (document, context[1]))
+        ]
         last = claim[torch.arange(len(claim)), query[1].sum(1) - 1]
         branches = [
             self.text(matched),
@@ -128,7 +135,9 @@ class MatchPyramid(NeuralHead):
 
         def words(texts: Sequence[str], rows: np.ndarray, limit: int) -> Words:
             found = tokenizer.encode_batch([texts[row][: 20 * limit] for row in rows], add_special_tokens=False)
-            return pad_sequences([vectors[text.ids[:limit]] if text.ids else nothing for text in found], vectors.shape[1])
+            return pad_sequences(
+                [vectors[text.ids[:limit]] if text.ids else nothing for text in found], vectors.shape[1]
+            )
 
         queries, contexts = features.data.queries, features.data.contexts
         return lambda rows: [words(queries, rows, _QUERY_WORDS), words(contexts, rows, _CONTEXT_WORDS)]

@@ -27,7 +27,9 @@ def class_weights(y: np.ndarray, classes: int) -> torch.Tensor:
     return torch.tensor(len(y) / classes / np.maximum(np.bincount(y, minlength=classes), 1), dtype=torch.float32)
 
 
-def epoch_record(data: Dataset, val: np.ndarray, probabilities: np.ndarray, epoch: int, loss: float) -> dict[str, float]:
+def epoch_record(
+    data: Dataset, val: np.ndarray, probabilities: np.ndarray, epoch: int, loss: float
+) -> dict[str, float]:
     if not np.isfinite(loss):
         raise MemeError(f"Training diverged in epoch {epoch + 1}. Lower --learning-rate.")
     matrix = confusion(data.y[val], probabilities.argmax(1), probabilities.shape[1])
@@ -71,7 +73,9 @@ class NeuralHead(Head):
         settings, y = self.settings, torch.from_numpy(data.y)
         size = settings.epoch_size or max(min(len(train), 4096), len(train) // 4, 512)
         parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        optimiser = torch.optim.AdamW(parameters, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
+        optimiser = torch.optim.AdamW(
+            parameters, settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+        )
         weights = class_weights(data.y[train], len(data.schema.labels)) if settings.class_weights else None
         best = {}
         for epoch in range(settings.epochs):
@@ -81,12 +85,18 @@ class NeuralHead(Head):
                 batch = drawn[start : start + settings.batch_size]
                 for rows in _pieces(batch, self.rows_at_once):
                     loss = functional.cross_entropy(
-                        network(*read(rows)), y[rows], weights, reduction="sum", label_smoothing=settings.label_smoothing
+                        network(*read(rows)),
+                        y[rows],
+                        weights,
+                        reduction="sum",
+                        label_smoothing=settings.label_smoothing,
                     )
                     (loss / len(batch)).backward()
                     total += loss.item()
                 nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
-                optimiser.param_groups[0]["lr"] = settings.learning_rate * (1 - (epoch + start / size) / settings.epochs)
+                optimiser.param_groups[0]["lr"] = settings.learning_rate * (
+                    1 - (epoch + start / size) / settings.epochs
+                )
                 optimiser.step()
                 optimiser.zero_grad()
             self.history.append(epoch_record(data, val, self._probabilities(network, read, val), epoch, total / size))

@@ -71,6 +71,7 @@ class Plan:
     data: Dataset
     settings: dict[str, Any]
     encoders: Sequence[Encoder] = ()
+    tokens: bool = False
     members: Sequence[Run] = ()
     depends_on: list[str] = field(default_factory=list)
     """Digests of whatever else changes the result."""
@@ -97,7 +98,9 @@ class Plan:
         data, examples = self.data, examples_of(self.data)
         known = ~np.isnan(probabilities[:, 0])
         decision = Decision.calibrating(probabilities[known], data.y[known])
-        scores = held_out_scores(data.schema, examples, decision.scores(probabilities), decision.probabilities(probabilities), chose)
+        scores = held_out_scores(
+            data.schema, examples, decision.scores(probabilities), decision.probabilities(probabilities), chose
+        )
         described = {
             "hash": data.hash,
             "path": str(data.path.resolve()),
@@ -107,9 +110,20 @@ class Plan:
         }
         if data.task.names_entities:
             state = state | {KNOWN_NAMES: pack(_known_names(data))}
-        encoders = [encoder.to_json() for encoder in self.encoders]
+        encoders = [e.to_json() | {"tokens": self.tokens and bool(e.kind.tokens)} for e in self.encoders]
         manifest = Manifest(
-            self.kind, self.name, self.config, seed, data.schema, self.settings, encoders, described, scores, decision.to_json(), history, notes
+            self.kind,
+            self.name,
+            self.config,
+            seed,
+            data.schema,
+            self.settings,
+            encoders,
+            described,
+            scores,
+            decision.to_json(),
+            history,
+            notes,
         )
         return save_run(path, manifest, state, examples, probabilities, self.members, extras)
 

@@ -39,7 +39,9 @@ def _around(query: list[str], context: list[str]) -> list[str]:
 
 def _terms(data: Dataset) -> dict[str, sparse.csr_array]:
     split = cache(words)
-    context = cache(lambda text: [*(found := split(text)), *(w[:5] + "-" for w in found), *map(" ".join, pairwise(found))])
+    context = cache(
+        lambda text: [*(found := split(text)), *(w[:5] + "-" for w in found), *map(" ".join, pairwise(found))]
+    )
     terms = {"context": _hashed(map(context, data.contexts))}
     if data.task.query:
         name = cache(plain)
@@ -48,7 +50,8 @@ def _terms(data: Dataset) -> dict[str, sparse.csr_array]:
             "query words": _hashed([word[:6] for word in split(query)] for query in data.queries),
             "nearby words": _hashed(map(_around, map(split, data.queries), map(split, data.contexts))),
             "peers": _hashed(
-                [name(peer) for peer in peers if peer != query] for query, peers in zip(data.queries, data.peers, strict=True)
+                [name(peer) for peer in peers if peer != query]
+                for query, peers in zip(data.queries, data.peers, strict=True)
             ),
         }
     return terms
@@ -107,6 +110,8 @@ def _recalled(seen: sparse.csr_array, counts: np.ndarray, prior: np.ndarray) -> 
 
 def recall_memory(features: Features, state: State) -> tuple[list[str], np.ndarray]:
     terms = features.remember("terms", lambda: _terms(features.data))
-    parts = [_recalled(_columns(m, state[f"{n} columns"]), state[f"{n} counts"], state["prior"]) for n, m in terms.items()]
+    parts = [
+        _recalled(_columns(m, state[f"{n} columns"]), state[f"{n} counts"], state["prior"]) for n, m in terms.items()
+    ]
     names = [f"memory of {name}: {label}" for name in terms for label in (*features.data.schema.labels, "familiarity")]
     return names, np.hstack(parts).astype(np.float32)

@@ -75,7 +75,9 @@ class Trainer:
             self._views[view] = self.data.viewed(view)
         return self._views[view]
 
-    def prepare(self, settings: HeadSettings, view: str | None = None, stack: Run | None = None) -> tuple[Plan, Features]:
+    def prepare(
+        self, settings: HeadSettings, view: str | None = None, stack: Run | None = None
+    ) -> tuple[Plan, Features]:
         kind = HEADS[settings.head]
         data = self.viewed(view or (kind.usual_view if kind.usual_view in self.data.task.views else None))
         settings = replace(settings, features=settings.features or self._default_features())
@@ -86,7 +88,8 @@ class Trainer:
         if any(reads_images(selection.spec.kind) for selection in selections):
             self.ledger.check_complete(data)
         encoders = [
-            find_cached(s.spec, data, self.ledger, kind.reads_tokens, self.precision, self.preprocess) for s in selections
+            find_cached(s.spec, data, self.ledger, kind.reads_tokens, self.precision, self.preprocess)
+            for s in selections
         ]
         if stack and stack.manifest.data["hash"] != data.hash:
             raise MemeError(f"{stack.path} was trained on different data than {data.path}. Train it on this data.")
@@ -97,7 +100,9 @@ class Trainer:
         name = " ".join([settings.head, shown + "+stack" * bool(stack), *[settings.sampler] * kind.uses_sampler])
         vectors = Path(settings.word_vectors or "")
         depends_on = [file_key(vectors).hex()] if vectors.is_file() else []
-        return Plan("head", name, data, asdict(settings), encoders, [stack] if stack else [], depends_on), features
+        return Plan(
+            "head", name, data, asdict(settings), encoders, kind.reads_tokens, [stack] if stack else [], depends_on
+        ), features
 
     def _default_features(self) -> str:
         cached = (name for name, kind in ENCODERS.items() if kind.vectors and cached_specs(name, self.ledger.cache))

@@ -24,7 +24,9 @@ class Boosted(Head):
         rounds = unpack_trees(like.state["trees"]).num_boosted_rounds() if like else settings.epochs
         validation = None if like else (matrix.take(val), y[val])
         classes = len(features.data.schema.labels)
-        booster = fit_trees(matrix.take(train), y[train], classes, seed, rounds, settings.depth, settings.learning_rate, validation)
+        booster = fit_trees(
+            matrix.take(train), y[train], classes, seed, rounds, settings.depth, settings.learning_rate, validation
+        )
         self.state = nest("design", design.state) | {"trees": pack_trees(booster)}
 
     def predict(self, features: Features, rows: np.ndarray) -> np.ndarray:
@@ -40,7 +42,9 @@ class Tree(Head):
 
         data = features.data
         design, matrix = Design.fit(features, train, self.settings.reduce, raw=True)
-        model = DecisionTreeClassifier(max_depth=self.settings.depth, random_state=seed).fit(matrix.take(train), data.y[train])
+        model = DecisionTreeClassifier(max_depth=self.settings.depth, random_state=seed).fit(
+            matrix.take(train), data.y[train]
+        )
         tree: Any = model.tree_
         shares = np.zeros((tree.node_count, len(data.schema.labels)))
         shares[:, model.classes_] = tree.value[:, 0]

@@ -35,7 +35,9 @@ def _glove(path: Path) -> tuple[Tokenizer, np.ndarray]:
                 # A few of GloVe's words hold spaces.
                 vectors.setdefault(" ".join(cells[:-width]), np.array(cells[-width:], np.float16).reshape(width))
             except ValueError as error:
-                raise MemeError(f"{path}, line {line}: expected a word and {width} numbers, as in GloVe's files.") from error
+                raise MemeError(
+                    f"{path}, line {line}: expected a word and {width} numbers, as in GloVe's files."
+                ) from error
     if not vectors:
         raise MemeError(f"{path} holds no word vectors.")
     vectors[_UNKNOWN] = np.zeros(width, np.float16)

@@ -1,0 +1,7 @@
+"""Using a trained run on new data."""
+
+from .commands import evaluate, predict
+from .model import Model, load_model
+from .vectors import Vectors, load_vectors
+
+__all__ = ["Model", "Vectors", "evaluate", "load_model", "load_vectors", "predict"]

@@ -1,0 +1,5 @@
+"""Statistics, plots and HTML."""
+
+from .runs import report
+
+__all__ = ["report"]

@@ -17,7 +17,7 @@ def checkpoint_files(location: Path) -> list[Path]:
     if location.is_file():
         return [location]
     found = [*location.glob("*"), *location.glob("1_Pooling/*")]
-    files = sorted(path for path in found if path.suffix in _WEIGHTS + _SETTINGS and path.is_file())
+    files = sorted(path for path in found if path.suffix in (*_WEIGHTS, *_SETTINGS, ".onnx") and path.is_file())
     if any(path.suffix == ".safetensors" for path in files):
         return [path for path in files if path.suffix not in _WEIGHTS[1:]]
     return files

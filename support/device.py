@@ -36,6 +36,11 @@ def _keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(setting, limit)
 
 
+def has_bf16() -> bool:
+    """Whether this CPU has bfloat16 instructions. Without them, bfloat16 is far slower than float32."""
+    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+
+
 class _OneDnnLinear(TorchFunctionMode):
     """Sends large float32 layers to oneDNN, which uses AVX-512 on AMD processors where the default BLAS does not."""
 

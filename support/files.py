@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from .errors import MemeError
 
@@ -47,12 +47,13 @@ def _sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def write_atomically(path: Path, content: bytes | memoryview | str) -> None:
+@contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
     partial = _partial_name(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -64,6 +65,11 @@ def write_atomically(path: Path, content: bytes | memoryview | str) -> None:
     finally:
         if partial.exists():
             partial.unlink()
+
+
+def write_atomically(path: Path, content: bytes | memoryview | str) -> None:
+    with atomic_file(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
 
 
 def write_json(path: Path, value: object) -> None:
@@ -80,9 +86,9 @@ def read_json(path: Path) -> dict[str, Any]:
     return value
 
 
-def check_vacant(path: Path, overwrite: bool) -> None:
+def check_vacant(path: Path, overwrite: bool, advice: str = "Choose another --out, or pass --overwrite.") -> None:
     if not overwrite and path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise MemeError(f"{path} already exists. Choose another --out, or pass --overwrite to replace it.")
+        raise MemeError(f"{path} already exists. {advice}")
 
 
 def check_output_file(path: Path, overwrite: bool, suffixes: tuple[str, ...]) -> None:

@@ -30,11 +30,14 @@ def read_image_bytes(path: Path | str) -> bytes:
         raise UnreadableImageError(error.strerror) from error
 
 
-def decode_image(content: bytes) -> Image.Image:
+def decode_image(content: bytes, at_least: int | None = None) -> Image.Image:
+    """`at_least` lets a large JPEG decode at a fraction of its size."""
     try:
         image = Image.open(io.BytesIO(content), formats=FORMATS)
         if image.width * image.height > limits.IMAGE_PIXELS:
             raise Image.DecompressionBombError
+        if at_least:
+            image.draft(None, (at_least, at_least))
         image.load()
         return as_seen(image)
     except Image.DecompressionBombError as error:

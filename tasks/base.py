@@ -48,6 +48,8 @@ class Example:
     id: str
     label: Any
     texts: dict[str, str] = field(default_factory=dict)
+    name: str = ""
+    """The query as the user wrote it, where that is part of the answer."""
 
 
 @dataclass(slots=True)
@@ -71,6 +73,7 @@ class View:
 @dataclass(frozen=True)
 class Answer:
     row: int
+    name: str
     label: Any
     confidence: float
     probabilities: dict[str, float]
@@ -99,6 +102,10 @@ class Task(ABC):
     """Premise and hypothesis for an entailment model, over {context}, {lead} and {query}."""
     question: ClassVar[str]
     """The prompt for an instruction model, over the same names."""
+    instruction: ClassVar[str] = "{query} {context}"
+    """The prompt for a fine-tuned sequence-to-sequence model."""
+    shortcuts: ClassVar[Mapping[str, tuple[str, ...]]] = {"text only": ("text",), "image only": ("image",)}
+    """Sets of fields that should not be enough to tell the label."""
     caveat: ClassVar[str] = "Each answer is a model's estimate, not a fact."
 
     @abstractmethod

@@ -49,6 +49,11 @@ class Claims(Task):
         "claim_denies": ("{query}", "The story is false."),
     }
     question = '{context}\nBased on the paragraph above can we conclude that "{query}"? Yes, no, or impossible to say?'
+    shortcuts: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        "claim only": ("claim",),
+        "claim with its image": ("claim", "claim_image"),
+        "document only": ("document",),
+    }
     caveat = "A verdict is a model's estimate of whether the document supports the claim, not of whether it is true."
 
     def recognises(self, table: Table, options: DataOptions) -> bool:

@@ -65,11 +65,13 @@ def load_dataset(
 
     `prepare` adds image hashes before a validation split is cut, so that copies of an image stay together.
     """
-    path = Path(path).expanduser()
+    path = Path(path).expanduser().absolute()
     options = _merged(options or DataOptions(), schema)
     if not (tables := find_tables(path)):
         raise MemeError(f"{path} holds no table. Expected train, val or test files ending in {', '.join(SUFFIXES)}.")
-    known = {name for task in TASKS.values() for name in task.columns} | {normalise(n) for n in astuple(options) if isinstance(n, str)}
+    known = {name for task in TASKS.values() for name in task.columns} | {
+        normalise(n) for n in astuple(options) if isinstance(n, str)
+    }
     task = TASKS[check_choice("task", schema.task, TASKS)] if schema else None
     sources: dict[Path, list[Item]] = {}
     for file, split in tables:

@@ -28,6 +28,8 @@ class Roles(Task):
     names_entities = True
     probes: ClassVar[Mapping[str, tuple[str, str]]] = {"praise": ("{context}", "{query} is good.")}
     question = "Meme: {context}\nIs {query} a hero, villain, victim or neutral?"
+    instruction = "What is the category of {query} between hero, villain and victim? {context}"
+    shortcuts: ClassVar[Mapping[str, tuple[str, ...]]] = {"entity only": ("entity",), "text only": ("text",)}
     caveat = "A role is the meme's portrayal of an entity, as a model estimates it. It is not a fact about anyone."
 
     def recognises(self, table: Table, options: DataOptions) -> bool:
@@ -73,9 +75,8 @@ class Roles(Task):
 
     def records(self, data: Dataset, answers: list[Answer]) -> list[dict[str, Any]]:
         memes = [{"image": item.id, **{role: [] for role in ROLES}, "probabilities": {}} for item in data.items]
-        entities = data.queries
         for answer in answers:
-            meme, entity = memes[data.item_of[answer.row]], entities[answer.row]
+            meme, entity = memes[data.item_of[answer.row]], answer.name
             meme.setdefault(answer.label, []).append(entity)
             meme["probabilities"][entity] = answer.probabilities
         return [meme | {"OCR": item.texts.get("text", "")} for meme, item in zip(memes, data.items, strict=True)]
@@ -98,9 +99,9 @@ def _examples(meme: str, pairs: Sequence[tuple[str, str | None]]) -> list[Exampl
     """Sorted by name, because the official order gives the labels away."""
     mentions: Counter[str] = Counter()
     examples = []
-    for entity, role in sorted(pairs, key=lambda pair: pair[0]):
+    for entity, role in sorted(pairs, key=lambda pair: (pair[0].lower(), pair[0])):
         mentions[entity] += 1
-        examples.append(Example(f"{meme}#{entity}#{mentions[entity]}", role, {"entity": entity}))
+        examples.append(Example(f"{meme}#{entity}#{mentions[entity]}", role, {"entity": entity.lower()}, entity))
     return examples
 
 

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from ..support.files import content_key
 from . import metrics
 from .dataset import Dataset, Schema
 from .loading import TASKS
+
+
+def key_numbers(keys: Iterable[bytes]) -> np.ndarray:
+    return np.frombuffer(b"".join(key[:8] for key in keys), "<i8")
 
 
 @dataclass(frozen=True)
@@ -23,23 +30,21 @@ class Examples:
     group: np.ndarray
     twin: np.ndarray
     fixed: np.ndarray
+    content: np.ndarray
+    """A hash of all that a model sees of the example."""
+    query: np.ndarray
+    """A hash of the query, where it is a name."""
     in_train: np.ndarray
-    """Whether the training split has the very same example."""
     query_in_train: np.ndarray
 
     @classmethod
     def of(cls, data: Dataset) -> Examples:
-        train = data.rows("train").tolist()
-
-        def also_in_train(values: list[Any]) -> np.ndarray:
-            known = {values[row] for row in train}
-            return np.array([value in known for value in values], bool) & (data.splits != "train")
-
+        names = data.queries if data.task.names_entities else [""] * len(data)
+        content, query = (key_numbers(keys) for keys in (data.contents, map(cache(content_key), names)))
+        train = data.splits == "train"
+        repeats = [np.isin(values, values[train]) & ~train for values in (content, query)]
         ids, fixed = np.array(data.ids, dtype=object), data.task.fixed_answers(data)
-        seen = also_in_train(data.queries) & (data.task.query is not None)
-        return cls(
-            ids, data.splits, data.y, data.item_of, data.groups, data.twins, fixed, also_in_train(data.contents), seen
-        )
+        return cls(ids, data.splits, data.y, data.item_of, data.groups, data.twins, fixed, content, query, *repeats)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -90,7 +95,8 @@ def score(schema: Schema, examples: Examples, answers: np.ndarray, probabilities
         "score": float(metric(matrix)),
         "examples": len(examples),
         "per_class": {
-            label: {name: float(values[index]) for name, values in columns.items()} | {"count": int(matrix[index].sum())}
+            label: {name: float(values[index]) for name, values in columns.items()}
+            | {"count": int(matrix[index].sum())}
             for index, label in enumerate(schema.labels)
         },
         "confusion": matrix.tolist(),

@@ -91,7 +91,9 @@ def read_text(path: Path) -> str:
         return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise MemeError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8 (in Excel: CSV UTF-8).") from error
+        raise MemeError(
+            f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8 (in Excel: CSV UTF-8)."
+        ) from error
 
 
 def _csv_lines(path: Path, text: str, separator: str, strict: bool = True) -> Iterator[_Line]:

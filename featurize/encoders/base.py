@@ -96,3 +96,8 @@ class Network(ABC):
         from .int8 import Int8Tower
 
         return Int8Tower(tower, f"{self.encoder.fingerprint}-{name}")
+
+
+def text_entry(text: str) -> torch.Tensor:
+    """Text as the cache stores it: a column of UTF-8 bytes."""
+    return torch.tensor(list(text.encode()), dtype=torch.uint8).reshape(-1, 1)

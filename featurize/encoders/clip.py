@@ -29,7 +29,9 @@ def _built_in(checkpoint: str) -> tuple[str, str]:
     tags = open_clip.list_pretrained_tags_by_model(architecture)
     weights = weights or (tags[0] if len(tags) == 1 else "")
     if weights not in tags and not Path(weights).is_file():
-        raise MemeError(f"Name the weights of {architecture}, as clip:{architecture}:TAG or :FILE. Tags: {', '.join(tags)}.")
+        raise MemeError(
+            f"Name the weights of {architecture}, as clip:{architecture}:TAG or :FILE. Tags: {', '.join(tags)}."
+        )
     return architecture, weights
 
 
@@ -95,7 +97,9 @@ class Clip(Network):
         config = PreprocessCfg(**model.visual.preprocess_cfg)
         self.mean, self.std = config.mean, config.std
         size = (config.size, config.size) if isinstance(config.size, int) else tuple(config.size)
-        self.transform = Squash(size, config.interpolation) if self.whole else image_transform_v2(config, is_train=False)
+        self.transform = (
+            Squash(size, config.interpolation) if self.whole else image_transform_v2(config, is_train=False)
+        )
         self.towers = {
             (name, tokens): self.runnable(f"{name}-{'tokens' if tokens else 'pooled'}", tower)
             for tokens in (False, True)

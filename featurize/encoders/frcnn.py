@@ -32,7 +32,9 @@ class FasterRcnn(Detector):
             if not path.is_file():
                 _PUBLISHED.get_state_dict(check_hash=True)
         except OSError as error:
-            raise MemeError(f"Cannot get the checkpoint {_PUBLISHED}: the download failed ({error}). {advice}") from error
+            raise MemeError(
+                f"Cannot get the checkpoint {_PUBLISHED}: the download failed ({error}). {advice}"
+            ) from error
         return path
 
     def load(self, location: Path) -> None:
@@ -60,7 +62,9 @@ class FasterRcnn(Detector):
         scores = heads.box_predictor(features)[0].float().softmax(1)[:, 1:].amax(1)
         counts = [len(boxes) for boxes in proposals]
         regions = []
-        for boxes, own_features, own_scores in zip(proposals, features.split(counts), scores.split(counts), strict=True):
+        for boxes, own_features, own_scores in zip(
+            proposals, features.split(counts), scores.split(counts), strict=True
+        ):
             kept = nms(boxes, own_scores, 0.5)
             regions.append((own_features[kept], boxes[kept] / frame[0, [2, 3, 2, 3]], own_scores[kept]))
         return regions

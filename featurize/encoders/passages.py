@@ -30,6 +30,8 @@ class Passages(Text):
             near = (passages * asked).sum(1)
             best = near.topk(min(3, len(near))).values
             overall = (functional.normalize(passages.mean(0), dim=0) * asked).sum()
-            summaries.append(torch.stack([best[0], best.mean(), near.mean(), near[0], overall, near.argmax() / len(near)]))
+            summaries.append(
+                torch.stack([best[0], best.mean(), near.mean(), near[0], overall, near.argmax() / len(near)])
+            )
             similarities.append(near[:, None])
         return {"pooled": torch.stack(summaries), "similarities": similarities}

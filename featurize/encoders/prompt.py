@@ -33,7 +33,12 @@ class Prompt(Network):
     def encode(self, modality: str, batch: Any) -> Outputs:
         questions = [question for question, _ in batch]
         inputs = self.tokenizer(
-            questions, padding=True, truncation=True, max_length=self.length, return_offsets_mapping=True, return_tensors="pt"
+            questions,
+            padding=True,
+            truncation=True,
+            max_length=self.length,
+            return_offsets_mapping=True,
+            return_tensors="pt",
         )
         if cut := int((inputs["attention_mask"].sum(1) >= self.length).sum()):
             say(f"{cut} questions fill the model's {self.length} tokens; their openings are not read.")

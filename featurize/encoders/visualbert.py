@@ -40,5 +40,7 @@ class VisualBert(Network):
         inputs = inputs.to(self.device)
         found = self.model(**inputs, visual_embeds=visual, visual_attention_mask=present.long())
         real = torch.cat([inputs["attention_mask"].bool(), present], 1)
-        tokens = [row[kept] for row, kept in zip(found.last_hidden_state, real, strict=True)] if self.keep_tokens else []
+        tokens = (
+            [row[kept] for row, kept in zip(found.last_hidden_state, real, strict=True)] if self.keep_tokens else []
+        )
         return {"pooled": found.pooler_output, "tokens": tokens}

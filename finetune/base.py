@@ -1,0 +1,128 @@
+"""The interface of a network that is trained whole."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import nn
+from transformers import AutoConfig, AutoModel
+
+from ..artifacts.arrays import State
+from ..heads.features import Features
+from ..support.errors import MemeError
+from ..support.pretrained import context_length, load_model, load_tokenizer
+from .settings import FinetuneSettings
+
+
+class Family(nn.Module, ABC):
+    defaults: ClassVar[Mapping[str, Any]]
+    modes: ClassVar[tuple[str, ...]] = ("head",)
+    usual_view: ClassVar[str | None] = None
+    reads_tokens: ClassVar[bool] = False
+    reads_pixels: ClassVar[bool] = False
+    reads_passages: ClassVar[bool] = False
+    lengths: np.ndarray
+    """Each example's cost, set by `bind`."""
+
+    def __init__(self, settings: FinetuneSettings) -> None:
+        super().__init__()
+        self.settings = settings
+
+    @abstractmethod
+    def load_base(self, location: Path, pretrained: bool) -> None:
+        """Without `pretrained`, the folder holds what `save_base` wrote, and the run supplies every weight."""
+
+    @abstractmethod
+    def save_base(self, folder: Path) -> None: ...
+
+    @abstractmethod
+    def add_head(self, labels: Sequence[str], widths: Sequence[int]) -> None:
+        """`widths` are those of `cached_inputs`. New layers go in `self.head`."""
+
+    @abstractmethod
+    def bind(self, features: Features) -> None:
+        """Prepares the examples that `forward` will be asked about."""
+
+    @abstractmethod
+    def forward(self, rows: np.ndarray) -> torch.Tensor: ...
+
+    @abstractmethod
+    def lower_layers(self, count: int) -> list[nn.Module]: ...
+
+    @abstractmethod
+    def checkpoint_gradients(self) -> None: ...
+
+    def cached_inputs(self, features: Features) -> list[Any]:
+        blocks = features.token_blocks if self.reads_tokens else features.blocks
+        return [block for block in blocks.values() if block.slot.modality == "image"]
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def tensors(self, trainable_only: bool = False) -> dict[str, torch.Tensor]:
+        """Tied weights once, and no index tables."""
+        buffers = {name: buffer for name, buffer in self.named_buffers() if buffer.is_floating_point()}
+        return {
+            name: p.detach() for name, p in self.named_parameters() if p.requires_grad or not trainable_only
+        } | buffers
+
+    def restore(self, stored: Mapping[str, torch.Tensor] | State, trainable_only: bool = False) -> None:
+        own = self.tensors(trainable_only)
+        if own.keys() != stored.keys():
+            raise MemeError(
+                f"The stored weights do not fit the network: {sorted(own.keys() ^ stored.keys())[:5]} differ."
+            )
+        for name, tensor in own.items():
+            tensor.copy_(torch.as_tensor(stored[name]))
+
+
+class HubFamily(Family):
+    """A family that transformers implements."""
+
+    model_type: ClassVar[str | None] = None
+    published_tokenizer: ClassVar[str | None] = None
+
+    def load_base(self, location: Path, pretrained: bool) -> None:
+        config = AutoConfig.from_pretrained(location, trust_remote_code=False)
+        if self.model_type not in (None, config.model_type):
+            raise MemeError(f"{self.settings.model} is a {config.model_type} model, but {self.model_type} is needed.")
+        if pretrained:
+            whole = load_model(AutoModel, location, unused=("pooler", "decoder."))
+        else:
+            whole = AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False)
+        self.config, self.tokenizer = config, load_tokenizer(location, self.published_tokenizer)
+        self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
+        self.length = min(self.settings.max_length, context_length(whole, self.tokenizer))
+        self.base: Any = whole.get_encoder() if getattr(config, "is_encoder_decoder", False) else whole
+
+    def save_base(self, folder: Path) -> None:
+        self.config.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
+
+    def lower_layers(self, count: int) -> list[nn.Module]:
+        layers = next(module for module in self.base.modules() if isinstance(module, nn.ModuleList))
+        return [self.base.get_input_embeddings(), *layers[:count]]
+
+    def checkpoint_gradients(self) -> None:
+        self.base.gradient_checkpointing_enable({"use_reentrant": False})
+
+    def padded(self, encodings: Sequence[Any], length: int | None = None) -> dict[str, torch.Tensor]:
+        length = length or max(len(encoding.ids) for encoding in encodings)
+        fields = {"input_ids": ("ids", self.tokenizer.pad_token_id), "attention_mask": ("attention_mask", 0)}
+        if getattr(self.config, "type_vocab_size", 0) > 1:
+            fields["token_type_ids"] = ("type_ids", 0)
+        return {
+            name: torch.tensor(
+                [[*getattr(e, field), *[fill] * (length - len(e.ids))] for e in encodings], device=self.device
+            )
+            for name, (field, fill) in fields.items()
+        }
+
+    def tokenised(
+        self, first: Sequence[str], second: Sequence[str] | None = None, cut: str = "longest_first"
+    ) -> list[Any]:
+        return self.tokenizer(list(first), second and list(second), truncation=cut, max_length=self.length).encodings

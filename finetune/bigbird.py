@@ -1,0 +1,60 @@
+"""BigBird over a claim and as much of its document as fits."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import nn
+
+from ..heads.features import Features
+from ..support.errors import MemeError
+from .base import HubFamily
+
+
+class BigBird(HubFamily):
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "model": "google/bigbird-roberta-base",
+        "max_length": 1396,
+        "epochs": 2,
+        "learning_rate": 2e-5,
+        "batch_size": 4,
+        "sampler": "micro",
+    }
+    model_type = "big_bird"
+    usual_view = "text"
+
+    def load_base(self, location: Path, pretrained: bool) -> None:
+        super().load_base(location, pretrained)
+        self.base.set_attention_type("block_sparse")
+        # One short batch would switch the model to full attention for good, and the sparse pattern depends on
+        # the padded length. So every batch has the same length, long enough to stay sparse.
+        block = self.config.block_size
+        self.padded_length = max(-(-self.length // block), 6 + 2 * self.config.num_random_blocks) * block
+        if self.padded_length > self.config.max_position_embeddings:
+            raise MemeError(
+                f"{self.settings.model} has {self.config.max_position_embeddings} positions, but sparse attention "
+                f"needs {self.padded_length}. Lower --max-length, or choose another checkpoint."
+            )
+
+    def add_head(self, labels: Sequence[str], widths: Sequence[int]) -> None:
+        width = self.config.hidden_size
+        self.head = nn.Sequential(nn.Dropout(0.1), nn.Linear(width, width), nn.GELU(), nn.Linear(width, len(labels)))
+
+    def bind(self, features: Features) -> None:
+        data = features.data
+        self.claims, self.documents = data.queries, data.contexts
+        room = self.length - self.tokenizer.num_special_tokens_to_add(pair=True)
+        for name, ids in zip(data.ids, self.tokenizer(self.claims, add_special_tokens=False)["input_ids"], strict=True):
+            if len(ids) >= room:
+                raise MemeError(
+                    f"{data.path}: the claim of {name} has {len(ids)} tokens; {room} fit. Raise --max-length."
+                )
+        self.lengths = np.zeros(len(data))
+
+    def forward(self, rows: np.ndarray) -> torch.Tensor:
+        encodings = self.tokenised(
+            [self.claims[row] for row in rows], [self.documents[row] for row in rows], "only_second"
+        )
+        return self.head(self.base(**self.padded(encodings, self.padded_length)).last_hidden_state[:, 0])

@@ -1,0 +1,101 @@
+"""Options that several commands share, and settings from a TOML file."""
+
+import functools
+import inspect
+import json
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .errors import MemeError, check_choice
+
+Command = Callable[..., tuple[dict[str, Any], str]]
+"""Returns its result for --json, and for people."""
+
+
+def option(kind: Any, text: str, *flags: str, **settings: Any) -> Any:
+    return Annotated[kind, typer.Option(*flags, help=text, **settings)]
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise MemeError(f"{path} is not valid TOML: {error}.") from error
+
+
+def _apply_config(context: typer.Context, path: Path | None) -> Path | None:
+    """Top-level values serve each command that has the option; a command's own table is checked strictly."""
+    if path is None:
+        return None
+    config, parameters = read_config(path), {}
+    for parameter in context.command.params:
+        parameters |= {flag.lstrip("-").replace("_", "-"): parameter for flag in parameter.opts}
+    commands = getattr(context.find_root().command, "commands", {})
+    everyone = [each for command in commands.values() for each in getattr(command, "commands", {"": command}).values()]
+    anywhere = {flag.lstrip("-") for command in everyone for parameter in command.params for flag in parameter.opts}
+    given = {}
+    for key, value in config.items():
+        if isinstance(value, dict):
+            check_choice(
+                f"table in {path}:",
+                key,
+                [*commands, *(name for c in commands.values() for name in getattr(c, "commands", ())), "recipe"],
+            )
+        elif check_choice(f"setting in {path}:", key.replace("_", "-"), sorted(anywhere)) in parameters:
+            given[key] = value
+    defaults = {}
+    for key, value in (given | config.get(context.info_name or "", {})).items():
+        parameter = parameters[check_choice(f"setting in {path}:", key.replace("_", "-"), parameters)]
+        defaults[parameter.name] = [value] if parameter.multiple and not isinstance(value, list) else value
+    context.default_map = defaults
+    return path
+
+
+_SHARED = {
+    "cache": (option(Path | None, "The cache folder. By default, MEME_CACHE or the user's cache folder."), None),
+    "config": (option(Path | None, "A TOML file of settings.", callback=_apply_config, is_eager=True), None),
+    "as_json": (option(bool, "Print one JSON object.", "--json"), False),
+}
+_DATA_OPTIONS = {
+    **{
+        f"{name}_column": (option(str | None, f"The {name} column's heading."), None)
+        for name in ("id", "image", "text", "label", "caption")
+    },
+    "metric": (option(str | None, "macro-f1, weighted-f1, accuracy or balanced-accuracy."), None),
+    "ocr": (option(bool | None, "Read empty text fields from the images.", "--ocr"), None),
+}
+
+
+def with_shared_options(command: Command) -> Callable[..., None]:
+    """Adds --cache, --config and --json, and fills the `options` and `overrides` of a command that names them."""
+    own = inspect.signature(command).parameters
+    added = _SHARED | (_DATA_OPTIONS if "options" in own else {})
+
+    @functools.wraps(command)
+    def wrapper(**values: Any) -> None:
+        as_json, config = values.pop("as_json"), values.pop("config")
+        if "options" in own:
+            from ..tasks.base import DataOptions
+
+            values["options"] = DataOptions(**{name: values.pop(name) for name in _DATA_OPTIONS})
+        if "overrides" in own:
+            values["overrides"] = read_config(config).get("recipe", {}) if config else {}
+        if "cache" not in own:
+            del values["cache"]
+        result, text = command(**values)
+        print(json.dumps(result, default=str) if as_json else text.rstrip("\n"))
+        if result.get("ok") is False:
+            raise typer.Exit(1)
+
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    parameters = [p.replace(kind=keyword) for p in own.values() if p.name not in ("options", "overrides", *added)]
+    parameters += [
+        inspect.Parameter(name, keyword, annotation=kind, default=default) for name, (kind, default) in added.items()
+    ]
+    wrapper.__signature__ = inspect.Signature(parameters)  # pyright: ignore[reportAttributeAccessIssue]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapper

@@ -1,0 +1,163 @@
+"""`meme fetch-images`: downloading the images that a table gives as URLs."""
+
+import http.client
+import ipaddress
+import socket
+import ssl
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urljoin, urlsplit
+
+from ..support.console import progress
+from ..support.errors import check_at_least
+from ..support.files import StrPath, write_atomically
+from ..support.images import UnreadableImageError, decode_image
+from ..tasks import DataOptions, load_dataset
+from ..tasks.tables import csv_text
+
+FAILURES = "fetch-failures.csv"
+_REDIRECTS = 5
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")
+_tls = cache(ssl.create_default_context)
+
+
+class FetchError(Exception):
+    pass
+
+
+def is_public(address: str) -> bool:
+    parsed = ipaddress.ip_address(address.partition("%")[0])
+    if isinstance(parsed, ipaddress.IPv6Address):
+        # These forms carry an IPv4 address, which is where the request would end up.
+        inner = (
+            ipaddress.IPv4Address(parsed.packed[-4:]) if parsed in _NAT64 else parsed.ipv4_mapped or parsed.sixtofour
+        )
+        if inner:
+            return is_public(str(inner))
+        if parsed.is_site_local:
+            return False
+    return parsed.is_global and not parsed.is_multicast and not parsed.is_reserved
+
+
+@dataclass(frozen=True)
+class Downloader:
+    seconds: float
+    most_bytes: int
+    allow_private: bool = False
+
+    def get(self, url: str) -> bytes:
+        deadline = time.monotonic() + self.seconds
+        for _ in range(_REDIRECTS + 1):
+            content, moved = self._request(url, deadline)
+            if moved is None:
+                return content
+            url = urljoin(url, moved)
+        raise FetchError(f"more than {_REDIRECTS} redirects")
+
+    def _connect(self, host: str, port: int, deadline: float) -> socket.socket:
+        """Connects to an address that was checked, so that a second look-up cannot answer differently."""
+        addresses = [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+        if not self.allow_private and not all(map(is_public, addresses)):
+            raise FetchError(f"{host} is not a public address")
+        for address in addresses[:-1]:
+            with suppress(OSError):
+                return socket.create_connection((address, port), max(deadline - time.monotonic(), 0.01) / 2)
+        return socket.create_connection((addresses[-1], port), max(deadline - time.monotonic(), 0.01))
+
+    def _request(self, url: str, deadline: float) -> tuple[bytes, str | None]:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise FetchError("not an http or https URL")
+        secure = parts.scheme == "https"
+        port = parts.port or (443 if secure else 80)
+        target = quote((parts.path or "/") + (f"?{parts.query}" if parts.query else ""), safe="%/:=&?~+!$,;'@()*[]")
+        with closing(http.client.HTTPConnection(parts.hostname, port)) as connection:
+            connection.default_port = 443 if secure else 80
+            connection.sock = self._connect(parts.hostname, port, deadline)
+            # A socket's timeout restarts with every byte, so a server that drips is cut off from outside.
+            with connection.sock.dup() as handle:
+                watchdog = threading.Timer(deadline - time.monotonic(), _hang_up, [handle])
+                watchdog.start()
+                try:
+                    if secure:
+                        connection.sock = _tls().wrap_socket(connection.sock, server_hostname=parts.hostname)
+                    connection.request("GET", target, headers={"User-Agent": "meme-fetch-images", "Accept": "image/*"})
+                    with connection.getresponse() as response:
+                        return self._read(response)
+                finally:
+                    watchdog.cancel()
+                    if time.monotonic() >= deadline:
+                        raise FetchError(f"timed out after {self.seconds:g} s")
+
+    def _read(self, response: http.client.HTTPResponse) -> tuple[bytes, str | None]:
+        if response.status in (301, 302, 303, 307, 308) and (moved := response.getheader("Location")):
+            return b"", moved
+        if response.status != 200:
+            raise FetchError(f"HTTP {response.status}")
+        if (response.length or 0) > self.most_bytes or len(
+            content := response.read(self.most_bytes + 1)
+        ) > self.most_bytes:
+            raise FetchError(f"larger than the limit of {self.most_bytes:,} bytes")
+        return content, None
+
+
+def _hang_up(handle: socket.socket) -> None:
+    with suppress(OSError):
+        handle.shutdown(socket.SHUT_RDWR)
+
+
+def fetch_images(
+    data: StrPath,
+    *,
+    workers: int = 16,
+    timeout: float = 30,
+    max_megabytes: float = 20,
+    allow_private_addresses: bool = False,
+    options: DataOptions | None = None,
+) -> dict[str, Any]:
+    """Saves each image where the other commands look for it. Images that are already there are skipped."""
+    check_at_least(1, workers=workers)
+    check_at_least(0.001, timeout=timeout, max_megabytes=max_megabytes)
+    dataset, downloader = (
+        load_dataset(data, options),
+        Downloader(timeout, int(max_megabytes * 10**6), allow_private_addresses),
+    )
+    refs = [ref for item in dataset.items for ref in item.images.values() if ref and ref.url]
+    wanted: dict[str, list[Path]] = {}
+    for ref in refs:
+        if not Path(ref.path).is_file():
+            wanted.setdefault(ref.url, []).append(Path(ref.path))
+
+    def fetch(url: str) -> str | None:
+        try:
+            decode_image(content := downloader.get(url), at_least=32)
+        except (FetchError, UnreadableImageError, OSError, ValueError, http.client.HTTPException) as error:
+            return str(error) or type(error).__name__
+        for path in wanted[url]:
+            write_atomically(path, content)
+        return None
+
+    failures, pool = [], ThreadPoolExecutor(workers)
+    try:
+        with progress("fetching", len(wanted), "image") as bar:
+            for url, cause in zip(wanted, pool.map(fetch, wanted), strict=True):
+                failures += [{"url": url, "path": str(path), "cause": cause} for path in wanted[url] if cause]
+                bar.update()
+    finally:
+        pool.shutdown(cancel_futures=True)
+    listing = (dataset.path if dataset.path.is_dir() else dataset.path.parent) / FAILURES
+    if failures or listing.exists():
+        write_atomically(listing, csv_text([("url", "path", "cause"), *(failure.values() for failure in failures)]))
+    needed = sum(map(len, wanted.values()))
+    return {
+        "fetched": needed - len(failures),
+        "present": len(refs) - needed,
+        "failures": failures,
+        "list": str(listing),
+    }
