@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint stress bench
 
 demo: .venv/.core
 	$(BIN)/meme demo
@@ -13,6 +13,9 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
+
+stress: .venv/.dev
+	MEME_KILLS=50 $(BIN)/pytest -q -n 2 tests/test_faults.py -k killed_command
 
 bench: .venv/.dev
 	$(BIN)/python benchmarks/run.py $(ARGS)

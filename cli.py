@@ -407,7 +407,7 @@ def cache_export(
     tokens: Annotated[bool, Option(help="Include cached tokens.")] = True,
 ) -> Result:
     """Write a cache with just what one data set needs."""
-    arguments = dict(locals())
+    arguments = dict(locals(), encoders=encoders or ())
     from .featurize import export_cache
 
     result = export_cache(**arguments)

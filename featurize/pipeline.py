@@ -60,6 +60,8 @@ class Featurizer:
         for variant in cached_variants(spec, data, self.cache, precisions, [preprocess]):
             if not lacking(data, variant, self.cache, tokens):
                 return variant
+        if precision == "int8" and not self.on_ray and self.engine.device.type != "cpu":
+            raise MemeError("--precision int8 runs on the CPU. Add --device cpu, or drop it to use the faster GPU.")
         on_gpu = self.engine.device.type == "cuda" if not self.ray_address else self.device.startswith("cuda")
         return pin(spec, data, self.cache, precision or ("fp16" if on_gpu else "fp32"), preprocess)
 

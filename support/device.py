@@ -58,6 +58,6 @@ class _OneDnnLinear(TorchFunctionMode):
 def computing(device: torch.device, precision: str) -> AbstractContextManager[Any]:
     if precision in ("fp16", "bf16"):
         return torch.autocast(device.type, DTYPES[precision])
-    if device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512":
+    if precision == "fp32" and device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512":
         return _OneDnnLinear()
     return torch.autocast(device.type, enabled=False)

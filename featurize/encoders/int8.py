@@ -38,4 +38,39 @@ class Int8Tower:
         return [torch.cat([torch.from_numpy(array) for array in arrays]) for arrays in zip(*rows, strict=True)]
 
     def _convert(self, inputs: tuple[torch.Tensor, ...]) -> None:
-        raise NotImplementedError
+        say("Converting to int8. This happens once for a model.")
+        logging.disable(logging.WARNING)
+        try:
+            with (
+                tempfile.TemporaryDirectory() as folder,
+                warnings.catch_warnings(action="ignore"),
+                torch.inference_mode(False),
+            ):
+                sample, path = tuple(values[:1].clone() for values in inputs), Path(folder, "tower.onnx")
+                # Only a tower that is given a mask takes texts of any length.
+                shapes = tuple({1: torch.export.Dim.AUTO} for _ in sample) if len(sample) > 1 else None
+                torch.onnx.export(
+                    self.tower.eval(), sample, path, dynamic_shapes=shapes, opset_version=23, verbose=False
+                )
+                write_atomically(self.path, _quantised(path))
+        finally:
+            logging.disable(logging.NOTSET)
+
+
+def _quantised(path: Path) -> bytes:
+    """A feed-forward block's inner values have outliers, so its second layer gets a scale for every 128 of them."""
+    import onnx
+    from onnxruntime.quantization import quantize_dynamic
+    from onnxruntime.quantization.matmul_nbits_quantizer import DefaultWeightOnlyQuantConfig, MatMulNBitsQuantizer
+
+    model = onnx.load(path)
+    del model.graph.value_info[:]
+    narrowing = {
+        weight.name for weight in model.graph.initializer if len(weight.dims) == 2 and weight.dims[0] > weight.dims[1]
+    }
+    delicate = [node.name for node in model.graph.node if node.op_type == "MatMul" and node.input[1] in narrowing]
+    quantize_dynamic(model, path, op_types_to_quantize=["MatMul"], per_channel=True, nodes_to_exclude=delicate)
+    blockwise = DefaultWeightOnlyQuantConfig(block_size=128, is_symmetric=True, accuracy_level=4, bits=8)
+    quantiser = MatMulNBitsQuantizer(onnx.load(path), algo_config=blockwise)
+    quantiser.process()
+    return quantiser.model.model.SerializeToString()

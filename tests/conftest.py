@@ -1,0 +1,104 @@
+"""No test reaches the network or the user's caches: the hub is a folder of small stand-ins."""
+
+import atexit
+import json
+import os
+import shutil
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+if "MEME_TEST_HOME" not in os.environ:  # Parallel workers inherit it.
+    os.environ["MEME_TEST_HOME"] = tempfile.mkdtemp(prefix="meme-tests-")
+    atexit.register(shutil.rmtree, os.environ["MEME_TEST_HOME"], ignore_errors=True)
+HOME = Path(os.environ["MEME_TEST_HOME"])
+os.environ |= {
+    "HF_HUB_CACHE": str(HOME / "hub"),
+    "HF_HUB_OFFLINE": "1",
+    "OMP_NUM_THREADS": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+}
+
+import checkpoints  # noqa: E402
+import samples  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def hub():
+    from filelock import FileLock
+
+    with FileLock(HOME / "lock"):
+        if not (HOME / "filled").exists():
+            checkpoints.fill_hub(HOME / "hub")
+            (HOME / "filled").touch()
+    return lambda name: checkpoints.snapshot(HOME / "hub", name)
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tmp_path, monkeypatch):
+    monkeypatch.setenv("MEME_CACHE", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+
+class Cli:
+    """The real entry point, in this process."""
+
+    def __init__(self, capsys, monkeypatch):
+        self.capsys, self.monkeypatch = capsys, monkeypatch
+
+    def run(self, *arguments):
+        from meme.cli import main
+
+        self.capsys.readouterr()
+        self.monkeypatch.setattr(sys, "argv", ["meme", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = self.capsys.readouterr()
+        code = stop.value.code
+        return Finished(1, out, err + code) if isinstance(code, str) else Finished(code or 0, out, err)
+
+    def __call__(self, *arguments):
+        finished = self.run(*arguments, "--json")
+        assert finished.status == 0, finished.err
+        return json.loads(finished.out)
+
+    def fails(self, *arguments):
+        finished = self.run(*arguments)
+        assert finished.status in (1, 2), finished.out
+        return finished.err + finished.out
+
+
+@pytest.fixture
+def meme(hub, capsys, monkeypatch):
+    return Cli(capsys, monkeypatch)
+
+
+@pytest.fixture
+def roles(tmp_path):
+    return samples.roles_data(tmp_path / "roles")
+
+
+@pytest.fixture
+def table(tmp_path):
+    return samples.table_data(tmp_path / "table")
+
+
+@pytest.fixture
+def claims(tmp_path):
+    return samples.claims_data(tmp_path / "claims")
+
+
+@pytest.fixture
+def model(meme, roles, tmp_path):
+    meme("featurize", roles)
+    return Path(meme("train-head", roles, "--out", tmp_path / "runs", "--epochs", 8)["runs"][0]["path"])

@@ -1,0 +1,211 @@
+"""Stored outputs against each library's own model."""
+
+import json
+
+import checkpoints
+import numpy as np
+import open_clip
+import pytest
+import timm
+import torch
+import transformers
+from PIL import Image
+from samples import picture, roles_data, table_data, write_table
+
+from meme.cache import Cache
+from meme.featurize import featurize
+from meme.featurize.data import open_data
+from meme.featurize.encoders.ocr import reading_order
+from meme.featurize.inputs import split_passages
+from meme.inference import load_vectors
+from meme.support.files import content_key, file_key
+
+pytestmark = pytest.mark.usefixtures("hub")
+
+
+@pytest.fixture
+def few(tmp_path):
+    return table_data(tmp_path / "few", train=3, val=2, test=0)
+
+
+@pytest.fixture(autouse=True)
+def no_gradients():
+    with torch.no_grad():
+        yield
+
+
+def stored(data, encoder, **settings):
+    fingerprint = featurize(data, [encoder], tokens=True, device="cpu", **settings)["encoders"][0]["fingerprint"]
+    return lambda output, key: Cache().store(fingerprint, output).read([key])[0].astype(np.float32)
+
+
+def cosine(ours, theirs):
+    return float(torch.cosine_similarity(torch.as_tensor(ours).flatten(), torch.as_tensor(theirs).flatten(), 0))
+
+
+def agree(ours, theirs):
+    np.testing.assert_allclose(ours, theirs.numpy(), rtol=3e-3, atol=2e-3 * float(theirs.abs().max()))
+    assert cosine(ours, theirs) >= 0.9999
+
+
+@pytest.mark.parametrize("name", ["tests/clip", "timm/ViT-B-16-SigLIP"])
+def test_clip(hub, few, name):
+    model, _, transform = open_clip.create_model_and_transforms(f"local-dir:{hub(name)}")
+    read, path, text = stored(few, f"clip:{name}", preprocess="library"), few / "img/1.png", "the dog is bad 1"
+    agree(read("image-pooled", file_key(path)), model.eval().encode_image(transform(Image.open(path))[None])[0])
+    agree(
+        read("text-pooled", content_key(text)),
+        model.encode_text(open_clip.get_tokenizer(f"local-dir:{hub(name)}")([text]))[0],
+    )
+    assert len(read("text-tokens", content_key(text))) == 7
+    assert len(read("image-tokens", file_key(path))) == (16 if name == "tests/clip" else 100)
+
+
+def test_a_listed_architecture_gets_quickgelu_for_openai_weights(hub, few, monkeypatch):
+    config = hub("tests/clip") / "open_clip_config.json"
+    settings = json.loads(config.read_text())["model_cfg"]
+    monkeypatch.setitem(open_clip.factory._MODEL_CONFIGS, "Tiny", settings)
+    monkeypatch.setitem(
+        open_clip.pretrained._PRETRAINED, "Tiny", {"openai": {"hf_hub": "tests/clip/", "quick_gelu": True}}
+    )
+    model = open_clip.create_model("Tiny", str(config.with_name("open_clip_model.safetensors")), force_quick_gelu=True)
+    ours = stored(few, "clip:Tiny:openai")("text-pooled", content_key("the dog is bad 1"))
+    np.testing.assert_allclose(
+        ours, model.encode_text(open_clip.tokenize(["the dog is bad 1"], 24))[0], rtol=6e-4, atol=1e-4
+    )
+
+
+def test_by_default_nothing_is_cropped_or_cut(tmp_path):
+    strip = Image.new("RGB", (40, 600), "white")
+    strip.save(tmp_path / "a.png")
+    strip.paste("red", (0, 0, 40, 60)), strip.save(tmp_path / "b.png")
+    rows = [["a.png", "the cat " * 100 + "good", "x"], ["b.png", "the cat " * 100 + "bad", "y"]]
+    write_table(tmp_path / "val.csv", [["image", "text", "label"], *rows])
+    for preprocess, differ in (("library", False), ("whole", True)):
+        featurize("val.csv", ["clip:tests/clip", "text"], preprocess=preprocess, cache=preprocess)
+        found = load_vectors("val.csv", "clip:tests/clip+text", split="val", cache=preprocess)
+        assert [bool(np.ptp(found.X[:, columns], axis=0).max() > 1e-3) for columns in found.columns.values()] == [
+            differ
+        ] * 3
+
+
+def test_text(hub, few):
+    folder, text = hub("sentence-transformers/all-MiniLM-L6-v2"), "the dog is bad 1"
+    states = transformers.AutoModel.from_pretrained(folder)(**checkpoints.tokenizer()(text, return_tensors="pt"))[0][0]
+    read = stored(few, "text")
+    agree(read("text-pooled", content_key(text)), states.mean(0))
+    agree(read("text-tokens", content_key(text)), states)
+
+
+@pytest.mark.parametrize("architecture", ["test_resnet", "test_efficientnet", "vgg11"])
+def test_cnn(few, tmp_path, architecture):
+    checkpoints.cnn(tmp_path / "net", architecture)
+    model, path = (
+        timm.create_model(f"local-dir:{tmp_path / 'net'}", pretrained=True, num_classes=0).eval(),
+        few / "img/1.png",
+    )
+    config = timm.data.resolve_model_data_config(model)
+    pixels = timm.data.create_transform(**config)(Image.open(path))[None]
+    read = stored(few, f"resnet50:{tmp_path / 'net'}", preprocess="library")
+    agree(read("image-pooled", file_key(path)), model(pixels)[0])
+    agree(read("image-tokens", file_key(path)), model.forward_features(pixels)[0].flatten(1).T)
+    squashed = timm.data.create_transform(**config | {"crop_mode": "squash", "crop_pct": 1})(Image.open(path))[None]
+    assert cosine(stored(few, f"resnet50:{tmp_path / 'net'}")("image-pooled", file_key(path)), model(squashed)) > 0.9999
+
+
+def test_detr(hub, few):
+    folder, path = hub("facebook/detr-resnet-50"), few / "img/1.png"
+    processor = transformers.AutoImageProcessor.from_pretrained(folder)
+    found = transformers.AutoModelForObjectDetection.from_pretrained(folder)(
+        **processor(Image.open(path), return_tensors="pt")
+    )
+    expected = processor.post_process_object_detection(found, threshold=0, target_sizes=[(1, 1)])[0]
+    best, read = expected["scores"].argsort(descending=True)[:36], stored(few, "detr", preprocess="library")
+    agree(read("image-scores", file_key(path))[:, 0], expected["scores"][best])
+    agree(read("image-boxes", file_key(path)), expected["boxes"][best].clamp(0, 1))
+    agree(read("image-tokens", file_key(path)), found.last_hidden_state[0, best])
+
+
+def test_frcnn_keeps_the_best_regions_even_where_nothing_is_detected(hub, tmp_path):
+    from torchvision.models.detection import fasterrcnn_resnet50_fpn
+    from torchvision.transforms.functional import to_tensor
+
+    picture(path := tmp_path / "a.png", (90, 120, 200), 0, (416, 416))
+    write_table(tmp_path / "val.csv", [["image", "label"], ["a.png", "x"]])
+    weights = hub("torchvision/frcnn") / "frcnn.pth"
+    model = fasterrcnn_resnet50_fpn(
+        weights_backbone=None, min_size=416, rpn_post_nms_top_n_test=300, box_score_thresh=0
+    ).eval()
+    model.load_state_dict(torch.load(weights))
+    best = model([to_tensor(Image.open(path))])[0]["scores"].max()
+    read = stored("val.csv", f"frcnn:{weights}")
+    scores, boxes = read("image-scores", file_key(path))[:, 0], read("image-boxes", file_key(path))
+    assert scores[0] == pytest.approx(float(best), rel=0.01) and (np.diff(scores) <= 0).all()
+    assert read("image-tokens", file_key(path)).shape == (36, 1024) and (boxes[:, :2] < boxes[:, 2:]).all()
+    state = torch.load(weights)
+    state["rpn.head.bbox_pred.bias"][:] = -50  # Every proposal shrinks to nothing.
+    torch.save(state, tmp_path / "blind.pth")
+    assert stored("val.csv", f"frcnn:{tmp_path / 'blind.pth'}")("image-boxes", file_key(path)).tolist() == [
+        [0, 0, 1, 1]
+    ]
+
+
+def test_visualbert_and_its_key(hub, meme, few):
+    text, image = "the dog is bad 1", file_key(few / "img/1.png")
+    encoder = meme("featurize", few, "--encoder", "visualbert", "--device", "cpu")["encoders"][0]
+    source = meme("featurize", few, "--encoder", "vgg")["encoders"][0]["fingerprint"]
+    grid = torch.tensor(Cache().store(source, "image-tokens").read([image])[0]).float()[None]
+    model = transformers.VisualBertModel.from_pretrained(hub("uclanlp/visualbert-vcr-coco-pre"))
+    expected = model(**checkpoints.tokenizer()(text, return_tensors="pt"), visual_embeds=grid).pooler_output[0]
+    agree(
+        Cache()
+        .store(encoder["fingerprint"], "grounded-pooled")
+        .read([content_key(text, image, source)])[0]
+        .astype("f"),
+        expected,
+    )
+    assert "takes visual features of 512 numbers, but its source gives 32" in meme.fails(
+        "featurize", few, "--encoder", "visualbert@detr"
+    )
+
+
+def test_entailment_and_prompt(hub, tmp_path):
+    data = open_data(roles_data(tmp_path / "roles", 3, 2, 1), Cache())[0]
+    text, entity, words = data.contexts[0], data.queries[0], checkpoints.tokenizer()
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(hub("facebook/bart-large-mnli"))
+    logits = model(words(text, f"{entity} is good.", return_tensors="pt")["input_ids"]).logits[0]
+    agree(stored(data.path, "nli")("probe-verdict", content_key(text, f"{entity} is good.")), logits.log_softmax(0))
+    question = data.task.question.format(context=text, query=entity)
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(hub("google/flan-t5-large"))
+    found = model(
+        words(question, return_tensors="pt")["input_ids"],
+        decoder_input_ids=torch.tensor([[0]]),
+        output_hidden_states=True,
+    )
+    read = stored(data.path, "prompt")
+    agree(read("question-middle", content_key(question, entity)) * 256, found.decoder_hidden_states[2][0, 0])
+    place = max(index for index, piece in enumerate(["[CLS]", *words.tokenize(question)]) if piece == entity)
+    agree(read("question-subject", content_key(question, entity)), found.encoder_last_hidden_state[0, place])
+
+
+def test_passages_cover_the_document():
+    document = "Short one. " + "word " * 120 + "\nA last line"
+    assert [len(passage.split()) for passage in split_passages(document)] == [52, 50, 20, 3]
+    assert " ".join(split_passages(document)).split() == document.split()
+
+
+def test_reading_order():
+    def box(x, y):
+        return [[x, y], [x + 40, y], [x + 40, y + 20], [x, y + 20]]
+
+    boxes = np.array([box(0, 60), box(50, 0), box(0, 4), box(50, 58)])
+    assert reading_order(boxes, ["c", "b", "a", "d"]) == "a b\nc d"
+
+
+@pytest.mark.parametrize("encoder", ["clip", "clip:tests/clip", "text"])
+def test_int8_is_near_and_has_its_own_fingerprint(few, encoder):
+    results = [featurize(few, [encoder], precision=precision, cache=precision) for precision in ("fp32", "int8")]
+    assert results[0]["encoders"][0]["fingerprint"] != results[1]["encoders"][0]["fingerprint"]
+    exact, rough = (load_vectors(few, encoder, cache=precision) for precision in ("fp32", "int8"))
+    assert all(0.98 < cosine(exact.X[:, part], rough.X[:, part]) for part in exact.columns.values())
+    assert not np.array_equal(exact.X, rough.X)

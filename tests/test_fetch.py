@@ -1,0 +1,111 @@
+"""Downloads go to a server of the test's own. The address guard sees only a mocked resolver."""
+
+import io
+import socket
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from PIL import Image
+from samples import write_table
+
+from meme.workflow import fetch
+from meme.workflow.fetch import Downloader, FetchError, fetch_images
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked.append(self.path)
+        kind, _, rest = self.path[1:].partition("?")
+        redirects = {"moved": "/image", "loop": "/loop", "to": rest}
+        self.send_response(302 if kind in redirects else 404 if kind == "gone" else 200)
+        self.send_header("Location", redirects.get(kind, ""))
+        self.end_headers()
+        Image.new("RGB", (20, 20), "red").save(image := io.BytesIO(), "PNG")
+        with suppress(OSError):
+            for _ in range(40 * (kind == "drip")):
+                self.wfile.write(b"x"), time.sleep(0.1)
+            self.wfile.write({"image": image.getvalue(), "huge": bytes(200_000)}.get(kind, b"<html>"))
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
+        running.asked, running.url = [], f"http://127.0.0.1:{running.server_port}"
+        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+        yield running
+        running.shutdown()
+
+
+def claims_table(folder, urls):
+    rows = [[f"../{n}", "c", url, "d", "", "Refute"] for n, url in enumerate(urls)]
+    write_table(folder / "val.csv", [["Id", "claim", "claim_image", "document", "document_image", "Category"], *rows])
+    return folder
+
+
+def test_it_fetches_lists_failures_and_resumes(meme, server, tmp_path):
+    paths = ["image?a=é b", "moved", "gone", "page", "huge", "loop", "drip", "to?file:///none"]
+    data = claims_table(tmp_path / "data", [f"{server.url}/{path}" for path in paths])
+    assert "meme fetch-images" in meme.fails("featurize", data) and not server.asked
+    result = fetch_images(data, timeout=1, max_megabytes=0.1, allow_private_addresses=True)
+    causes = ["HTTP 404", "not an image", "larger than", "redirects", "timed out", "not an http"]
+    assert [cause in failure["cause"] for cause, failure in zip(causes, result["failures"], strict=True)] == [True] * 6
+    assert len(list(data.glob("images-val/claim/*.jpg"))) == result["fetched"] == 2
+    server.asked.clear()
+    assert "6 failed" in meme.fails("fetch-images", data, "--allow-private-addresses", "--timeout", 0.5)
+    assert "/moved" not in server.asked and "HTTP 404" in (data / "fetch-failures.csv").read_text()
+    assert meme("featurize", data, "--encoder", "resnet50", "--allow-missing-images")["masked_images"] == 6
+
+
+def test_by_default_a_local_server_is_not_asked(server, tmp_path):
+    (failure,) = fetch_images(claims_table(tmp_path, [f"{server.url}/image"]))["failures"]
+    assert "not a public address" in failure["cause"] and not server.asked
+
+
+def resolving(monkeypatch, table):
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, port, **_: [(0, 0, 0, "", (a, port)) for a in table[host]])
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "127.0.0.1",
+        "10.0.0.1",
+        "192.168.0.1",
+        "169.254.0.1",
+        "100.64.0.1",
+        "0.0.0.0",
+        "224.0.0.1",
+        "::1",
+        "fd00::1",
+        "fe80::1%1",
+        "::ffff:10.0.0.1",
+        "64:ff9b::a00:1",
+        "2002:a00:1::",
+    ],
+)
+def test_the_guard_refuses_a_name_with_any_private_address(monkeypatch, address):
+    resolving(monkeypatch, {"images.example": ["8.8.8.8", address]})
+    monkeypatch.setattr(socket, "create_connection", lambda *_: pytest.fail("it connected"))
+    with pytest.raises(FetchError, match="not a public address"):
+        Downloader(1, 1000).get("https://images.example/a.jpg")
+
+
+def test_a_redirect_is_checked_too_and_the_checked_address_is_the_one_used(monkeypatch, server):
+    resolving(monkeypatch, {"open.example": ["8.8.8.8"], "inner.example": ["10.0.0.1"]})
+    wanted = []
+
+    def connect_to_the_test_server(address, timeout):
+        wanted.append(address)
+        (connection := socket.socket()).connect(server.server_address)
+        return connection
+
+    monkeypatch.setattr(fetch.socket, "create_connection", connect_to_the_test_server)
+    with pytest.raises(FetchError, match=r"inner\.example is not a public address"):
+        Downloader(5, 1000).get("http://open.example/to?http://inner.example/image")
+    assert wanted == [("8.8.8.8", 80)]
