@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import shutil
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, fields
-from functools import cache, cached_property
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -57,9 +58,9 @@ class Manifest:
     checksums: dict[str, str] = field(default_factory=dict)
 
 
-@cache
 def _versions() -> dict[str, str]:
-    return {name: version(name) for name in ("meme", "numpy", "torch", "transformers", "xgboost")}
+    used = [name for name in ("numpy", "torch", "transformers", "xgboost") if name in sys.modules]
+    return {"meme": version("meme")} | {name: str(sys.modules[name].__version__) for name in used}
 
 
 class Run:

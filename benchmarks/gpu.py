@@ -95,7 +95,8 @@ def main():
             ours = timed(lambda specs=specs, cache=cache: featurize(table, specs, cache=cache))
             theirs = timed(lambda names=names: baseline(folder, names, paths))
             print(
-                f"{'+'.join(names)}: {ours:.1f} s ({count / ours:.0f} images/s) against {theirs:.1f} s, {theirs / ours:.2f}x",
+                f"{'+'.join(names)}: {ours:.1f} s ({count / ours:.0f} images/s) "
+                f"against {theirs:.1f} s, {theirs / ours:.2f}x",
                 flush=True,
             )
 

@@ -49,9 +49,7 @@ ENCODERS: dict[str, Kind] = {
     "visualbert": Kind("visualbert.VisualBert", "uclanlp/visualbert-vcr-coco-pre", ("grounded",), source="vgg"),
     "passages": Kind("passages.Passages", _MINILM, ("pair",), details=("similarities",), tokens=()),
     "nli": Kind("nli.Entailment", "facebook/bart-large-mnli", ("probe",), ("verdict", "state"), (), (), "passages"),
-    "prompt": Kind(
-        "prompt.Prompt", "google/flan-t5-large", ("question",), ("answer", "middle", "subject"), (), (), "passages"
-    ),
+    "prompt": Kind("prompt.Prompt", "google/flan-t5-large", ("question",), ("answer", "subject"), (), (), "passages"),
     "ner": Kind("ner.Names", "dslim/bert-base-NER", ("text",), (), ("names",), ()),
     "ocr": Kind("ocr.Ocr", "rapidocr", ("image",), (), ("text",), ()),
 }

@@ -79,8 +79,8 @@ class Featurizer:
             )
             if absent:
                 raise MemeError(
-                    f"{len(absent):,} images are missing, and the cache lacks their vectors: {first_few(sorted(absent))}. "
-                    "Featurize where the images are, and merge that cache."
+                    f"{len(absent):,} images are missing, and the cache lacks their vectors: "
+                    f"{first_few(sorted(absent))}. Featurize where the images are, and merge that cache."
                 )
             ledger.save()
             outcome = self._run(jobs)
@@ -91,8 +91,8 @@ class Featurizer:
                 break
         if not_finite:
             raise MemeError(
-                f"{len(not_finite):,} outputs are NaN or overflow float16, and were not stored: {first_few(not_finite, 3)}. "
-                "Check the checkpoint, or try --precision fp32."
+                f"{len(not_finite):,} outputs are NaN or overflow float16, and were not stored: "
+                f"{first_few(not_finite, 3)}. Check the checkpoint, or try --precision fp32."
             )
         if any(reads_images(encoder.kind) for encoder, _ in wanted):
             _report_unreadable(data, ledger, allow_missing)

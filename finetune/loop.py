@@ -119,9 +119,7 @@ class Loop:
                             / (self.position.step - first)
                             * (1 + len(self.val) / self.size / 3)
                         )
-                        say(
-                            f"Training will take about {tqdm.format_interval(pace * (total - first))}. It resumes if interrupted."
-                        )
+                        say(f"Training will take about {tqdm.format_interval(pace * (total - first))}.")
                     if time.monotonic() - self._last_saved > SAVE_SECONDS:
                         self._save()
                 self._end_epoch(epoch)

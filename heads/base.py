@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Head(ABC):
         self.notes = ""
 
     @abstractmethod
-    def fit(self, features: Features, train: np.ndarray, val: np.ndarray, seed: int, like: Self | None = None) -> None:
+    def fit(self, features: Features, train: np.ndarray, val: np.ndarray, seed: int, like: Head | None = None) -> None:
         """`like` is the same head fitted on all the training data, whose tuning a fold may reuse."""
 
     @abstractmethod

@@ -1,59 +1,68 @@
-"""Class-balanced logistic regression, on the features or on their RBF kernel."""
+"""Class-weighted logistic regression, on the features or on their RBF kernel."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from scipy import sparse
-from scipy.optimize import minimize
 
 from ..artifacts.arrays import nest, under
 from ..ensemble.boosting import balanced_weights
-from ..ensemble.decision import Decision, log_of, softmax
+from ..ensemble.decision import Decision, log_of
 from .base import Head
 from .design import Design, Matrix
 from .features import Features
 from .terms import fit_tfidf, tfidf
 
-_PENALTIES = (100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03)
+_PENALTIES = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03)
 _MOST_NUMBERS = 2**27
 """Past this many numbers, the head learns from an even sample of the examples."""
+_BALANCE = 0.5
+"""Full balancing lets a few rare examples steer the fit; an ensemble's decision rule does the rest."""
 _SCALAR_WEIGHT = 0.25
 _LANDMARKS = 1500
 
 Inputs = list[Any]
-"""Dense and sparse matrices, side by side."""
+"""Dense and sparse float32 matrices, side by side."""
 
 
-def logits(inputs: Inputs, weights: np.ndarray) -> np.ndarray:
-    ends = np.cumsum([part.shape[1] for part in inputs])
-    return sum((part @ weights[end - part.shape[1] : end] for part, end in zip(inputs, ends, strict=True)), weights[-1])
+def _times(matrix: Any, values: torch.Tensor) -> torch.Tensor:
+    return (
+        torch.from_numpy(matrix) @ values
+        if isinstance(matrix, np.ndarray)
+        else torch.from_numpy(matrix @ values.numpy())
+    )
+
+
+def _logits(inputs: Inputs, weights: torch.Tensor) -> torch.Tensor:
+    *blocks, intercept = weights.split([*(part.shape[1] for part in inputs), 1])
+    return sum(map(_times, inputs, blocks), intercept)
+
+
+def logistic_probabilities(inputs: Inputs, weights: np.ndarray) -> np.ndarray:
+    return _logits(inputs, torch.tensor(weights)).softmax(1).numpy()
 
 
 def fit_logistic(
-    inputs: Inputs, y: np.ndarray, penalty: float, start: np.ndarray, tolerance: float = 1e-5
+    inputs: Inputs, y: np.ndarray, penalty: float, start: np.ndarray, balance: float = 1, tolerance: float = 2e-5
 ) -> np.ndarray:
-    """Minimises the class-balanced loss plus penalty * |w|^2 / 2. The last row of the weights is the intercept."""
-    rows, weights = np.arange(len(y)), balanced_weights(y).astype(np.float32)
+    """Minimises the class-weighted loss plus penalty * |w|^2 / 2. The last row of the weights is the intercept."""
+    weights, truth = torch.tensor(start, dtype=torch.float32), torch.from_numpy(y)[:, None]
+    shares = torch.tensor(balanced_weights(y, balance) / len(y), dtype=torch.float32)[:, None]
 
-    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        values = flat.reshape(start.shape).astype(np.float32)
-        error = softmax(logits(inputs, values))
-        value = -(weights * np.log(error[rows, y] + 1e-30)).sum(dtype=np.float64)
-        error[rows, y] -= 1
-        error *= weights[:, None]
-        gradient = np.vstack([*((error.T @ part).T for part in inputs), error.sum(0)])
-        gradient[:-1] += penalty * values[:-1]
-        return value + penalty * np.square(values[:-1], dtype=np.float64).sum() / 2, gradient.ravel().astype(np.float64)
+    def loss() -> float:
+        logs = _logits(inputs, weights).log_softmax(1)
+        error = logs.exp().scatter_add_(1, truth, -torch.ones_like(shares)).mul_(shares)
+        weights.grad = torch.cat([*(_times(part.T, error) for part in inputs), error.sum(0, keepdim=True)])
+        weights.grad[:-1] += penalty / len(y) * weights[:-1]
+        return float(penalty / len(y) * weights[:-1].square().sum() / 2 - (shares * logs.gather(1, truth)).sum())
 
-    options = {"maxiter": 300, "ftol": tolerance, "maxcor": 5}
-    return (
-        minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options=options)
-        .x.reshape(start.shape)
-        .astype(np.float32)
-    )
+    options = {"max_iter": 300, "history_size": 8, "tolerance_change": tolerance, "line_search_fn": "strong_wolfe"}
+    torch.optim.LBFGS([weights], **options).step(loss)
+    return weights.numpy()
 
 
 class Linear(Head):
@@ -61,7 +70,7 @@ class Linear(Head):
     chooses = ("penalty",)
     built_in = (*Head.built_in, "words")
 
-    def fit(self, features: Features, train: np.ndarray, val: np.ndarray, seed: int, like: Self | None = None) -> None:
+    def fit(self, features: Features, train: np.ndarray, val: np.ndarray, seed: int, like: Head | None = None) -> None:
         design, matrix = Design.fit(features, train, self.settings.reduce)
         self.state = nest("design", design.state)
         if "words" in features.built_in:
@@ -71,13 +80,13 @@ class Linear(Head):
         inputs, y = self._inputs(features, matrix, train), features.data.y
         weights = np.zeros((sum(part.shape[1] for part in inputs) + 1, len(features.data.schema.labels)), np.float32)
         if like is not None:
-            self.state["weights"] = fit_logistic(inputs, y[train], like.state["penalty"].item(), weights)
+            self.state["weights"] = fit_logistic(inputs, y[train], like.state["penalty"].item(), weights, _BALANCE)
             return
         held_out, best = self._inputs(features, matrix, val), np.inf
         for penalty in _PENALTIES:
-            weights = fit_logistic(inputs, y[train], penalty, weights)
+            weights = fit_logistic(inputs, y[train], penalty, weights, _BALANCE)
             # Judged after calibration, or the choice would favour timid probabilities over good rankings.
-            raw = softmax(logits(held_out, weights))
+            raw = logistic_probabilities(held_out, weights)
             loss = -log_of(Decision.calibrating(raw, y[val]).probabilities(raw))[np.arange(len(val)), y[val]].mean()
             if loss >= best:
                 break
@@ -109,7 +118,9 @@ class Linear(Head):
     def predict(self, features: Features, rows: np.ndarray) -> np.ndarray:
         matrix = Design(under("design", self.state), raw=False).matrix(features)
         pieces = np.array_split(rows, len(rows) // 16_384 + 1)
-        return np.vstack([softmax(logits(self._inputs(features, matrix, p), self.state["weights"])) for p in pieces])
+        return np.vstack(
+            [logistic_probabilities(self._inputs(features, matrix, p), self.state["weights"]) for p in pieces]
+        )
 
 
 class Kernel(Linear):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -57,7 +57,7 @@ class NeuralHead(Head):
     @abstractmethod
     def build(self, classes: int, **sizes: Any) -> nn.Module: ...
 
-    def fit(self, features: Features, train: np.ndarray, val: np.ndarray, seed: int, like: Self | None = None) -> None:
+    def fit(self, features: Features, train: np.ndarray, val: np.ndarray, seed: int, like: Head | None = None) -> None:
         sizes, read = self.prepare(features, train)
         sizes["classes"] = len(features.data.schema.labels)
         with torch.random.fork_rng(devices=[]):

@@ -134,7 +134,7 @@ def _known_names(data: Dataset) -> dict[str, tuple[int, int]]:
         train = data.rows("train")
         listed: dict[int, set[str]] = {}
         for row in train.tolist():
-            listed.setdefault(data.item_of[row], set()).add(plain(data.queries[row]))
+            listed.setdefault(int(data.item_of[row]), set()).add(plain(data.queries[row]))
         names = set().union(*listed.values()) - {""}
         chosen, occurs = Counter[str](), Counter[str]()
         for item, entities in listed.items():

@@ -65,7 +65,7 @@ class Trainer:
 
     def __post_init__(self) -> None:
         self.data = self.data.development()
-        self._views = {None: self.data}
+        self._views: dict[str | None, Dataset] = {None: self.data}
         check_runs_folder(self.out)
         note_oddities(self.data)
         choose_device("cpu")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,7 +18,7 @@ class Boosted(Head):
     defaults: ClassVar[Mapping[str, Any]] = {"reduce": 16, "epochs": 400, "learning_rate": 0.08}
     chooses = ("rounds",)
 
-    def fit(self, features: Features, train: np.ndarray, val: np.ndarray, seed: int, like: Self | None = None) -> None:
+    def fit(self, features: Features, train: np.ndarray, val: np.ndarray, seed: int, like: Head | None = None) -> None:
         settings, y = self.settings, features.data.y
         design, matrix = Design.fit(features, train, settings.reduce)
         rounds = unpack_trees(like.state["trees"]).num_boosted_rounds() if like else settings.epochs
@@ -37,7 +37,7 @@ class Boosted(Head):
 class Tree(Head):
     defaults: ClassVar[Mapping[str, Any]] = {"features": "lengths+domains+cosine=resnet50", "reduce": 4, "depth": 8}
 
-    def fit(self, features: Features, train: np.ndarray, val: np.ndarray, seed: int, like: Self | None = None) -> None:
+    def fit(self, features: Features, train: np.ndarray, val: np.ndarray, seed: int, like: Head | None = None) -> None:
         from sklearn.tree import DecisionTreeClassifier, export_text
 
         data = features.data

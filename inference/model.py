@@ -107,7 +107,8 @@ class Model:
         """Encodes what the cache lacks."""
         data = self._complete(data, ledger, allow_missing)
         if not len(data):
-            return Prediction(data, *[np.zeros((0, len(self.labels)))] * 2, None, ledger.cache)
+            nothing = np.zeros((0, len(self.labels)))
+            return Prediction(data, nothing, nothing, None, ledger.cache)
         usable = {
             encoder: self._usable(encoder, data, tokens) for encoder, tokens in sorted(self._wanted, key=lambda w: w[1])
         }

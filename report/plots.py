@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import fill
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, rc_context
@@ -23,7 +24,7 @@ _MOST_MATRICES = 3
 MOST_CLASSES = 20
 
 # Users' labels are text, not TeX.
-_STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
+_STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
 
 
 @dataclass
@@ -148,5 +149,5 @@ def entity_map(
     )
     marks = [Line2D([], [], marker="o", ls="", color=tuple(colour)) for colour in colours]
     figure.legend(marks, labels, loc="outside upper center", ncols=len(labels), frameon=False)
-    description = "Frequent training entities by their vectors' principal components. Colour mixes an entity's two most typical roles."
+    description = "Frequent entities by their vectors' principal components. Colour mixes each one's two typical roles."
     return Picture("entities", "Entities", description, _png(figure))

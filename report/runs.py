@@ -115,7 +115,7 @@ def _frequent_entities(
     groups: list[Group], data: Dataset, cache: Cache
 ) -> tuple[list[str], np.ndarray, np.ndarray] | None:
     """Those seen more than 30 times, or the 16 most frequent, with their vectors and their counts by class."""
-    train = [row for row in data.rows("train") if data.task.names_entities] if data.task.query else []
+    train = data.rows("train").tolist() if data.task.names_entities else []
     queries, counts = data.queries, {}
     for row in (row for row in train if queries[row].strip()):
         counts.setdefault(queries[row], np.zeros(len(data.schema.labels)))[data.y[row]] += 1

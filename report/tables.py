@@ -21,7 +21,8 @@ def percent(value: float | None) -> str:
 
 
 def chose_note(chose: Sequence[str]) -> str:
-    return f"This split also chose the {' and '.join(chose)}, so the score flatters a little." if chose else ""
+    listed = " and ".join(filter(None, [", ".join(chose[:-1]), *chose[-1:]]))
+    return f"This split also chose the {listed}, so the score flatters a little." if chose else ""
 
 
 def comparison_table(rows: Sequence[dict[str, Any]], measures: Sequence[str] = ("f1",)) -> Table:

@@ -21,7 +21,7 @@ def score_text(name: str, split: str, found: dict[str, Any]) -> str:
         lines.append(f"The cross-fitted score, {percent(found['cross_fitted_score'])}, is the fairer one.")
     if repeats := found.get("repeats_of_training"):
         lines.append(
-            f"Without the {repeats:,} that repeat a training example: {percent(found['score_without_repeats']) or 'none left'}."
+            f"Without the {repeats:,} also in training: {percent(found['score_without_repeats']) or 'none left'}."
         )
     if "score_seen" in found:
         lines.append(
@@ -77,7 +77,7 @@ def demo_text(result: dict[str, Any]) -> str:
     ]
     table = as_text(Table("", ["caption", "entity", "role", "probability"], rows))
     score = f"Validation macro-F1 is {percent(result['validation']['score'])}; real memes are much harder."
-    return f"\nPredictions for new synthetic memes:\n\n{table}\n{score}\nOpen {result['report']} and {result['gallery']}.\n"
+    return f"\nAnswers for new synthetic memes:\n\n{table}\n{score}\nOpen {result['report']} and {result['gallery']}.\n"
 
 
 def cache_text(listing: dict[str, Any]) -> str:

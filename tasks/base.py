@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -16,6 +17,10 @@ from .tables import Table
 
 if TYPE_CHECKING:
     from .dataset import Dataset
+
+
+NOTHING: Mapping[str, Any] = MappingProxyType({})
+"""One empty mapping, which a million rows can share."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ class Example:
 
     id: str
     label: Any
-    texts: dict[str, str] = field(default_factory=dict)
+    texts: Mapping[str, str] = field(default_factory=lambda: NOTHING)
     name: str = ""
     """The query as the user wrote it, where that is part of the answer."""
 
@@ -57,7 +62,7 @@ class Item:
     id: Any
     line: int
     texts: dict[str, str]
-    images: dict[str, ImageRef | None]
+    images: Mapping[str, ImageRef | None]
     examples: list[Example]
     split: str = ""
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from ..support.errors import MemeError, first_few
-from .base import DataOptions, Example, ImageRef, Item, Task, find_image
+from .base import NOTHING, DataOptions, Example, ImageRef, Item, Task, find_image
 from .dataset import Dataset
 from .tables import Row, Table, csv_text, normalise
 
@@ -38,7 +38,9 @@ class Classify(Task):
                 raise row.error("the id is empty")
             texts = {field: row.text(column[field]) for field in ("text", "caption") if column[field]}
             image = row.text(column["image"])
-            images = {"image": find_image(image, home, home / "images") if image else None} if column["image"] else {}
+            images = (
+                {"image": find_image(image, home, home / "images") if image else None} if column["image"] else NOTHING
+            )
             example = Example(str(name), _as_written(row, column["label"]))
             yield Item(name, row.line, texts, images, [example], row.text("split"))
 

@@ -79,9 +79,11 @@ class Dataset:
 
     @cached_property
     def texts(self) -> dict[str, list[str]]:
-        pairs = [(item.texts, example.texts) for item in self.items for example in item.examples]
-        names = dict.fromkeys(name for pair in pairs for texts in pair for name in texts)
-        return {name: [own.get(name) or shared.get(name, "") for shared, own in pairs] for name in names}
+        names = dict.fromkeys(name for item in self.items for e in item.examples for name in (*item.texts, *e.texts))
+        return {
+            name: [e.texts.get(name) or item.texts.get(name, "") for item in self.items for e in item.examples]
+            for name in names
+        }
 
     @cached_property
     def images(self) -> dict[str, list[ImageRef | None]]:

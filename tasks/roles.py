@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from difflib import SequenceMatcher
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -105,6 +105,15 @@ def _examples(meme: str, pairs: Sequence[tuple[str, str | None]]) -> list[Exampl
     return examples
 
 
+@lru_cache(maxsize=2**14)
+def _trigrams(name: str) -> frozenset[str]:
+    return frozenset(f" {name} "[start : start + 3] for start in range(len(name) + 1))
+
+
+def _likeness(first: str, second: str) -> float:
+    return len(_trigrams(first) & _trigrams(second)) / len(_trigrams(first) | _trigrams(second))
+
+
 def _mentions(entity: str, text: str, peers: list[str], repeats: int) -> dict[str, float]:
     """Whether, where and how the caption names the entity, and how it relates to the meme's other entities."""
     name, caption = words(entity), words(text)
@@ -134,6 +143,6 @@ def _mentions(entity: str, text: str, peers: list[str], repeats: int) -> dict[st
         "aliases": len(aliases),
         "longer_alias": any(len(alias) > len(joined) for alias in aliases),
         "shorter_alias": any(len(alias) < len(joined) for alias in aliases),
-        "nearest_spelling": max((SequenceMatcher(None, joined, other).ratio() for other in others[:30]), default=0),
+        "nearest_spelling": max((_likeness(joined, other) for other in others), default=0),
         "repeated": repeats > 1,
     }

@@ -47,7 +47,7 @@ def entailment(folder):
 
 
 def t5(folder):
-    sizes = {"d_model": 32, "d_kv": 16, "d_ff": 32, "num_layers": 3, "num_heads": 2}
+    sizes = {"d_model": 32, "d_kv": 16, "d_ff": 32, "num_layers": 3, "num_heads": 2, "feed_forward_proj": "gated-gelu"}
     _save(folder, "T5ForConditionalGeneration", "T5Config", decoder_start_token_id=0, **sizes)
 
 

@@ -45,7 +45,9 @@ def roles_data(folder, train=64, val=32, test=8, telling_text=True, bystanders=T
             picture(folder / "images" / f"{number}.png", COLOURS[index % 4], number)
             lists = {name: [animal] * (name == role) for name in ROLES}
             lists["other"] += ["town"] * (bystanders and chance.random() < 0.5)
-            entities = {"entity_list": sum(lists.values(), [])} if "test" in split else lists
+            entities = (
+                {"entity_list": [name for names in lists.values() for name in names]} if "test" in split else lists
+            )
             text = f"the {animal} {VERBS[role] if telling_text else 'is'} {chance.randrange(10**4)}"
             records.append({"OCR": text, "image": f"{number}.png", **entities})
         write_lines(folder / "annotations" / f"{split}.jsonl", records)

@@ -183,7 +183,8 @@ def test_entailment_and_prompt(hub, tmp_path):
         output_hidden_states=True,
     )
     read = stored(data.path, "prompt")
-    agree(read("question-middle", content_key(question, entity)) * 256, found.decoder_hidden_states[2][0, 0])
+    answer = model.decoder.final_layer_norm(found.decoder_hidden_states[2])[0, 0]
+    agree(read("question-answer", content_key(question, entity)), answer)
     place = max(index for index, piece in enumerate(["[CLS]", *words.tokenize(question)]) if piece == entity)
     agree(read("question-subject", content_key(question, entity)), found.encoder_last_hidden_state[0, place])
 
@@ -207,5 +208,5 @@ def test_int8_is_near_and_has_its_own_fingerprint(few, encoder):
     results = [featurize(few, [encoder], precision=precision, cache=precision) for precision in ("fp32", "int8")]
     assert results[0]["encoders"][0]["fingerprint"] != results[1]["encoders"][0]["fingerprint"]
     exact, rough = (load_vectors(few, encoder, cache=precision) for precision in ("fp32", "int8"))
-    assert all(0.98 < cosine(exact.X[:, part], rough.X[:, part]) for part in exact.columns.values())
+    assert all(cosine(exact.X[:, part], rough.X[:, part]) > 0.98 for part in exact.columns.values())
     assert not np.array_equal(exact.X, rough.X)

@@ -1,9 +1,9 @@
 import fcntl
 import os
-import socket
 import random
 import resource
 import shutil
+import socket
 import struct
 import subprocess
 import time

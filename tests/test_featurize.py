@@ -65,7 +65,7 @@ def test_a_replaced_image_is_never_stale(meme, table):
     picture(table / "img/1.png", (0, 0, 0), 0)
     assert "1 images have changed" in meme.fails("train-head", table, "--out", "runs")
     assert meme("featurize", table)["encoded"] == 1
-    assert (load_vectors(table).X != before).any(1).tolist() == [True] + [False] * 59
+    assert (before != load_vectors(table).X).any(1).tolist() == [True] + [False] * 59
 
 
 def test_changed_weights_or_preprocessing_are_never_stale(meme, table, tmp_path):

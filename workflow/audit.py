@@ -16,7 +16,7 @@ from ..featurize.catalog import Spec
 from ..featurize.pipeline import Featurizer, settle_missing
 from ..heads.design import cosines
 from ..heads.features import Block, Features
-from ..heads.linear import fit_logistic, logits
+from ..heads.linear import fit_logistic, logistic_probabilities
 from ..report.html import render
 from ..report.tables import FORMATS, Table, percent
 from ..support.files import StrPath, check_output_file, write_atomically
@@ -118,14 +118,10 @@ def _shortcuts(data: Dataset, images: dict[str, Block]) -> Table:
         if name in images:
             vectors = np.nan_to_num(images[name].vectors(np.arange(len(data))))
             return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)
-        counts: Any = HashingVectorizer(
-            token_pattern=r"\w+", ngram_range=(1, 2), alternate_sign=False, norm=None
-        ).transform(data.texts[name])
-        return (
-            TfidfTransformer(sublinear_tf=True)
-            .fit(counts[train])
-            .transform(counts)[:, np.unique(counts[train].indices)]
-        )
+        settings: Any = {"token_pattern": r"\w+", "ngram_range": (1, 2), "alternate_sign": False, "dtype": np.float32}
+        counts: Any = HashingVectorizer(**settings).transform(data.texts[name])
+        weighted: Any = TfidfTransformer().fit(counts[train]).transform(counts)
+        return weighted[:, np.unique(counts[train].indices)]
 
     rows = [["always the commonest class", scored(np.full(len(val), np.bincount(data.y[train]).argmax()))]]
     for name, fields in data.task.shortcuts.items():
@@ -133,7 +129,7 @@ def _shortcuts(data: Dataset, images: dict[str, Block]) -> Table:
             inputs = [inputs_of(field) for field in fields]
             start = np.zeros((sum(part.shape[1] for part in inputs) + 1, classes))
             weights = fit_logistic([part[train] for part in inputs], data.y[train], 1.0, start)
-            rows.append([name, scored(logits([part[val] for part in inputs], weights).argmax(1))])
+            rows.append([name, scored(logistic_probabilities([part[val] for part in inputs], weights).argmax(1))])
     note = "Class-balanced logistic regression on TF-IDF and image vectors, trained on train and scored on validation."
     return Table("Shortcuts", ["model", data.schema.metric], rows, note)
 
@@ -161,7 +157,7 @@ def _by_class(data: Dataset, images: dict[str, Block]) -> Table:
 def _categories(data: Dataset) -> list[Table]:
     tables, train, labels = [], data.rows("train"), data.schema.labels
     for name, values in data.task.categories(data).items():
-        counts = Counter((values[row], data.y[row]) for row in train)
+        counts = Counter((values[row], int(data.y[row])) for row in train)
         common = Counter(values[row] for row in train).most_common(_MOST_CATEGORIES)
         rows = [
             [value or "(none)", *(str(counts[value, label]) for label in range(len(labels)))] for value, _ in common

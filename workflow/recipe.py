@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -25,8 +25,8 @@ class Step:
     """Of a head, or of fine-tuning if `family` is among them."""
     seeds: int = 1
     view: str | None = None
-    stack: str | None = None
-    """An earlier step whose probabilities this one reads."""
+    stack: Sequence[str] = ()
+    """Earlier steps whose probabilities, ensembled, this one reads."""
     member: bool = True
     """Whether the final ensemble may use it."""
 
@@ -65,8 +65,8 @@ def load_recipe(preset: str, data: Dataset, overrides: Mapping[str, Any], on_gpu
             given = {**own.get(f"{stage}-defaults", {}), **given, **table.get(f"every-{stage}", {})}
             steps += filter(None, [_step(name, given, checkpoints, data)])
     for place, step in enumerate(steps):
-        if step.stack:
-            check_choice("earlier step", step.stack, [earlier.name for earlier in steps[:place]])
+        for name in step.stack:
+            check_choice("earlier step", name, [earlier.name for earlier in steps[:place]])
     if not any(step.member for step in steps):
         raise MemeError(f"No step of the {preset} preset can read {data.path}.")
     for key in own["ensemble"]:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..artifacts.run import Run
+from ..artifacts.run import Run, is_run
 from ..cache import Cache
 from ..ensemble import ensemble
 from ..featurize.catalog import Encoder
@@ -116,6 +116,13 @@ def _check_models(
     return wanted, reads_pixels
 
 
+def _as_one(runs: list[Run], out: Path) -> Run:
+    if len(runs) == 1:
+        return runs[0]
+    path = out / f"ensemble_{digest([each.path.name for each in runs])[:8]}"
+    return Run(path) if is_run(path) else ensemble([each.path for each in runs], path, method="geometric", cutoff=0)
+
+
 def _train(
     recipe: Recipe, data: Dataset, ledger: ImageLedger, featurizer: Featurizer, out: Path, precision: str | None
 ) -> dict[str, list[Run]]:
@@ -128,7 +135,7 @@ def _train(
 
             settings = finetune_settings(**step.settings)
             return finetune_on(data, ledger, featurizer, out, settings, range(step.seeds), step.view, recipe.preprocess)
-        stack = trained[step.stack][0] if step.stack else None
+        stack = _as_one([each for name in step.stack for each in trained[name]], out) if step.stack else None
         return trainer.train(
             [trainer.prepare(head_settings(**{"head": "mlp", **step.settings}), step.view, stack)], range(step.seeds)
         )

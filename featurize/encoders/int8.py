@@ -1,12 +1,18 @@
 """Running a tower with 8-bit matrix products through ONNX Runtime."""
 
+import logging
+import tempfile
+import warnings
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
 
 from ...cache.cache import default_folder
+from ...support.console import say
 from ...support.errors import require_extra
+from ...support.files import write_atomically
 
 
 class Int8Tower:

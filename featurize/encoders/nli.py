@@ -23,6 +23,9 @@ class Entailment(Network):
         self.length = context_length(self.model, self.tokenizer)
         self.classifier = [layer for layer in self.model.modules() if isinstance(layer, nn.Linear)][-1]
 
+    def sort_key(self, payload: Any) -> Any:
+        return -len(self.tokenizer.tokenize(" ".join(payload)))
+
     def encode(self, modality: str, batch: Any) -> Outputs:
         premises, hypotheses = map(list, zip(*batch, strict=True))
         inputs = self.tokenizer(

@@ -6,16 +6,15 @@ from typing import Any, ClassVar
 
 import torch
 from transformers import AutoModelForSeq2SeqLM
+from transformers.activations import NewGELUActivation
 
 from ...support.console import say
 from ...support.pretrained import context_length, load_model, load_tokenizer
 from .base import Network, Outputs
 
-_SCALE = 1 / 256  # T5's inner states reach tens of thousands, near float16's limit.
-
 
 class Prompt(Network):
-    batch_size: ClassVar[Mapping[str, int]] = {"question": 32}
+    batch_size: ClassVar[Mapping[str, int]] = {"question": 64}
 
     @classmethod
     def precision_for(cls, name: str, asked: str) -> str:
@@ -24,11 +23,19 @@ class Prompt(Network):
 
     def load(self, location: Path) -> None:
         model = load_model(AutoModelForSeq2SeqLM, location)
+        # The last layers turn to spelling out a word; two thirds of the way up, the state tells more.
+        model.decoder.block = model.decoder.block[: max(1, len(model.decoder.block) * 2 // 3)]
+        for layer in model.modules():
+            if isinstance(getattr(layer, "act", None), NewGELUActivation):
+                layer.act = torch.nn.GELU("tanh")  # The same function in one pass.
         self.reader, self.writer = self.place(model.get_encoder()), self.place(model.get_decoder())
         self.start = model.config.decoder_start_token_id
         self.tokenizer = load_tokenizer(location)
         self.tokenizer.truncation_side = "left"
         self.length = context_length(model, self.tokenizer)
+
+    def sort_key(self, payload: Any) -> Any:
+        return -len(self.tokenizer.tokenize(payload[0]))
 
     def encode(self, modality: str, batch: Any) -> Outputs:
         questions = [question for question, _ in batch]
@@ -52,11 +59,9 @@ class Prompt(Network):
             input_ids=torch.full((len(batch), 1), self.start, device=self.device),
             encoder_hidden_states=read,
             encoder_attention_mask=mask,
-            output_hidden_states=True,
             use_cache=False,
-        ).hidden_states
+        ).last_hidden_state
         return {
-            "answer": states[-1][:, 0],
-            "middle": states[len(states) * 2 // 3][:, 0].float() * _SCALE,
+            "answer": states[:, 0],
             "subject": (read.float() * subject).sum(1) / subject.sum(1).clamp(min=1),
         }

@@ -1,6 +1,7 @@
 """Reading text longer than a model's context as several windows."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ def _split(text: str, count_tokens: Callable[[str], int], limit: int) -> list[tu
         return [(text, max(count, 1))]
     units, joint = (text.split(), " ") if len(text.split()) > 1 else (text, "")
     cuts = np.linspace(0, len(units), min(-(-count // limit), len(units)) + 1).astype(int)
-    pieces = [joint.join(units[start:stop]) for start, stop in zip(cuts, cuts[1:], strict=False)]
+    pieces = [joint.join(units[start:stop]) for start, stop in pairwise(cuts)]
     return [window for piece in pieces for window in _split(piece, count_tokens, limit)]
 
 
