@@ -70,7 +70,8 @@ class _Problem:
     def cross_fit(self, rows: np.ndarray) -> np.ndarray:
         """Calibrated probabilities and scores, each from an ensemble fitted without that example's group."""
         found = np.full((2, *self.members.shape[1:]), np.nan)
-        folds = assign_folds(self.examples.group[rows], self.examples.y[rows], _FOLDS)
+        strata = 2 * self.examples.y[rows] + (self.examples.split[rows] == "val")
+        folds = assign_folds(self.examples.group[rows], strata, _FOLDS)
         if len(set(folds[self.examples.split[rows] == "val"])) < 2:
             raise MemeError(
                 "The validation split is a single group of like examples, too few to ensemble on. Add more."

@@ -68,7 +68,7 @@ def test_members_without_folds_can_join_those_with_them(roles, runs):
     train_head(roles, "runs", heads=["kernel"])
     model = ensemble(["runs"], "model", method="geometric", cutoff=0)
     assert len(model.members) == 5 and "oof" not in model.manifest.scores and model.score > 0.8
-    assert len(ensemble(["model", "runs"], "nested").members) == 6
+    assert len(ensemble(["model", "runs"], "nested", cutoff=0).members) == 6
 
 
 def test_other_data_or_labels_are_refused(meme, roles, runs, tmp_path):

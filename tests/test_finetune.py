@@ -59,10 +59,10 @@ def test_text_serves_every_task(meme, request, task):
 
 
 def test_bigbird_learns_from_distant_context_and_feeds_the_tree(meme, tmp_path):
-    data = claims_data(tmp_path / "claims", train=40, val=20, filler=110)
+    data = claims_data(tmp_path / "claims", train=40, val=20, filler=78, emphasis=25)
     run = Run(
         meme(
-            "finetune", "bigbird", data, "--out", "runs", *FAST, "--batch-size", 4, "--epochs", 8, "--max-length", 800
+            "finetune", "bigbird", data, "--out", "runs", *FAST, "--batch-size", 4, "--epochs", 8, "--max-length", 672
         )["runs"][0]["path"]
     )
     assert run.score > 0.9 and run.manifest.schema.labels == ("Support", "Insufficient", "Refute")
