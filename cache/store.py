@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -149,7 +150,9 @@ class Store:
     def compact(self) -> None:
         small = [shard for shard in self.shards if shard.size < SHARD_BYTES // 2]
         if len(small) > _SMALL_SHARDS:
-            self.rewrite(small, key_array(np.concatenate([shard.keys for shard in small])))
+            # Only a saving: a full disk, or a prune beside it, leaves the small shards as they are.
+            with suppress(MemeError):
+                self.rewrite(small, key_array(np.concatenate([shard.keys for shard in small])))
 
     def rewrite(self, shards: Sequence[Shard], keep: np.ndarray) -> None:
         """Replaces `shards` with new ones that hold `keep`. The new files come first, so a kill loses nothing."""

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from .encoders.base import Network
 
 
+class NotCachedError(MemeError):
+    """The encoder never ran on this data, as opposed to having gone out of date."""
+
+
 def network_class(kind: Kind) -> "type[Network]":
     module, _, name = kind.network.partition(".")
     return getattr(import_module(f".encoders.{module}", __package__), name)
@@ -142,10 +146,12 @@ def _not_cached(spec: Spec, alike: list[Spec], data: Dataset, ledger: ImageLedge
     stores = [ledger.cache.store(e.fingerprint, name) for e in variants for name in ledger.cache.outputs(e.fingerprint)]
     if damage := next((error for store in stores for error in store.damaged.values()), None):
         return damage
+    fix = f"Run: meme featurize {data.path} --encoder {spec}{' --tokens' * tokens}"
     if ledger.changed and variants:
         cause = f"{len(ledger.changed):,} images have changed since they were encoded: {first_few(ledger.changed)}"
     elif spec in alike and not variants:
         cause = f"The weights of {spec} have changed since it was featurized"
     else:
-        cause = f"The cache {ledger.cache.folder} lacks {spec} {'tokens' if tokens else 'vectors'} for {data.path}"
-    return MemeError(f"{cause}. Run: meme featurize {data.path} --encoder {spec}{' --tokens' * tokens}")
+        what = "tokens" if tokens else "vectors"
+        return NotCachedError(f"The cache {ledger.cache.folder} lacks {spec} {what} for {data.path}. {fix}")
+    return MemeError(f"{cause}. {fix}")

@@ -144,7 +144,7 @@ class Loop:
         for module in self.frozen:
             module.eval()
         for rows in batches:
-            with computing(self.network.device, self.precision):
+            with computing(self.network.device, self.precision, self.settings.gradient_checkpointing):
                 logits = self.network(rows).float()
             truth = torch.from_numpy(self.data.y[rows]).to(logits.device)
             loss = functional.cross_entropy(
@@ -172,11 +172,12 @@ class Loop:
 
     def _save(self) -> None:
         parts = {name: getattr(self, name).state_dict() for name in ("optimiser", "schedule", "scaler")}
+        parts |= {"network": self.network.tensors(True), "best": self.best, "position": asdict(self.position)}
         with atomic_file(self.saved) as file:
-            torch.save(
-                parts | {"network": self.network.tensors(True), "best": self.best, "position": asdict(self.position)},
-                file,
-            )
+            try:
+                torch.save(parts, file)
+            except RuntimeError as error:  # torch hides a full disk behind an error of its own.
+                raise error.__context__ or error from None
         self._last_saved = time.monotonic()
 
     def _resume(self) -> None:

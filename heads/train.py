@@ -1,6 +1,7 @@
 """`meme train-head`: a grid of heads over cached features."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from itertools import product
 from pathlib import Path
@@ -10,11 +11,11 @@ import numpy as np
 
 from ..artifacts.run import Run, is_run, single_run
 from ..cache import Cache
-from ..featurize.catalog import ENCODERS
+from ..featurize.catalog import ENCODERS, Spec
 from ..featurize.data import ImageLedger, open_data
 from ..featurize.inputs import reads_images
 from ..featurize.ocr import with_cached_ocr
-from ..featurize.resolve import cached_specs, find_cached
+from ..featurize.resolve import NotCachedError, cached_specs, find_cached
 from ..support.console import progress
 from ..support.device import choose_device
 from ..support.errors import MemeError, check_at_least, check_choice
@@ -105,8 +106,13 @@ class Trainer:
         ), features
 
     def _default_features(self) -> str:
-        cached = (name for name, kind in ENCODERS.items() if kind.vectors and cached_specs(name, self.ledger.cache))
-        return next(cached, "clip")
+        """The first encoder that is cached for this data."""
+        cached = [name for name, kind in ENCODERS.items() if kind.vectors and cached_specs(name, self.ledger.cache)]
+        for name in cached if len(cached) > 1 else ():
+            with suppress(NotCachedError):
+                find_cached(Spec(name), self.data, self.ledger, False, self.precision, self.preprocess)
+                return name
+        return next(iter(cached), "clip")
 
     def train(self, prepared: Sequence[tuple[Plan, Features]], seeds: Sequence[int]) -> list[Run]:
         """A run that is already in `out` is kept, so an interrupted grid goes on where it stopped."""

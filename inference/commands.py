@@ -12,9 +12,9 @@ from ..support.errors import MemeError, first_few
 from ..support.files import StrPath, check_output_file, write_atomically
 from ..tasks import DataOptions, Dataset
 from ..tasks.dataset import DEVELOPMENT
-from ..tasks.loading import SPLITS, find_tables
+from ..tasks.loading import KNOWN_COLUMNS, SPLITS, find_tables
 from ..tasks.scoring import Examples, aligned_answers, score
-from ..tasks.tables import cell_text, normalise
+from ..tasks.tables import cell_text, normalise, read_table
 from .answers import WRITERS, check_threshold
 from .bare import find_images
 from .model import Model
@@ -40,14 +40,17 @@ def _splits_to_predict(data: Dataset) -> list[str]:
 
 
 def _has_table(path: Path) -> bool:
-    """A folder of images may also hold earlier answers, which are not its data."""
+    """A folder of images may also hold earlier answers or other tables, which are not its data."""
     try:
         tables = find_tables(path)
+        if path.is_file() or any(split for _, split in tables) or not find_images(path):
+            return bool(tables)
+        columns = {name for file, _ in tables for name in read_table(file, KNOWN_COLUMNS).columns}
     except MemeError:
-        if path.exists() and find_images(path):
+        if path.is_dir() and find_images(path):
             return False
         raise
-    return any(split for _, split in tables) or (bool(tables) and not find_images(path))
+    return bool(columns & KNOWN_COLUMNS) and not columns & {"probabilities", "confidence"}
 
 
 def predict(

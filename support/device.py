@@ -55,9 +55,11 @@ class _OneDnnLinear(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-def computing(device: torch.device, precision: str) -> AbstractContextManager[Any]:
+def computing(device: torch.device, precision: str, recomputed: bool = False) -> AbstractContextManager[Any]:
+    """`recomputed` says that the backward pass will run the layers again, where no rerouting would reach them."""
     if precision in ("fp16", "bf16"):
         return torch.autocast(device.type, DTYPES[precision])
-    if precision == "fp32" and device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512":
+    wide_cpu = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    if precision == "fp32" and wide_cpu and not recomputed:
         return _OneDnnLinear()
     return torch.autocast(device.type, enabled=False)

@@ -21,6 +21,7 @@ from .roles import Roles
 from .tables import SUFFIXES, Table, cell_text, normalise, read_table
 
 TASKS: dict[str, Task] = {task.name: task for task in (Roles(), Claims(), Classify())}
+KNOWN_COLUMNS = {name for task in TASKS.values() for name in task.columns}
 
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -69,9 +70,7 @@ def load_dataset(
     options = _merged(options or DataOptions(), schema)
     if not (tables := find_tables(path)):
         raise MemeError(f"{path} holds no table. Expected train, val or test files ending in {', '.join(SUFFIXES)}.")
-    known = {name for task in TASKS.values() for name in task.columns} | {
-        normalise(n) for n in astuple(options) if isinstance(n, str)
-    }
+    known = KNOWN_COLUMNS | {normalise(name) for name in astuple(options) if isinstance(name, str)}
     task = TASKS[check_choice("task", schema.task, TASKS)] if schema else None
     sources: dict[Path, list[Item]] = {}
     for file, split in tables:

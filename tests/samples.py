@@ -85,7 +85,10 @@ def claims_data(folder, train=60, val=40, test=5, filler=2, emphasis=1):
             claim = f"the {ANIMALS[number % 8]} walks {number}"
             verdict = {"Sup": "true true true", "Ins": "said said said", "Ref": "false false hoax"}[category[:3]]
             echo = " ".join([claim] * {"Sup": 6, "Ins": 0, "Ref": 1}[category[:3]])
-            document = "filler filler filler filler filler filler.\n" * filler + f"{echo} and the story is {' '.join([verdict] * emphasis)}."
+            document = (
+                "filler filler filler filler filler filler.\n" * filler
+                + f"{echo} and the story is {' '.join([verdict] * emphasis)}."
+            )
             picture(folder / "images" / f"c{number}.png", COLOURS[0], number)
             picture(folder / "images" / f"d{number}.png", COLOURS["Multimodal" not in category], number)
             images = f"images/c{number}.png", f"images/d{number}.png"

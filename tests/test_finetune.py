@@ -1,4 +1,5 @@
 import shutil
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from meme.featurize.data import open_data
 from meme.finetune import FAMILIES, finetune, loop
 from meme.finetune.train import finetune_settings, load_pretrained
 from meme.heads.features import Features
+from meme.support.device import _OneDnnLinear
 
 FAST = ["--learning-rate", 0.002, "--batch-size", 8, "--hidden", 32]
 
@@ -145,3 +147,13 @@ def test_a_checkpoint_of_another_family_is_refused(meme, claims):
     assert "big_bird is needed" in meme.fails(
         "finetune", "bigbird", claims, "--out", "runs", "--model", "FacebookAI/roberta-base"
     )
+
+
+def test_rerouted_layers_give_the_same_values_and_gradients():
+    torch.manual_seed(0)
+    layer, inputs, found = torch.nn.Linear(256, 512), torch.randn(4, 64, 256, requires_grad=True), []
+    for mode in (nullcontext(), _OneDnnLinear()):
+        with mode:
+            output = layer(inputs)
+        found.append((output, *torch.autograd.grad(output.square().mean(), [inputs, *layer.parameters()])))
+    torch.testing.assert_close(*found)

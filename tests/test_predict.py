@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from PIL import Image, ImageDraw, ImageFont
-from samples import COLOURS, ROLES, read_lines, write_lines, write_table
+from samples import COLOURS, ROLES, read_lines, roles_data, write_lines, write_table
 from sklearn.metrics import f1_score
 
 from meme.featurize.encoders.base import Network
@@ -192,3 +192,10 @@ def test_a_foreign_model_is_checked(meme, roles, model, tmp_path):
     assert "is a link" in meme.fails("evaluate", model, roles)
     weights.unlink(), weights.write_bytes(b"junk")
     assert "missing or damaged" in meme.fails("evaluate", model, roles)
+
+
+def test_a_folder_with_one_table_of_any_name_is_that_table(meme, table):
+    (table / "val.csv").unlink(), (table / "test.csv").unlink(), (table / "train.csv").rename(table / "mine.csv")
+    meme("featurize", table, "--encoder", "text"), meme("featurize", "--encoder", "clip", roles_data(Path("other")))
+    meme("train-head", table, "--out", "runs", "--epochs", 1)
+    assert meme("predict", "runs", table, "--out", "a.csv")["examples"] == 60
