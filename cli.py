@@ -62,17 +62,8 @@ def demo(
     from .workflow.demo import demo
 
     result = demo(out, overrides=overrides, cache=cache, device=device)
-    arguments = [
-        "train-head",
-        result["data"],
-        "--out",
-        str(out / "samplers"),
-        "--sampler",
-        "micro",
-        "--sampler",
-        "macro",
-    ]
-    command = shlex.join([_own_name(), *arguments, "--seeds", "3", *(["--cache", str(cache)] if cache else [])])
+    grid = "--sampler micro --sampler macro --seeds 3" + (f" --cache {shlex.quote(str(cache))}" if cache else "")
+    command = f"{shlex.join([_own_name(), 'train-head', result['data'], '--out', str(out / 'samplers')])} {grid}"
     return result, f"{demo_text(result)}\nNext, compare two samplers on the cached vectors:\n  {command}"
 
 

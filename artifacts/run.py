@@ -72,7 +72,7 @@ class Run:
         stored = read_json(self.path / MANIFEST)
         check_format(self.path / MANIFEST, stored.pop("format_version", None), FORMAT_VERSION)
         try:
-            self.manifest = Manifest(**stored | {"schema": Schema.from_json(stored["schema"])})
+            self.manifest = Manifest(schema=Schema.from_json(stored.pop("schema")), **stored)
         except (KeyError, TypeError) as error:
             raise MemeError(f"{self.path / MANIFEST} is damaged ({error}). Train the run again.") from error
 

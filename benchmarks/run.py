@@ -7,7 +7,6 @@ HVV is the HVVMemes folder, already featurized with `clip` in the usual cache. E
 
 import argparse
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -37,18 +36,19 @@ class Timed:
     output: str
 
 
+# A child's peak memory starts from its parent's, so a small process in between does the measuring.
+STOPWATCH = """import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"""
+
+
 def timed(*command):
-    started = time.perf_counter()
-    with (
-        tempfile.TemporaryFile() as log,
-        subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=log) as child,
-    ):
-        output = child.stdout.read().decode()
-        _, status, usage = os.wait4(child.pid, 0)
-        if status:
-            log.seek(0)
-            sys.exit(log.read().decode())
-    return Timed(time.perf_counter() - started, usage.ru_maxrss / 1024, output)
+    finished = subprocess.run([sys.executable, "-c", STOPWATCH, *map(str, command)], capture_output=True, text=True)
+    if finished.returncode:
+        sys.exit(finished.stderr)
+    output, _, measures = finished.stdout.rstrip().rpartition("\n")
+    return Timed(*map(float, measures.split()), output)
 
 
 def cli(*arguments):

@@ -132,8 +132,8 @@ class Encoder:
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Encoder:
         check_choice("encoder", value["name"], ENCODERS)
-        fields = {name: item for name, item in value.items() if name not in ("fingerprint", "tokens")}
-        return cls(**fields | {"source": cls.from_json(value["source"]) if value["source"] else None})
+        fields = {name: item for name, item in value.items() if name not in ("fingerprint", "tokens", "source")}
+        return cls(**fields, source=cls.from_json(value["source"]) if value["source"] else None)
 
 
 def family(kind: Kind) -> str:

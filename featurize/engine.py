@@ -163,7 +163,7 @@ class Engine:
         if job.modality != "image" and "tokens" in job.outputs:
             # The first batch holds the longest inputs.
             lengths = sorted(len(str(payload)) + 8 for payload in inputs)
-            needed *= np.mean(lengths) / np.mean(lengths[-len(entries) :])
+            needed *= float(np.mean(lengths) / np.mean(lengths[-len(entries) :]))
         if "tokens" in job.outputs and not self.quiet:
             say(f"{job.encoder.name} {job.modality} tokens will take about {format_bytes(needed)}.")
         if needed > (free := shutil.disk_usage(self.cache.folder).free):

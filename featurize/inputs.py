@@ -56,7 +56,7 @@ def split_passages(text: str) -> tuple[str, ...]:
 
 
 def _keyed(name: str, modality: str, payloads: Sequence[tuple[str, ...] | None]) -> Slot:
-    return Slot(name, modality, [payload and content_key(*payload) for payload in payloads], payloads)
+    return Slot(name, modality, [content_key(*payload) if payload else None for payload in payloads], payloads)
 
 
 def _images(data: Dataset, encoder: Encoder, cache: Cache) -> list[Slot]:

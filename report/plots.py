@@ -96,10 +96,10 @@ def learning_curves(groups: Sequence[Group]) -> Picture | None:
 @rc_context(_STYLE)
 def confusions(groups: Sequence[Group], labels: Sequence[str]) -> Picture:
     shown = groups[: _MOST_MATRICES if len(labels) <= 6 else 1]
-    figure, axes = _figure(1, len(shown), (9.5, 3.8 if len(labels) <= 6 else 8), share=True)
+    figure, axes = _figure(1, len(shown), (9.5, 4.2 if len(labels) <= 6 else 8), share=True)
     for panel, group in zip(axes, shown, strict=True):
         shares = group.confusion / np.maximum(group.confusion.sum(1, keepdims=True), 1e-9)
-        panel.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+        panel.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
         for (row, column), count in np.ndenumerate(group.confusion):
             panel.text(
                 column,

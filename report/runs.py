@@ -156,5 +156,5 @@ def _mistakes(run: Run, data: Dataset) -> list[dict[str, Any]]:
             "confidence": confidence[row],
         }
         for row in chosen
-        for item, example in [found[examples.id[row]]]
+        for item, example in [found[str(examples.id[row])]]
     ]

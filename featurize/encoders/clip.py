@@ -96,10 +96,9 @@ class Clip(Network):
         self.model = self.place(model)
         config = PreprocessCfg(**model.visual.preprocess_cfg)
         self.mean, self.std = config.mean, config.std
-        size = (config.size, config.size) if isinstance(config.size, int) else tuple(config.size)
-        self.transform = (
-            Squash(size, config.interpolation) if self.whole else image_transform_v2(config, is_train=False)
-        )
+        size = (config.size, config.size) if isinstance(config.size, int) else (config.size[0], config.size[1])
+        library: Any = image_transform_v2(config, is_train=False)
+        self.transform = Squash(size, config.interpolation) if self.whole else library
         self.towers = {
             (name, tokens): self.runnable(f"{name}-{'tokens' if tokens else 'pooled'}", tower)
             for tokens in (False, True)

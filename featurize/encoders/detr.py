@@ -24,7 +24,7 @@ class Detr(Detector):
     def load(self, location: Path) -> None:
         model = load_model(AutoModelForObjectDetection, location)
         self.model = self.place(model.to(memory_format=torch.channels_last))
-        processor = AutoImageProcessor.from_pretrained(location, trust_remote_code=False)
+        processor: Any = AutoImageProcessor.from_pretrained(location, trust_remote_code=False)
         self.mean, self.std = processor.image_mean, processor.image_std
         self.transform = Squash((SIDE, SIDE), "bilinear") if self.whole else _LibraryTransform(processor)
 

@@ -77,6 +77,6 @@ def _quantised(path: Path) -> bytes:
     delicate = [node.name for node in model.graph.node if node.op_type == "MatMul" and node.input[1] in narrowing]
     quantize_dynamic(model, path, op_types_to_quantize=["MatMul"], per_channel=True, nodes_to_exclude=delicate)
     blockwise = DefaultWeightOnlyQuantConfig(block_size=128, is_symmetric=True, accuracy_level=4, bits=8)
-    quantiser = MatMulNBitsQuantizer(onnx.load(path), algo_config=blockwise)
+    quantiser: Any = MatMulNBitsQuantizer(onnx.load(path), algo_config=blockwise)
     quantiser.process()
     return quantiser.model.model.SerializeToString()

@@ -85,7 +85,7 @@ class Ofa(Family):
             return self.base.encoder(self._ids(rows, [EOS]))
         size = self.side, self.side
         images = [decode_image(read_image_bytes(path)).resize(size, Image.Resampling.BICUBIC) for path in distinct]
-        pixels = torch.from_numpy(np.stack(images)).to(self.device).permute(0, 3, 1, 2) / 127.5 - 1
+        pixels = torch.from_numpy(np.array(images)).to(self.device).permute(0, 3, 1, 2) / 127.5 - 1
         grids = self.base.encoder.embed_images(pixels)[[distinct.index(path) if path else 0 for path in paths]]
         return self.base.encoder(
             self._ids(rows, [EOS]), grids, torch.tensor([bool(p) for p in paths], device=self.device)
