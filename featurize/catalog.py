@@ -29,6 +29,8 @@ class Kind:
     """The outputs that `--tokens` adds."""
     source: str | None = None
     """The encoder whose output this one reads."""
+    half: str = "fp16"
+    """The precision that stands for fp16. T5 overflows in float16."""
     version: int = 1
     """Raised whenever a change to the network's code changes its output."""
 
@@ -49,7 +51,9 @@ ENCODERS: dict[str, Kind] = {
     "visualbert": Kind("visualbert.VisualBert", "uclanlp/visualbert-vcr-coco-pre", ("grounded",), source="vgg"),
     "passages": Kind("passages.Passages", _MINILM, ("pair",), details=("similarities",), tokens=()),
     "nli": Kind("nli.Entailment", "facebook/bart-large-mnli", ("probe",), ("verdict", "state"), (), (), "passages"),
-    "prompt": Kind("prompt.Prompt", "google/flan-t5-large", ("question",), ("answer", "subject"), (), (), "passages"),
+    "prompt": Kind(
+        "prompt.Prompt", "google/flan-t5-large", ("question",), ("answer", "subject"), (), (), "passages", "bf16"
+    ),
     "ner": Kind("ner.Names", "dslim/bert-base-NER", ("text",), (), ("names",), ()),
     "ocr": Kind("ocr.Ocr", "rapidocr", ("image",), (), ("text",), ()),
 }

@@ -48,15 +48,19 @@ def source_spec(spec: Spec, data: Dataset) -> Spec | None:
     return (spec.source or Spec.parse(spec.kind.source or "")) if needs_source(spec.kind, data) else None
 
 
+def _as_run(kind: Kind, precision: str) -> str:
+    return kind.half if precision == "fp16" else precision
+
+
 def pin(spec: Spec, data: Dataset, cache: Cache, precision: str, preprocess: str) -> Encoder:
     """The encoder that would run now. Downloads its checkpoint if need be."""
     checkpoint = spec.checkpoint or spec.kind.checkpoint
     network = network_class(spec.kind)
-    precision = network.precision_for(spec.name, precision)
+    own_precision = network.precision_for(spec.name, _as_run(spec.kind, precision))
     weights = weights_digest(cache, checkpoint, network.locate(spec.name, checkpoint))
     source = source_spec(spec, data)
     pinned_source = source and pin(source, data, cache, precision, preprocess)
-    return Encoder(spec.name, checkpoint, weights, precision, preprocess, spec.kind.version, pinned_source)
+    return Encoder(spec.name, checkpoint, weights, own_precision, preprocess, spec.kind.version, pinned_source)
 
 
 def lacking(data: Dataset, encoder: Encoder, cache: Cache, tokens: bool) -> int:
@@ -82,18 +86,19 @@ def cached_variants(
 ) -> Iterator[Encoder]:
     """Cached encoders of this name, the most exact first. `stale` admits weights that have since changed."""
     checkpoint = spec.checkpoint or spec.kind.checkpoint
+    own = [_as_run(spec.kind, precision) for precision in precisions]
     found = [
         Encoder(spec.name, checkpoint, **{name: value for name, value in identity.items() if name != "family"})
         for description in cache.encoders().values()
         if (identity := description["identity"])["family"] == family(spec.kind)
         and identity["version"] == spec.kind.version
-        and identity["precision"] in precisions
+        and identity["precision"] in own
         and identity["preprocess"] in preprocessing
         and checkpoint in description["checkpoints"]
     ]
     current = local_weights(cache, checkpoint) if found and not stale else None
     source = source_spec(spec, data)
-    for encoder in sorted(found, key=lambda e: (preprocessing.index(e.preprocess), precisions.index(e.precision))):
+    for encoder in sorted(found, key=lambda e: (preprocessing.index(e.preprocess), own.index(e.precision))):
         if current in (None, encoder.weights):
             sources = cached_variants(source, data, cache, precisions, preprocessing, stale) if source else [None]
             yield from (replace(encoder, source=variant) for variant in sources)

@@ -16,11 +16,6 @@ from .base import Network, Outputs
 class Prompt(Network):
     batch_size: ClassVar[Mapping[str, int]] = {"question": 64}
 
-    @classmethod
-    def precision_for(cls, name: str, asked: str) -> str:
-        """T5 overflows in float16."""
-        return super().precision_for(name, "bf16" if asked == "fp16" else asked)
-
     def load(self, location: Path) -> None:
         model = load_model(AutoModelForSeq2SeqLM, location)
         # The last layers turn to spelling out a word; two thirds of the way up, the state tells more.
