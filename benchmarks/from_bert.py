@@ -17,7 +17,7 @@ SHARED = ("vocab_size", "hidden_size", "num_hidden_layers", "num_attention_heads
 
 
 def bigbird(sizes, state):
-    config = transformers.BigBirdConfig(**sizes, max_position_embeddings=1536, sep_token_id=102)
+    config = transformers.BigBirdConfig(**sizes, max_position_embeddings=1536, block_size=16, sep_token_id=102)
     # As its authors did, longer positions start as copies of the learned ones.
     state["embeddings.position_embeddings.weight"] = state["embeddings.position_embeddings.weight"].repeat(3, 1)
     return transformers.BigBirdModel(config), {

@@ -195,7 +195,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", action="append", choices=BENCHMARKS)
-    parser.add_argument("--memes", nargs="+", type=int, default=[20, 200])
+    parser.add_argument("--memes", nargs="+", type=int, default=[20, 150])
     options = parser.parse_args()
     print("| work | seconds | baseline | ratio | peak MB | note |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
