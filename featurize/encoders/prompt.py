@@ -50,13 +50,24 @@ class Prompt(Network):
         subject = ((offsets[..., 1] > starts) & (offsets[..., 0] < ends)).to(self.device)[..., None]
         mask = inputs["attention_mask"].to(self.device)
         read = self.reader(input_ids=inputs["input_ids"].to(self.device), attention_mask=mask).last_hidden_state
-        states = self.writer(
-            input_ids=torch.full((len(batch), 1), self.start, device=self.device),
-            encoder_hidden_states=read,
-            encoder_attention_mask=mask,
-            use_cache=False,
-        ).last_hidden_state
         return {
-            "answer": states[:, 0],
+            "answer": self._first_state(read, mask),
             "subject": (read.float() * subject).sum(1) / subject.sum(1).clamp(min=1),
         }
+
+    def _first_state(self, read: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        """The decoder's first step, where self-attention has only one position to look at."""
+        state = self.writer.embed_tokens(torch.full((len(read),), self.start, device=self.device))
+        for own, cross, feed_forward in (block.layer for block in self.writer.block):
+            state = state + own.SelfAttention.o(own.SelfAttention.v(own.layer_norm(state)))
+            state = feed_forward(state + _attend(cross.EncDecAttention, cross.layer_norm(state), read, mask))
+        return self.writer.final_layer_norm(state)
+
+
+def _attend(attention: Any, state: torch.Tensor, read: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """Projects the one query, not every token, which spares a tenth of the model's arithmetic."""
+    heads = (attention.n_heads, -1)
+    keys, values = (layer.weight.unflatten(0, heads) for layer in (attention.k, attention.v))
+    queries = torch.einsum("bhd,hdw->bhw", attention.q(state).unflatten(1, heads), keys)
+    weights = (queries @ read.mT).float().masked_fill(mask[:, None] == 0, -torch.inf).softmax(2)
+    return attention.o(torch.einsum("bhw,hdw->bhd", weights @ read, values).flatten(1))
