@@ -15,7 +15,7 @@ from .shard import DamagedShardError, Shard, write_shard
 SHARD_BYTES = 128 * 2**20
 SHARD_SECONDS = 30
 _SMALL_SHARDS = 8
-_READ_BYTES = 32 * 2**20
+_READ_BYTES = 8 * 2**20
 
 Keys = Sequence[bytes] | np.ndarray
 

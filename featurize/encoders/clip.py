@@ -53,9 +53,13 @@ class _TextTower(nn.Module):
         self.model, self.tokens = model, tokens
 
     def forward(self, ids: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        text = getattr(self.model, "text", self.model)
+        if not self.tokens and getattr(text, "pool_type", None) == "last":
+            # SigLIP reads only its last position, so the last feed-forward layer can skip the rest.
+            with text.transformer.resblocks[-1].ln_2.register_forward_pre_hook(lambda _, args: args[0][:, -1:]):
+                return (self.model.encode_text(ids),)
         if not self.tokens:
             return (self.model.encode_text(ids),)
-        text = getattr(self.model, "text", self.model)
         states = []
         last = getattr(text, "ln_final", text.transformer)
         with last.register_forward_hook(lambda _, __, out: states.append(getattr(out, "last_hidden_state", out))):
