@@ -1,5 +1,6 @@
 """The `meme` command. Each subcommand parses, calls one function and prints; imports wait so that help is instant."""
 
+import io
 import os
 import shlex
 import sys
@@ -439,6 +440,8 @@ def _own_name() -> str:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A pipe on Windows cannot take every label or name.
     try:
         app(prog_name="meme")
     except MemeError as error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -175,5 +176,6 @@ class Dataset:
 
 
 def label_key(label: str) -> str:
-    """Labels that differ in letter case or spacing alone are one label."""
-    return " ".join(label.casefold().replace("_", " ").split())
+    """Labels that differ only in letter case, spacing, Unicode form or a full stop are one label."""
+    key = " ".join(unicodedata.normalize("NFKC", label).casefold().replace("_", " ").split())
+    return key.rstrip(".") or key

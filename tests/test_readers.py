@@ -42,7 +42,7 @@ def contents(path, **options):
         ("sep=;\n" + as_csv(ROWS, delimiter=";")).encode(),
         as_csv([[" ID", "Text ", "LABEL"], *ROWS[1:]]).encode(),
         as_csv([["My labels, by text"], [], *ROWS[:2], ["", "", ""], [], *ROWS[2:], []]).encode(),
-        as_csv([*ROWS[:3], ["9", ROWS[3][1], " BAD "], ROWS[4]]).encode(),
+        *(as_csv([*ROWS[:3], ["9", ROWS[3][1], label], ROWS[4]]).encode() for label in (" BAD ", "Bad.", "Ｂａｄ")),
         as_csv([*ROWS[:3], ROWS[0], *ROWS[3:]]).encode(),
         as_csv([[*row, ""] for row in ROWS]).encode(),
     ],
