@@ -142,7 +142,10 @@ def train_head(
     ] = None,
     features: Annotated[
         list[str] | None,
-        Option(help="Encoders joined by +, with any of entities, caption, signals, memory, words, lengths, domains."),
+        Option(
+            help="Encoders joined by +, with any of entities, caption, signals, memory, words, lengths, domains, "
+            "cosine=ENCODER and neighbours=ENCODER."
+        ),
     ] = None,
     samplers: Annotated[list[str] | None, Option("--sampler", help=_SAMPLERS)] = None,
     seeds: Seeds = 1,
@@ -399,7 +402,7 @@ def cache_export(
     tokens: Annotated[bool, Option(help="Include cached tokens.")] = True,
 ) -> Result:
     """Write a cache with just what one data set needs."""
-    arguments = dict(locals(), encoders=encoders or ())
+    arguments = dict(locals())
     from .featurize import export_cache
 
     result = export_cache(**arguments)
@@ -429,9 +432,8 @@ def cache_prune(
         if result["plan"] or keep or encoders
         else "Nothing to prune. Try --keep DATA or --encoder NAME."
     )
-    return result, f"Freed {sum(found['bytes'] for found in result['plan']) / 1e6:.1f} MB." if result[
-        "deleted"
-    ] else nothing
+    freed = sum(found["bytes"] for found in result["plan"])
+    return result, f"Freed {freed / 1e6:.1f} MB." if result["deleted"] else nothing
 
 
 def _own_name() -> str:

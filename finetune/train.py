@@ -15,7 +15,7 @@ from ..featurize.catalog import absolute
 from ..featurize.data import ImageLedger
 from ..featurize.pipeline import Featurizer, check_pixels, settle_missing
 from ..featurize.resolve import cached_specs, find_cached, weights_digest
-from ..heads.features import Features, parse_features
+from ..heads.features import DERIVED, Features, parse_features
 from ..heads.runs import Plan, check_runs_folder, note_oddities
 from ..support.checkpoints import loading, locate
 from ..support.errors import MemeError, check_at_least, check_choice
@@ -74,8 +74,8 @@ def finetune_on(
     kind = FAMILIES[settings.family]
     settings = replace(settings, features=feature_names(settings, data))
     selections, built_in = parse_features(settings.features)
-    if built_in:
-        raise MemeError(f"Fine-tuning cannot use `{built_in[0]}`. It takes image encoders.")
+    if unusable := [*built_in, *(s.part for s in selections if s.part in DERIVED)]:
+        raise MemeError(f"Fine-tuning cannot use `{unusable[0]}`. It takes image encoders.")
     for spec in (selection.spec for selection in selections if "pair" in selection.spec.kind.reads):
         if not cached_specs(spec.name, ledger.cache) or spec.checkpoint:
             data = featurizer.fill(data, ledger, [(featurizer.choose(spec, data, False, None, "whole"), False)], False)

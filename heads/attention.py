@@ -10,9 +10,9 @@ from torch import nn
 from ..artifacts.arrays import pack, unpack
 from ..support.errors import MemeError
 from ..support.padding import pad_sequences
-from .design import sample_rows
 from .features import Block, Features
 from .neural import NeuralHead, Reader
+from .projection import sample_rows
 
 _BATCH_BYTES = 96 * 2**20
 

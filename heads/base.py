@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..artifacts.arrays import State
-from .features import Features
+from .features import BUILT_IN, DERIVED, Features
 from .settings import HeadSettings
 
 
@@ -21,7 +21,7 @@ class Head(ABC):
     reads_tokens: ClassVar[bool] = False
     usual_view: ClassVar[str | None] = None
     """The coarser labels that it learns by default, where the task has them."""
-    built_in: ClassVar[tuple[str, ...]] = ("entities", "caption", "signals", "memory", "lengths", "domains", "stack")
+    built_in: ClassVar[tuple[str, ...]] = (*(name for name in BUILT_IN if name != "words"), *DERIVED, "stack")
     """The features that it takes besides encoders."""
 
     def __init__(self, settings: HeadSettings, state: State | None = None) -> None:

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import zlib
 from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from ..artifacts.arrays import State, nest, pack, under, unpack
 from ..ensemble.decision import log_of
 from ..support.errors import MemeError
 from .features import Block, Features
+from .neighbours import fit_neighbours, recall_neighbours
+from .projection import SMALL_WIDTH, fit_projection, project
 from .terms import fit_memory, recall_memory
 
-_SAMPLE = 8192
-_SMALL_WIDTH = 16
 _CHUNK = 4096
 _MOST_CATEGORIES = 500
 
@@ -44,44 +42,6 @@ class Matrix:
         return np.hstack(columns, dtype=np.float32) if columns else np.zeros((len(rows), 0), np.float32)
 
 
-def principal_axes(centred: np.ndarray, count: int) -> np.ndarray:
-    values = torch.from_numpy(centred)
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        return torch.svd_lowrank(values.T @ values, q=min(count + 16, values.shape[1]), niter=3)[0][:, :count].numpy()
-
-
-def sample_rows(block: Block, rows: np.ndarray, count: int) -> np.ndarray:
-    """Examples among `rows` with different inputs, evenly spread."""
-    places, first = np.unique(block.index[rows], return_index=True)
-    distinct = rows[first[places >= 0]]
-    return distinct[:: len(distinct) // count + 1]
-
-
-def _fit_projection(block: Block, train: np.ndarray, reduce: int) -> State:
-    """Standardises, then keeps the leading principal components at a mean variance of 1."""
-    sample = block.vectors(sample_rows(block, train, _SAMPLE))
-    mean, spread = sample.mean(0), sample.std(0)
-    # A floor, so that a unit which hardly ever fires is not blown up.
-    floor = 1e-3 if len(mean) <= _SMALL_WIDTH else 0.1
-    scale = 1 / (np.maximum(spread, floor * spread.mean()) if spread.any() else np.ones_like(spread))
-    if not reduce or len(mean) <= max(reduce, _SMALL_WIDTH):
-        return {"mean": mean, "scale": scale}
-    standard = (sample - mean) * scale
-    axes = principal_axes(standard, max(1, min(reduce, len(sample) - 1)))
-    return {"mean": mean, "axes": scale[:, None] * axes / max(float((standard @ axes).std()), 1e-6)}
-
-
-def _project(block: Block, state: State) -> np.ndarray:
-    width = state["axes"].shape[1] if "axes" in state else len(state["mean"])
-    values, start = np.zeros((len(block.keys) + 1, width), np.float32 if len(block.keys) < 2**17 else np.float16), 0
-    for chunk in block.chunks():
-        centred = chunk - state["mean"]
-        values[start : start + len(chunk)] = centred @ state["axes"] if "axes" in state else centred * state["scale"]
-        start += len(chunk)
-    return values
-
-
 def cosines(first: Block, second: Block) -> np.ndarray:
     found = np.full(len(first.index), np.nan, np.float32)
     both = np.flatnonzero((first.index >= 0) & (second.index >= 0))
@@ -100,12 +60,11 @@ class Design:
 
     @classmethod
     def fit(cls, features: Features, train: np.ndarray, reduce: int, raw: bool = False) -> tuple[Design, Matrix]:
-        """Labels are read from `train` alone. Projections use no labels, so every fold shares them."""
+        """Labels are read from `train` alone."""
         everything, state, absent = features.data.rows("train"), {}, {}
         for name, block in features.blocks.items():
             if (block.index[everything] >= 0).any():
-                fit = lambda block=block: _fit_projection(block, everything, reduce)  # noqa: E731
-                state |= nest(name, features.remember(("projection", block.id, reduce), fit))
+                state |= nest(name, fit_projection(features, block, reduce))
                 absent[name] = bool((block.index[everything] < 0).any())
         categories = features.data.task.categories(features.data) if "domains" in features.built_in else {}
         common = {
@@ -115,13 +74,20 @@ class Design:
         state["layout"] = pack(
             {"blocks": absent, "categories": {n: sorted(dict(c).keys() - {""}) for n, c in common.items()}}
         )
-        design, memory = cls(state, raw), None
+        design, left_out = cls(state, raw), []
+        for name, blocks in features.neighbourhoods.items():
+            if (blocks[0].index[everything] >= 0).any():
+                references, votes = fit_neighbours(features, *blocks, train)
+                state |= nest(name, references)
+                left_out.append(votes)
         if "memory" in features.built_in:
             counts, memory = fit_memory(features, train)
             state |= nest("memory", counts)
+            left_out.append(memory)
         names, numbers = design._numbers(features)
-        if memory is not None:
-            numbers[train, -memory.shape[1] :] = memory
+        if left_out:
+            # The last columns come from labels, and a training row's must not come from its own.
+            numbers[train, -sum(part.shape[1] for part in left_out) :] = np.hstack(left_out)
         known = np.ma.masked_invalid(numbers[train])
         state["numbers/mean"], spread = known.mean(0).filled(0).astype(np.float32), known.std(0).filled(0)
         state["numbers/scale"] = np.where(spread > 1e-6, 1 / np.maximum(spread, 1e-6), 0).astype(np.float32)
@@ -137,10 +103,9 @@ class Design:
         parts, data = [], features.data
         for name in unpack(self.state["layout"])["blocks"]:
             block, state = features.blocks[name], under(name, self.state)
-            key = ("projected", block.id, *(zlib.crc32(array.tobytes()) for array in state.values()))
-            values = features.remember(key, lambda block=block, state=state: _project(block, state))
+            values = project(features, block, state)
             columns = [f"{name} {column}" for column in range(values.shape[1])]
-            parts.append(Part(columns, values, block.index, len(state["mean"]) > _SMALL_WIDTH))
+            parts.append(Part(columns, values, block.index, len(state["mean"]) > SMALL_WIDTH))
             if "entities" in features.built_in and block.slot.name == data.task.query:
                 sums = np.zeros((len(data.items), values.shape[1]), np.float32)
                 np.add.at(sums, data.item_of, values[block.index])
@@ -167,6 +132,12 @@ class Design:
             columns |= {f"{name} is {value}": given == value for value in layout["categories"][name]}
         if features.stacked is not None:
             columns |= self._stacked(features.stacked)
+        for name, blocks in features.neighbourhoods.items():
+            if references := under(name, self.state):
+                votes = recall_neighbours(features, *blocks, references)
+                columns |= dict(
+                    zip([*(f"{name}: {label}" for label in data.schema.labels), name], votes.T, strict=True)
+                )
         if "memory" in features.built_in:
             names, values = recall_memory(features, under("memory", self.state))
             columns |= dict(zip(names, values.T, strict=True))

@@ -19,14 +19,14 @@ from ..tasks import Dataset
 from ..tasks.folds import number
 
 BUILT_IN = ("entities", "caption", "signals", "memory", "words", "lengths", "domains")
-COSINE = "cosine"
+COSINE, NEIGHBOURS = DERIVED = "cosine", "neighbours"
 
 _Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
 class Selection:
-    """[PART=]ENCODER, where PART is `cosine`, one of the encoder's outputs, or a field such as `image`."""
+    """[PART=]ENCODER, where PART is one of `DERIVED`, one of the encoder's outputs, or a field such as `image`."""
 
     part: str | None
     spec: Spec
@@ -116,7 +116,7 @@ class Features:
             if slot.name == "caption" and "caption" not in (*self.built_in, part):
                 continue
             for output in outputs:
-                if part in (None, COSINE, slot.name, output):
+                if part in (None, *DERIVED, slot.name, output):
                     name = " ".join([prefix, slot.name, *([output] if output not in ("pooled", "tokens") else [])])
                     blocks.append(Block(name, slot, self.cache.store(encoder.fingerprint, f"{slot.modality}-{output}")))
         return blocks
@@ -124,26 +124,37 @@ class Features:
     @cached_property
     def blocks(self) -> dict[str, Block]:
         """The vectors that are read as they are."""
-        chosen = [i for i, selection in enumerate(self.selections) if selection.part != COSINE]
+        chosen = [i for i, selection in enumerate(self.selections) if selection.part not in DERIVED]
         return {block.name: block for i in chosen for block in self._selected(i, self.encoders[i].kind.vectors)}
 
     @cached_property
     def token_blocks(self) -> dict[str, Block]:
-        chosen = [i for i, selection in enumerate(self.selections) if selection.part != COSINE]
+        chosen = [i for i, selection in enumerate(self.selections) if selection.part not in DERIVED]
         blocks = [block for i in chosen if self.encoders[i].kind.tokens for block in self._selected(i, ["tokens"])]
         return {block.name: block for block in blocks if block.slot.name != self.data.task.query}
+
+    def _derived_from(self, part: str) -> list[list[Block]]:
+        return [self._selected(i, ["pooled"]) for i, selection in enumerate(self.selections) if selection.part == part]
 
     @cached_property
     def compared(self) -> dict[str, tuple[Block, Block]]:
         """The pairs of vectors whose cosine is a feature."""
-        groups = [
-            self._selected(i, ["pooled"]) for i, selection in enumerate(self.selections) if selection.part == COSINE
-        ]
         return {
             f"cosine {first.name} / {second.slot.name}": (first, second)
-            for blocks in groups
+            for blocks in self._derived_from(COSINE)
             for place, first in enumerate(blocks)
             for second in blocks[place + 1 :]
+        }
+
+    @cached_property
+    def neighbourhoods(self) -> dict[str, tuple[Block, Block | None]]:
+        """Each field by which items are near one another, with the same encoder's vectors of the query."""
+        query = self.data.task.query
+        return {
+            f"neighbours by {block.name}": (block, next((b for b in blocks if b.slot.name == query), None))
+            for blocks in self._derived_from(NEIGHBOURS)
+            for block in blocks
+            if block.slot.name != query
         }
 
     @property

@@ -23,7 +23,7 @@ from ..support.files import StrPath, file_key
 from ..tasks import DataOptions, Dataset
 from .attention import Attention
 from .base import Head
-from .features import Features, parse_features
+from .features import DERIVED, Features, parse_features
 from .linear import Kernel, Linear
 from .matching import MatchPyramid, MultimodalAttention
 from .mlp import Mlp
@@ -83,7 +83,7 @@ class Trainer:
         data = self.viewed(view or (kind.usual_view if kind.usual_view in self.data.task.views else None))
         settings = replace(settings, features=settings.features or self._default_features())
         selections, built_in = parse_features(settings.features)
-        for name in [*built_in, *["stack"] * (stack is not None)]:
+        for name in [*built_in, *(s.part for s in selections if s.part in DERIVED), *["stack"] * (stack is not None)]:
             if name not in kind.built_in:
                 raise MemeError(f"The {settings.head} head cannot use `{name}`. It takes: {', '.join(kind.built_in)}.")
         if any(reads_images(selection.spec.kind) for selection in selections):

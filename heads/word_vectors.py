@@ -8,7 +8,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 from ..artifacts.arrays import State, pack
 from ..support.checkpoints import loading, locate
 from ..support.errors import MemeError
-from .design import principal_axes
+from .projection import principal_axes
 
 DEFAULT = "sentence-transformers/all-MiniLM-L6-v2"
 _WIDTH = 50

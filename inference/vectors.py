@@ -39,7 +39,7 @@ def load_vectors(
     dataset = with_cached_ocr(dataset, ledger).only([check_choice("split", split, dataset.split_names)])
     encoders = [find_cached(selection.spec, dataset, ledger) for selection in parse_features(features)[0]]
     found = Features(dataset, features, encoders, ledger.cache)
-    if not found.blocks or set(found.built_in) - {"caption"} or found.compared:
+    if not found.blocks or set(found.built_in) - {"caption"} or found.compared or found.neighbourhoods:
         raise MemeError(f"{features!r} is not a list of encoders, and only encoders have cached vectors.")
     parts = {name: block.vectors(np.arange(len(dataset))) for name, block in found.blocks.items()}
     ends = np.cumsum([part.shape[1] for part in parts.values()]).tolist()

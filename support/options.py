@@ -6,7 +6,7 @@ import json
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
@@ -70,14 +70,20 @@ _DATA_OPTIONS = {
 }
 
 
+def _is_list(annotation: Any) -> bool:
+    return get_origin(annotation) is list or any(map(_is_list, get_args(annotation)))
+
+
 def with_shared_options(command: Command) -> Callable[..., None]:
     """Adds --cache, --config and --json, and fills the `options` and `overrides` of a command that names them."""
     own = inspect.signature(command).parameters
     added = _SHARED | (_DATA_OPTIONS if "options" in own else {})
+    repeatable = [name for name, parameter in own.items() if _is_list(parameter.annotation)]
 
     @functools.wraps(command)
     def wrapper(**values: Any) -> None:
         as_json, config = values.pop("as_json"), values.pop("config")
+        values |= {name: () for name in repeatable if values[name] is None}
         if "options" in own:
             from ..tasks.base import DataOptions
 

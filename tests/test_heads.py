@@ -3,22 +3,25 @@ import pytest
 import torch
 from samples import read_lines, write_lines
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.tree import DecisionTreeClassifier
 
 from meme.artifacts import Run
 from meme.cache import Cache
+from meme.featurize.catalog import Encoder
 from meme.featurize.data import open_data
-from meme.heads import HEADS, train_head
+from meme.heads import HEADS, neighbours, train_head
 from meme.heads.attention import EntityAttention
 from meme.heads.features import Features
 from meme.heads.linear import fit_logistic
+from meme.heads.projection import fit_projection, project
 from meme.heads.terms import fit_memory
 from meme.inference import load_model
 
 SETTINGS = {
     "mlp": ["--features", "clip+resnet50+entities+signals+memory", "--class-weights", "--label-smoothing", 0.1],
     "attention": ["--features", "clip+resnet50+entities", "--learning-rate", 0.01, "--epochs", 4, "--hidden", 32],
-    "linear": ["--features", "clip+words+signals"],
+    "linear": ["--features", "clip+words+signals+neighbours=clip"],
     "kernel": ["--features", "clip+signals"],
     "xgboost": ["--features", "clip+cosine=clip+signals+memory"],
     "tree": ["--features", "image=clip+signals"],
@@ -82,7 +85,8 @@ def test_out_of_fold_probabilities_have_not_seen_their_labels(meme, roles):
         }
     # Each meme has a twin, from which a careless split would copy the answer.
     write_lines(path, memes + [record | {"image": f"./{record['image']}"} for record in memes])
-    (run,) = train_head(roles, "runs", heads=["linear"], features=["words+memory"], folds=4)
+    meme("featurize", roles)
+    (run,) = train_head(roles, "runs", heads=["linear"], features=["words+memory+neighbours=clip"], folds=4)
     assert run.manifest.scores["oof"]["examples"] == 128 and run.manifest.scores["oof"]["score"] < 0.65
 
 
@@ -94,6 +98,34 @@ def test_memory_of_a_training_row_leaves_out_its_own_label(hub, roles):
     counts = np.bincount(data.y[cats], minlength=4)
     assert counts.tolist() in state["query counts"].tolist()
     assert (np.expm1(recalled[cats, 9]).round() < len(cats)).all()
+
+
+def test_neighbours_vote_as_a_loop_over_pairs_does(meme, roles, monkeypatch):
+    monkeypatch.setattr(neighbours, "_NEAREST", 1000)
+    encoder = Encoder.from_json(meme("featurize", roles, "--encoder", "text")["encoders"][0])
+    data = open_data(roles, Cache())[0].development()
+    features, train = Features(data, "neighbours=text", [encoder], Cache()), data.rows("train")[::2]
+    (blocks,) = features.neighbourhoods.values()
+    texts, names = (cosine_similarity(project(features, b, fit_projection(features, b, 128))[b.index]) for b in blocks)
+    prior = (np.bincount(data.y[train], minlength=4) + 1) / (len(train) + 4)
+
+    def votes(row, voters):
+        counts = np.zeros(4)
+        for other in voters[texts[row, voters] > 0]:
+            counts[data.y[other]] += np.exp(8 * (texts[row, other] - 0.6) + 6 * (names[row, other] - 1))
+        return [*np.log((counts + prior) / (counts.sum() + 1) / prior), np.log1p(counts.sum())]
+
+    state, left_out = neighbours.fit_neighbours(features, *blocks, train)
+    expected = [votes(row, train[data.groups[train] != data.groups[row]]) for row in train]
+    np.testing.assert_allclose(left_out, expected, atol=0.02)
+    val, recalled = data.rows("val"), neighbours.recall_neighbours(features, *blocks, state)
+    np.testing.assert_allclose(recalled[val], [votes(row, train) for row in val], atol=0.02)
+
+
+@pytest.mark.parametrize("part", ["cosine", "neighbours"])
+def test_a_feature_that_the_head_would_ignore_is_refused(meme, roles, part):
+    arguments = "--out", "runs", "--head", "attention", "--features", f"clip+{part}=clip"
+    assert f"cannot use `{part}`" in meme.fails("train-head", roles, *arguments)
 
 
 def test_logistic_regression_agrees_with_scikit_learn():
