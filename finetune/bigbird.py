@@ -1,6 +1,6 @@
 """BigBird over a claim and as much of its document as fits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,6 +11,16 @@ from torch import nn
 from ..heads.features import Features
 from ..support.errors import MemeError
 from .base import HubFamily
+
+
+def _in_float32(attend: Callable[..., Any]) -> Callable[..., Any]:
+    """The library's sparse attention mixes types, and so fails, under mixed precision."""
+
+    def wrapper(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+        with torch.autocast(query.device.type, enabled=False):
+            return attend(query.float(), key.float(), value.float(), *args, **kwargs)
+
+    return wrapper
 
 
 class BigBird(HubFamily):
@@ -28,6 +38,8 @@ class BigBird(HubFamily):
     def load_base(self, location: Path, pretrained: bool) -> None:
         super().load_base(location, pretrained)
         self.base.set_attention_type("block_sparse")
+        for attention in (layer.attention.self for layer in self.base.encoder.layer):
+            attention.bigbird_block_sparse_attention = _in_float32(attention.bigbird_block_sparse_attention)
         # One short batch would switch the model to full attention for good, and the sparse pattern depends on
         # the padded length. So every batch has the same length, long enough to stay sparse.
         block = self.config.block_size

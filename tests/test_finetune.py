@@ -9,11 +9,12 @@ from test_heads import raw_probabilities
 
 from meme.artifacts import Run
 from meme.cache import Cache
+from meme.featurize.catalog import Encoder
 from meme.featurize.data import open_data
 from meme.finetune import FAMILIES, finetune, loop
 from meme.finetune.train import finetune_settings, load_pretrained
 from meme.heads.features import Features
-from meme.support.device import _OneDnnLinear
+from meme.support.device import _OneDnnLinear, computing
 
 FAST = ["--learning-rate", 0.002, "--batch-size", 8, "--hidden", 32]
 
@@ -36,6 +37,29 @@ def test_a_task_that_needs_the_image_is_learned_and_reloads(meme, tmp_path, argu
     run = Run(meme("finetune", arguments[0], data, "--out", "runs", *FAST, *arguments[1:])["runs"][0]["path"])
     assert run.score > 0.85
     np.testing.assert_allclose(*raw_probabilities(run, data), atol=2e-3)
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+@pytest.mark.parametrize(("family", "mode"), [(name, mode) for name, kind in FAMILIES.items() for mode in kind.modes])
+def test_mixed_precision_gives_nearly_the_same_gradients(meme, request, family, mode, precision):
+    path = request.getfixturevalue("claims" if family == "bigbird" else "roles")
+    names = "resnet50" if family == "visualbert" else ""
+    encoders = meme("featurize", path, "--encoder", names, "--tokens")["encoders"] if names else []
+    data = open_data(path, Cache())[0].development()
+    features = Features(data, names, list(map(Encoder.from_json, encoders)), Cache())
+    torch.manual_seed(0)
+    network = load_pretrained(finetune_settings(family, mode=mode, hidden=32, image_size=32))
+    network.add_head(data.schema.labels, [block.store.width for block in network.cached_inputs(features)])
+    network.eval().bind(features)
+
+    def gradients(precision):
+        network.zero_grad()
+        with computing(network.device, precision):
+            loss = torch.nn.functional.cross_entropy(network(np.arange(2)).float(), torch.tensor(data.y[:2]))
+        loss.backward()
+        return torch.cat([p.grad.flatten() for p in network.parameters() if p.grad is not None])
+
+    assert torch.cosine_similarity(gradients(precision), gradients("fp32"), 0) > 0.9
 
 
 @pytest.mark.parametrize("mode", ["joint", "pair"])
