@@ -10,7 +10,7 @@ import timm
 import torch
 import transformers
 from PIL import Image
-from samples import picture, roles_data, table_data, write_table
+from samples import claims_data, picture, roles_data, table_data, write_table
 
 from meme.cache import Cache
 from meme.featurize import featurize
@@ -187,6 +187,24 @@ def test_entailment_and_prompt(hub, tmp_path):
     agree(read("question-answer", content_key(question, entity)), answer)
     place = max(index for index, piece in enumerate(["[CLS]", *words.tokenize(question)]) if piece == entity)
     agree(read("question-subject", content_key(question, entity)), found.encoder_last_hidden_state[0, place])
+
+
+@pytest.mark.parametrize(
+    ("name", "precision"),
+    [
+        (name, "bf16")
+        for name in ("clip", "text", "resnet50", "frcnn", "detr", "visualbert", "passages", "nli", "prompt")
+    ]
+    + [(name, "fp16") for name in ("clip", "text", "passages", "nli")],
+)
+def test_half_precision_is_near_full(hub, tmp_path, name, precision):
+    data = claims_data(tmp_path / "claims", 1, 1, 0) if name != "frcnn" else table_data(tmp_path / "one", 0, 1, 0)
+    spec = f"frcnn:{hub('torchvision/frcnn') / 'frcnn.pth'}" if name == "frcnn" else name
+    found = []
+    for each in ("fp32", precision):
+        featurize(data, [spec], device="cpu", precision=each, cache=tmp_path / each)
+        found.append(np.nan_to_num(load_vectors(data, spec, split="val", cache=tmp_path / each).X))
+    assert cosine(*found) > (0.9 if name == "frcnn" else 0.98)  # Rounding can change which regions are kept.
 
 
 def test_passages_cover_the_document():
