@@ -46,7 +46,7 @@ def _weights(features: Features, context: Block, query: Block | None, references
         cosines, places = (found.numpy().ravel() for found in (_unit(contexts[distinct]) @ items.T).topk(nearest))
         near = np.exp(_ITEM_SHARPNESS * (cosines - _EVEN_COSINE)) * (cosines > 0)
         by_item = sparse.csr_array((near, places, np.arange(len(distinct) + 1) * nearest), (len(distinct), len(items)))
-        weights = (by_item @ members)[back].tocoo()
+        weights = sparse.coo_array(by_item[back] @ members)
         if query:
             asked = project(features, query, under("query", references))[query.index[start : start + _CHUNK]]
             alike = (_unit(asked) @ _unit(references["query"]).T).numpy()
@@ -66,7 +66,7 @@ def _votes(weights: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
     """How much likelier than usual each class is among the neighbours, and their weight in all."""
     prior = (labels.sum(0) + 1) / (labels.sum() + labels.shape[1])
     counts = weights @ labels.astype(np.float32)
-    totals = counts.sum(1, keepdims=True)
+    totals = np.sum(counts, axis=1, keepdims=True)
     return np.hstack([np.log((counts + prior) / (totals + 1) / prior), np.log1p(totals)]).astype(np.float32)
 
 
