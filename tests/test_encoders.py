@@ -4,6 +4,7 @@ import json
 
 import checkpoints
 import numpy as np
+import onnx
 import open_clip
 import pytest
 import timm
@@ -13,6 +14,7 @@ from PIL import Image
 from samples import claims_data, picture, roles_data, table_data, write_table
 
 from meme.cache import Cache
+from meme.cache.cache import default_folder
 from meme.featurize import featurize
 from meme.featurize.data import open_data
 from meme.featurize.encoders.ocr import reading_order
@@ -228,3 +230,7 @@ def test_int8_is_near_and_has_its_own_fingerprint(few, encoder):
     exact, rough = (load_vectors(few, encoder, cache=precision) for precision in ("fp32", "int8"))
     assert all(cosine(exact.X[:, part], rough.X[:, part]) > 0.98 for part in exact.columns.values())
     assert not np.array_equal(exact.X, rough.X)
+    # AVX2 adds two products of a weight and a byte in 16 bits. Other processors would not show an overflow.
+    stored = [weight for path in default_folder().glob("int8/*.onnx") for weight in onnx.load(path).graph.initializer]
+    signed = [onnx.numpy_helper.to_array(weight) for weight in stored if weight.data_type == onnx.TensorProto.INT8]
+    assert 2 * 255 * max(np.abs(weights.astype(int)).max() for weights in signed) < 2**15

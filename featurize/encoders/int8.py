@@ -75,7 +75,8 @@ def _quantised(path: Path) -> bytes:
         weight.name for weight in model.graph.initializer if len(weight.dims) == 2 and weight.dims[0] > weight.dims[1]
     }
     delicate = [node.name for node in model.graph.node if node.op_type == "MatMul" and node.input[1] in narrowing]
-    quantize_dynamic(model, path, op_types_to_quantize=["MatMul"], per_channel=True, nodes_to_exclude=delicate)
+    # Without VNNI, x86 adds pairs of products in 16 bits, which full 8-bit weights overflow.
+    quantize_dynamic(model, path, ["MatMul"], per_channel=True, reduce_range=True, nodes_to_exclude=delicate)
     blockwise = DefaultWeightOnlyQuantConfig(block_size=128, is_symmetric=True, accuracy_level=4, bits=8)
     quantiser: Any = MatMulNBitsQuantizer(onnx.load(path), algo_config=blockwise)
     quantiser.process()
