@@ -17,6 +17,7 @@ from meme.cache import Cache
 from meme.cache.cache import default_folder
 from meme.featurize import featurize
 from meme.featurize.data import open_data
+from meme.featurize.encoders.int8 import Int8Tower
 from meme.featurize.encoders.ocr import reading_order
 from meme.featurize.inputs import split_passages
 from meme.inference import load_vectors
@@ -234,3 +235,17 @@ def test_int8_is_near_and_has_its_own_fingerprint(few, encoder):
     stored = [weight for path in default_folder().glob("int8/*.onnx") for weight in onnx.load(path).graph.initializer]
     signed = [onnx.numpy_helper.to_array(weight) for weight in stored if weight.data_type == onnx.TensorProto.INT8]
     assert 2 * 255 * max(np.abs(weights.astype(int)).max() for weights in signed) < 2**15
+
+
+def test_int8_keeps_ordinary_tokens_beside_a_huge_one_and_an_empty_one():
+    class Tower(torch.nn.Linear):
+        def forward(self, tokens):
+            return (torch.cat([tokens @ half.T for half in self.weight.chunk(2)], -1),)
+
+    torch.manual_seed(0)
+    tower, tokens = Tower(64, 256), torch.randn(1, 6, 64) * torch.tensor([1, 1, 1, 1, 1e4, 0])[:, None]
+    rough = Int8Tower(tower, "outliers")
+    found, exact = rough(tokens)[0][0], tower(tokens)[0][0]
+    assert torch.cosine_similarity(found[:5], exact[:5]).min() > 0.999
+    assert not found[5].any()
+    assert "MatMul" not in {node.op_type for node in onnx.load(rough.path).graph.node}

@@ -64,20 +64,52 @@ class Int8Tower:
 
 
 def _quantised(path: Path) -> bytes:
-    """A feed-forward block's inner values have outliers, so its second layer gets a scale for every 128 of them."""
     import onnx
     from onnxruntime.quantization import quantize_dynamic
-    from onnxruntime.quantization.matmul_nbits_quantizer import DefaultWeightOnlyQuantConfig, MatMulNBitsQuantizer
 
-    model = onnx.load(path)
+    model = onnx.load(_folded(path))
     del model.graph.value_info[:]
-    narrowing = {
-        weight.name for weight in model.graph.initializer if len(weight.dims) == 2 and weight.dims[0] > weight.dims[1]
-    }
-    delicate = [node.name for node in model.graph.node if node.op_type == "MatMul" and node.input[1] in narrowing]
+    _scale_each_token(model.graph)
     # Without VNNI, x86 adds pairs of products in 16 bits, which full 8-bit weights overflow.
-    quantize_dynamic(model, path, ["MatMul"], per_channel=True, reduce_range=True, nodes_to_exclude=delicate)
-    blockwise = DefaultWeightOnlyQuantConfig(block_size=128, is_symmetric=True, accuracy_level=4, bits=8)
-    quantiser: Any = MatMulNBitsQuantizer(onnx.load(path), algo_config=blockwise)
-    quantiser.process()
-    return quantiser.model.model.SerializeToString()
+    quantize_dynamic(model, path, ["MatMul"], per_channel=True, reduce_range=True)
+    return path.read_bytes()
+
+
+def _folded(path: Path) -> Path:
+    """Only constant weights are quantised, and the exporter leaves attention's to be split at run time."""
+    import onnxruntime
+
+    options, folded = onnxruntime.SessionOptions(), path.with_name("folded.onnx")
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(folded)
+    options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "folded.data")
+    onnxruntime.InferenceSession(
+        path, options, providers=["CPUExecutionProvider"], disabled_optimizers=["MatMulAddFusion"]
+    )
+    return folded
+
+
+def _scale_each_token(graph: Any) -> None:
+    """A layer's input gets one 8-bit scale, which a few huge tokens would set. So each is brought within ±1 first."""
+    from onnx import TensorProto
+    from onnx.helper import make_node, make_tensor
+
+    weights, nodes = {weight.name for weight in graph.initializer}, []
+    graph.initializer.append(make_tensor("last_axis", TensorProto.INT64, [1], [-1]))
+    graph.initializer.append(make_tensor("least_scale", TensorProto.FLOAT, [], [1e-6]))
+    for node in graph.node:
+        if node.op_type != "MatMul" or node.input[1] not in weights:
+            nodes.append(node)
+            continue
+        (tokens, weight), (result,) = node.input, node.output
+        size, peak, scale, unit, product = (f"{result}_{part}" for part in ("size", "peak", "scale", "unit", "product"))
+        nodes += [
+            make_node("Abs", [tokens], [size]),
+            make_node("ReduceMax", [size, "last_axis"], [peak]),
+            make_node("Max", [peak, "least_scale"], [scale]),
+            make_node("Div", [tokens, scale], [unit]),
+            make_node("MatMul", [unit, weight], [product], name=node.name),
+            make_node("Mul", [product, scale], [result]),
+        ]
+    graph.ClearField("node")
+    graph.node.extend(nodes)
