@@ -120,11 +120,11 @@ def _profile(text: str) -> tuple[set[str], set[tuple[str, str]], dict[str, float
 
 def _overlap_and_cues(claim: str, document: str) -> dict[str, float]:
     stems, bigrams, claim_cues = _profile(claim)
-    signals = {f"claim_{name}": count for name, count in claim_cues.items()} | {"claim_asks": float("?" in claim)}
+    signals = {f"log_claim_{name}": count for name, count in claim_cues.items()} | {"claim_asks": float("?" in claim)}
     for part, text in (("document", document), ("lead", " ".join(document.split(None, _LEAD_WORDS)[:_LEAD_WORDS]))):
         part_stems, part_bigrams, cues = _profile(text)
         signals[f"{part}_word_overlap"] = len(stems & part_stems) / max(len(stems), 1)
         signals[f"{part}_bigram_overlap"] = len(bigrams & part_bigrams) / max(len(bigrams), 1)
-        signals |= {f"{part}_{name}": count for name, count in cues.items()}
+        signals |= {f"log_{part}_{name}": count for name, count in cues.items()}
         signals[f"{part}_denies_alone"] = (cues["denial"] > 0) != (claim_cues["denial"] + claim_cues["negation"] > 0)
     return signals

@@ -50,7 +50,7 @@ class Classify(Task):
     def signals(self, data: Dataset) -> dict[str, Sequence[float]]:
         texts = data.contexts
         return {
-            "words": [math.log1p(len(text.split())) for text in texts],
+            "log_words": [math.log1p(len(text.split())) for text in texts],
             "capitals": [sum(map(str.isupper, text)) / max(len(text), 1) for text in texts],
             "question": ["?" in text for text in texts],
             "exclamation": ["!" in text for text in texts],

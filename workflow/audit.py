@@ -149,9 +149,8 @@ def _by_class(data: Dataset, images: dict[str, Block]) -> Table:
     rows = [
         [name.replace("_", " "), *(mean(np.array(v, float)[rows]) for rows in members)] for name, v in columns.items()
     ]
-    return Table(
-        "Means by class", ["measure", *data.schema.labels], rows, "On the training split. Lengths are in words."
-    )
+    note = 'On the training split. Lengths are in words, and "log" is the logarithm of one more than a count.'
+    return Table("Means by class", ["measure", *data.schema.labels], rows, note)
 
 
 def _categories(data: Dataset) -> list[Table]:
