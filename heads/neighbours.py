@@ -46,7 +46,7 @@ def _weights(features: Features, context: Block, query: Block | None, references
         cosines, places = (found.numpy().ravel() for found in (_unit(contexts[distinct]) @ items.T).topk(nearest))
         near = np.exp(_ITEM_SHARPNESS * (cosines - _EVEN_COSINE)) * (cosines > 0)
         by_item = sparse.csr_array((near, places, np.arange(len(distinct) + 1) * nearest), (len(distinct), len(items)))
-        weights = sparse.coo_array(by_item[back] @ members)
+        weights = sparse.coo_array(sparse.csr_array(by_item @ members)[back])
         if query:
             asked = project(features, query, under("query", references))[query.index[start : start + _CHUNK]]
             alike = (_unit(asked) @ _unit(references["query"]).T).numpy()
