@@ -1,60 +1,60 @@
-"""Predictions as a page to browse."""
+"""A model's answers as cards, and as a page to browse."""
 
-from collections import Counter, defaultdict
-from typing import Any
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
-from ..featurize.data import image_paths
+from ..pages import gallery
+from ..pages.cards import Card, Legend, Picture, Verdict
 from ..tasks import Dataset
-from ..tasks.base import Answer
+from ..tasks.base import Answer, Item
 from ..tasks.tables import cell_text
-from .aliases import merge_aliases
-from .html import render, thumbnails
-from .tables import Table
+from .aliases import alias_table, counted_as
 
-_MOST_ENTITIES = 40
-_SHOWN_CHARACTERS = 500
+NO_LABEL = "(none)"
 
 
-def shown_text(data: Dataset, texts: dict[str, str]) -> str:
-    text = texts.get((data.task.long_context and data.task.query) or data.task.context, "")
-    return text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "…"
+def caption_field(data: Dataset) -> str:
+    """The text field that stands under the picture: a meme's words, or a claim."""
+    return (data.task.long_context and data.task.query) or data.task.context
 
 
-def gallery_page(data: Dataset, answers: list[Answer]) -> str:
-    pictures, display = thumbnails(image_paths(data)), merge_aliases(answer.name for answer in answers)
-    number = {path: index for index, path in enumerate(pictures)}
-    cards: list[dict[str, Any]] = [
-        {
-            "id": cell_text(item.id),
-            "text": shown_text(data, item.texts),
-            "images": [
-                [name.replace("_", " "), number.get(ref.path) if ref else None] for name, ref in item.images.items()
-            ],
-            "answers": [],
-        }
-        for item in data.items
-    ]
-    cast: defaultdict[str, Counter[str]] = defaultdict(Counter)
+def shown_text(data: Dataset, texts: Mapping[str, str]) -> str:
+    return texts.get(caption_field(data), "")
+
+
+def item_card(data: Dataset, item: Item) -> Card:
+    pictures = [Picture(name.replace("_", " "), ref.path if ref else None) for name, ref in item.images.items()]
+    other_texts = {name: text for name, text in item.texts.items() if text and name != caption_field(data)}
+    return Card(cell_text(item.id), shown_text(data, item.texts), pictures, other_texts)
+
+
+def _verdicts(answer: Answer, entity: str) -> list[Verdict]:
+    if not isinstance(answer.label, list | tuple):
+        return [Verdict(cell_text(answer.label), answer.confidence, answer.name, entity)]
+    labels = [cell_text(label) for label in answer.label] or [NO_LABEL]
+    return [Verdict(label, answer.probabilities.get(label, answer.confidence), answer.name, entity) for label in labels]
+
+
+def answered_cards(
+    data: Dataset, answers: Sequence[Answer], classes: Sequence[str], aliases: Mapping[str, str]
+) -> tuple[list[Card], Legend]:
+    """One card for each item of `data`."""
+    cards = [item_card(data, item) for item in data.items]
+    entity_of = counted_as((answer.name for answer in answers), aliases)
     for answer in answers:
-        card, entity, label = cards[data.item_of[answer.row]], display[answer.name], cell_text(answer.label)
-        card["passage"] = answer.notes.get("passage", "")
-        # A meme counts once for an entity and a role, however many of its aliases it holds.
-        if not any(shown["entity"] == entity and shown["label"] == label for shown in card["answers"]):
-            cast[entity][label] += 1
-        card["answers"].append(
-            {"name": answer.name, "entity": entity, "label": label, "p": round(answer.confidence, 3)}
-        )
-    labels = list(dict.fromkeys([*data.schema.labels, *(cell_text(answer.label) for answer in answers)]))
-    entities = sorted(cast, key=lambda entity: (-cast[entity].total(), entity))
-    rows = [[entity or "all", *(str(cast[entity][label]) for label in labels)] for entity in entities[:_MOST_ENTITIES]]
-    if data.task.names_entities:
-        summary = Table(
-            "Who is cast as what", ["entity", *labels], rows, "Counts are memes. Spellings of one name are merged."
-        )
-    else:
-        summary = Table("Answers", ["examples", *labels], rows)
-    payload = {"cards": cards, "pictures": list(pictures.values()), "labels": labels}
-    shown = entities[:1000] if data.task.names_entities else None
-    return render(
-        "gallery.html", title="Predictions", caveat=data.task.caveat, summary=summary, entities=shown, payload=payload
-    )
+        card = cards[data.item_of[answer.row]]
+        card.quote = answer.notes.get("passage", "")
+        card.verdicts = [*card.verdicts, *_verdicts(answer, entity_of[answer.name])]
+        card.probabilities = {**card.probabilities, answer.name: answer.probabilities}
+
+    given = (verdict.label for card in cards for verdict in card.verdicts)
+    labels = list(dict.fromkeys([*classes, *given]))
+    if not data.task.names_entities:
+        return cards, Legend(labels)
+    mentions = Counter(entity_of[answer.name] for answer in answers if answer.name)
+    return cards, Legend(labels, [entity for entity, _ in mentions.most_common()], alias_table(mentions, aliases))
+
+
+def gallery_page(data: Dataset, answers: Sequence[Answer], aliases: Mapping[str, str] | None = None) -> str:
+    cards, legend = answered_cards(data, answers, data.schema.labels, aliases or {})
+    return gallery.gallery_page("Predictions", cards, caveat=data.task.caveat, legend=legend)

@@ -11,12 +11,13 @@ from ..cache import Cache
 from ..featurize.catalog import Encoder
 from ..featurize.data import open_data
 from ..featurize.ocr import with_cached_ocr
+from ..pages.pictures import thumbnails
 from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import StrPath, check_output_file, check_vacant, content_key, write_atomically
 from ..tasks import TASKS, Dataset
 from .gallery import shown_text
-from .html import render, thumbnails
+from .html import render
 from .statistics import Group, compare, group_runs, validation_answers
 from .tables import FORMATS, comparison_table, per_class_table
 

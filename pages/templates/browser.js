@@ -1,0 +1,156 @@
+// Draws the view that the address holds. A `source` has:
+//   legend                       the model's labels and entities
+//   select(view)                 a promise of {total, page, summary} with this page's `cards` or `groups`
+//   card(key)                    a promise of one card
+//   table(view)                  a promise of all matching rows as CSV
+//   pictureAddress(place, size)
+// and may have `actions(card)`, further links for the viewer, and `chip(setting, value)`, words for its own settings.
+
+const TYPING_PAUSE = 200;
+const MOST_LISTED_ENTITIES = 3000;
+const ABOUT_GROUPS = {
+  theme: "A theme is a topic, named by the words that tell it from the others.",
+  template: "A template is the same picture with other words.",
+  repost: "Reposts are the same meme, resized, cropped, recompressed or watermarked.",
+};
+
+class Browser {
+  constructor(source) {
+    this.source = source;
+    this.viewer = new Viewer(source, (direction) => this.step(direction).catch(showProblem));
+    this.found = { cards: [] };
+    this.requests = 0;
+    this.drawLegend();
+    this.listenToFilters();
+    byId("filter-box").open = !matchMedia("(max-width: 52rem)").matches;
+    byId("previous").addEventListener("click", () => this.turn(-1));
+    byId("next").addEventListener("click", () => this.turn(1));
+    byId("save").addEventListener("click", () =>
+      source.table(currentView()).then((text) => saveFile("memes.csv", text), showProblem));
+    byId("save-aliases").addEventListener("click", () => saveFile("aliases.csv", source.legend.alias_table));
+    // Back from another site may restore the fields as they were left; the address overrules them.
+    addEventListener("pageshow", () => this.draw());
+    addEventListener("hashchange", () => this.draw());
+  }
+
+  drawLegend() {
+    const { labels, entities } = this.source.legend;
+    byId("summary").hidden = byId("answer-filters").hidden = !labels.length;
+    byId("entity-filter").hidden = byId("aliases").hidden = !entities;
+    byId("filters").elements.label.replaceChildren(new Option("any", ""), ...labels.map((label) => new Option(label, label)));
+    byId("entities").replaceChildren(...(entities ?? []).slice(0, MOST_LISTED_ENTITIES).map((entity) => new Option("", entity)));
+  }
+
+  listenToFilters() {
+    const form = byId("filters");
+    form.addEventListener("submit", (event) => event.preventDefault());
+    form.addEventListener("input", ({ target }) => {
+      const apply = () => {
+        this.typingIn = null;
+        // One word typed, or one drag of the slider, is one step of Back.
+        const continues = this.lastEdit?.field === target && this.lastEdit.address === location.hash;
+        const value = target.type === "range" && target.value === "0" ? "" : target.value;
+        go(afresh({ [target.name]: value }), { replace: continues && target.tagName !== "SELECT" });
+        this.lastEdit = { field: target, address: location.hash };
+      };
+      if (this.typingIn === target) clearTimeout(this.typing);
+      if (target.tagName === "SELECT") return apply();
+      byId("least-shown").textContent = byId("least").value;
+      this.typingIn = target;
+      this.typing = setTimeout(apply, TYPING_PAUSE);
+    });
+  }
+
+  // With `again`, the source is asked even though the view is the same.
+  async draw({ again = false } = {}) {
+    const view = currentView();
+    const request = ++this.requests;
+    this.drawControls(view);
+    try {
+      const selection = addressWith({ meme: "" });
+      if (!byId("browser").hidden && (again || selection !== this.selection)) {
+        byId("cards").ariaBusy = !again;
+        const found = await this.source.select(view);
+        if (request !== this.requests) return;
+        [this.found, this.selection] = [found, selection];
+        byId("problem").textContent = "";
+        this.drawResults(view);
+      }
+      const card = view.meme && (this.found.cards?.find(({ key }) => key === view.meme) ?? await this.source.card(view.meme));
+      if (request === this.requests) this.viewer.show(card);
+    } catch (error) {
+      showProblem(error);
+    }
+    if (request === this.requests) byId("cards").ariaBusy = false;
+  }
+
+  drawControls(view) {
+    for (const field of byId("filters").elements) {
+      const value = view[field.name] ?? field.defaultValue ?? "";
+      if (field.name && field !== this.typingIn && field.value !== value) field.value = value;
+    }
+    byId("least-shown").textContent = view.least ?? 0;
+    for (const link of document.querySelectorAll("[data-tab]")) {
+      link.href = addressWith(afresh({ tab: link.dataset.tab, group: link.dataset.tab in ABOUT_GROUPS ? "" : view.group }));
+      link.ariaCurrent = link.dataset.tab === (view.tab ?? "") ? "page" : null;
+    }
+  }
+
+  drawResults(view) {
+    const { total, page, cards, groups, summary, note } = this.found;
+    const hadFocus = document.activeElement;
+    const items = cards?.map((card) => cardItem(this.source, card, view)) ?? groups.map((group) => groupItem(this.source, group));
+    byId("cards").replaceChildren(...items);
+    byId("count").textContent = this.countText(view);
+    byId("chips").replaceChildren(...this.chips(view));
+    byId("about").textContent = note || ABOUT_GROUPS[view.tab] || "";
+    byId("about").hidden = !byId("about").textContent;
+    byId("save").disabled = !total;
+    if (this.source.legend.labels.length) drawSummary(summary, this.source.legend);
+
+    const pages = Math.ceil(total / payload.pageSize);
+    byId("pager").hidden = pages <= 1;
+    byId("page-number").textContent = `Page ${number(page)} of ${number(pages)}`;
+    byId("previous").disabled = page <= 1;
+    byId("next").disabled = page >= pages;
+    // A link that was followed has just been redrawn, and the keyboard would lose its place.
+    if (!hadFocus.isConnected) byId("count").focus({ preventScroll: true });
+    if (this.drawnFor !== this.selection && byId("count").getBoundingClientRect().top < 0) byId("count").scrollIntoView({ block: "center" });
+    this.drawnFor = this.selection;
+  }
+
+  countText(view) {
+    const { total, groups } = this.found;
+    if (total) return counted(total, groups ? `${view.tab} group` : "meme");
+    const asked = view.entity?.trim().toLowerCase();
+    const unknown = asked && !this.source.legend.entities?.some((entity) => entity.toLowerCase() === asked);
+    return unknown ? "No entity has exactly this name" : "Nothing matches";
+  }
+
+  chips(view) {
+    const describe = (setting, value) => ({
+      words: `contains “${value}”`, entity: value, label: value, least: `${value}% or more`, group: capitalised(value),
+    })[setting] ?? this.source.chip?.(setting, value);
+    return Object.entries(view).flatMap(([setting, value]) => {
+      const words = value && describe(setting, value);
+      return words ? filterLink({ [setting]: "" }, { className: "chip", ariaLabel: `Remove filter: ${words}` }, `${words} ×`) : [];
+    });
+  }
+
+  turn(direction) {
+    const page = this.found.page + direction;
+    go({ page: page > 1 ? page : "" });
+    byId("count").focus();
+  }
+
+  async step(direction) {
+    const view = currentView();
+    const cards = this.found.cards ?? [];
+    const place = cards.findIndex(({ key }) => key === view.meme);
+    if (place < 0) return;
+    if (cards[place + direction]) return go({ meme: cards[place + direction].key }, { replace: true });
+    const page = this.found.page + direction;
+    const beyond = await this.source.select({ ...view, page });
+    if (beyond.page === page) go({ page, meme: beyond.cards.at(direction > 0 ? 0 : -1).key }, { replace: true });
+  }
+}

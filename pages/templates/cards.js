@@ -1,0 +1,67 @@
+// One meme, or one group of memes, in the grid.
+
+const COLOURS = 8;
+const MOST_VERDICTS = 5;
+const MOST_FIELDS = 3;
+const SHORT_FIELD = 24;
+
+const colourOf = (label, labels) => `c${Math.max(labels.indexOf(label), 0) % COLOURS}`;
+
+// `size` is "small" or "large".
+function pictureOf(source, [name, place], id, size) {
+  const absent = element("span", {}, `no ${name}`);
+  if (place === null) return absent;
+  const image = element("img", { alt: `${name} of ${id}`, src: source.pictureAddress(place, size) });
+  image.addEventListener("error", () => image.replaceWith(absent));
+  return image;
+}
+
+const picturesOf = (source, card, size) => card.pictures.map((picture) => pictureOf(source, picture, card.id, size));
+
+function verdictLine({ name, entity, label, p }, labels) {
+  return element("p", { className: "verdict" },
+    element("span", { className: `tag ${colourOf(label, labels)}` }, label), " ",
+    name.trim() && filterLink({ entity }, { tabIndex: -1 }, name), " ",
+    element("small", {}, percent(p)));
+}
+
+function verdictLines(card, legend, view) {
+  if (legend.entities && !card.verdicts.length) return [element("p", { className: "note" }, "No entity")];
+  // What the filters ask for comes first, so it is never among those cut off.
+  const asked = (verdict) => Number(verdictFits(verdict, view));
+  const place = (verdict) => legend.labels.indexOf(verdict.label);
+  const verdicts = card.verdicts.toSorted((one, other) => asked(other) - asked(one) || place(one) - place(other));
+  const lines = verdicts.slice(0, MOST_VERDICTS).map((verdict) => verdictLine(verdict, legend.labels));
+  const more = verdicts.length - lines.length;
+  return [...lines, more && element("p", { className: "note" }, `and ${more} more`)];
+}
+
+function verdictFits({ entity, label, p }, view) {
+  if (view.entity && entity.toLowerCase() !== view.entity.trim().toLowerCase()) return false;
+  if (view.label && label !== view.label) return false;
+  return p >= (Number(view.least) || 0) / 100;
+}
+
+function cardItem(source, card, view) {
+  const href = addressWith({ meme: card.key });
+  const pictures = picturesOf(source, card, "small");
+  const short = card.fields.filter(([, value]) => value && value.length <= SHORT_FIELD).slice(0, MOST_FIELDS);
+  return element("li", {},
+    pictures.length && element("a", { className: "images", href }, ...pictures),
+    ...verdictLines(card, source.legend, view),
+    card.text && element("p", { className: "text", dir: "auto" }, card.text),
+    card.quote && element("blockquote", { dir: "auto" }, card.quote),
+    short.length && element("p", { className: "note" }, short.map(([name, value]) => `${name}: ${value}`).join(" · ")),
+    element("p", { className: "note" }, pictures.length ? card.id : element("a", { href }, `Open ${card.id}`)));
+}
+
+function groupItem(source, { key, words, size, matching, examples }) {
+  const pictures = examples.filter((card) => card.pictures.length)
+    .map((card) => pictureOf(source, card.pictures[0], card.id, "small"));
+  const count = matching < size ? `${number(matching)} of ${counted(size, "meme")}` : counted(size, "meme");
+  return element("li", { className: "group" },
+    filterLink({ tab: "", group: key }, {},
+      element("div", { className: "mosaic" }, ...pictures),
+      element("p", {}, element("b", { dir: "auto" }, words || capitalised(key))),
+      element("p", { className: "note" }, words ? `${capitalised(key)} · ${count}` : count)));
+}

@@ -1,0 +1,54 @@
+// One meme, as large as the window allows, with all of its text.
+
+function chanceBars(chances) {
+  const cells = chances.toSorted((one, other) => other[1] - one[1]).flatMap(([label, chance]) => [
+    element("span", {}, label), element("i", { style: `--length: ${100 * chance}%` }), element("span", {}, percent(chance))]);
+  return element("div", { className: "chances" }, ...cells);
+}
+
+function detailsOf(source, card) {
+  const section = (title, ...parts) => parts.some(Boolean) ? [element("h3", {}, title), ...parts] : [];
+  const prose = (text) => text && element("p", { className: "text", dir: "auto" }, text);
+  const answers = card.probabilities.flatMap(([name, chances]) => [
+    ...card.verdicts.filter((verdict) => verdict.name === name).map((verdict) => verdictLine(verdict, source.legend.labels)),
+    chanceBars(chances)]);
+  const groups = card.groups.map((group) => wholeGroupLink(group));
+  return [
+    element("p", { className: "links" }, ...(source.actions?.(card) ?? []), ...groups),
+    ...section("Text", prose(card.text)),
+    ...section("The model's answer", ...answers),
+    ...section("Nearest passage", prose(card.quote)),
+    ...card.fields.flatMap(([name, value]) => section(name, prose(value))),
+  ];
+}
+
+const wholeGroupLink = (group) =>
+  element("a", { className: "chip", href: addressOf({ group }) }, capitalised(group));
+
+class Viewer {
+  // `step(direction)` moves to the meme before or after in the grid.
+  constructor(source, step) {
+    this.source = source;
+    this.dialog = byId("viewer");
+    const close = () => go({ meme: "" });
+    byId("close").addEventListener("click", close);
+    byId("earlier").addEventListener("click", () => step(-1));
+    byId("later").addEventListener("click", () => step(1));
+    this.dialog.addEventListener("close", () => !this.dialog.open && this.key && close());
+    this.dialog.addEventListener("click", (event) => event.target === this.dialog && close());
+    this.dialog.addEventListener("keydown", (event) => {
+      const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+      if (direction && !event.altKey && !event.metaKey) step(direction);
+    });
+  }
+
+  show(card) {
+    this.key = card?.key;
+    if (!card) return this.dialog.close();
+    byId("viewer-title").textContent = card.id;
+    byId("viewer-pictures").replaceChildren(...picturesOf(this.source, card, "large"));
+    byId("viewer-details").replaceChildren(...detailsOf(this.source, card));
+    byId("viewer-details").scrollTop = 0;
+    if (!this.dialog.open) this.dialog.showModal();
+  }
+}
