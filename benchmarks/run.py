@@ -20,7 +20,7 @@ from baselines import memes
 
 from meme.cache import Cache, Store, Writer
 from meme.featurize import featurize
-from meme.featurize.catalog import Encoder
+from meme.featurize.catalog import PinnedEncoder
 from meme.heads import SAMPLERS
 from meme.inference import load_vectors
 from meme.support.files import content_key
@@ -164,7 +164,7 @@ def scale(options):
     for count in (100_000, 1_000_000):
         folder, random = options.scratch / f"scale{count}", np.random.default_rng(0)
         (table := options.scratch / "seed.csv").write_text("text,label\nwords,a\n")
-        encoder = Encoder.from_json(featurize(table, ["text"], cache=folder)["encoders"][0])
+        encoder = PinnedEncoder.from_json(featurize(table, ["text"], cache=folder)["encoders"][0])
         shutil.rmtree(shards := Cache(folder).store(encoder.fingerprint, "text-pooled").folder)
         writer, keys = Writer(shards), [content_key(f"text {index}") for index in range(count)]
         for first in range(0, count, 10_000):

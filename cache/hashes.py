@@ -3,7 +3,6 @@
 import os
 import stat
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -32,7 +31,7 @@ def signature(path: Path | str) -> str | None:
 
 
 class FileHashes:
-    """The record of one table's images, or of one checkpoint's files: name -> [hash or None, signature]."""
+    """The record of one checkpoint's files: name -> [hash or None, signature]."""
 
     def __init__(self, cache: Cache, owner: Path) -> None:
         self.path = cache.child(FOLDER) / f"{digest(str(owner.resolve()))}.json"
@@ -59,12 +58,6 @@ class FileHashes:
             with suppress(MemeError):
                 write_record(self.path, {"entries": self.entries})
             self._saved = dict(self.entries)
-
-
-def all_records(cache: Cache) -> Iterator[dict[str, Any]]:
-    """Every record, the newest first."""
-    paths = cache.child(FOLDER).glob("*.json")
-    return map(_entries, sorted(paths, key=lambda path: -path.lstat().st_mtime_ns))
 
 
 def _entries(path: Path) -> dict[str, Any]:

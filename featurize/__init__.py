@@ -1,7 +1,8 @@
-"""Frozen encoders, and the pipeline that fills the cache with their outputs."""
+"""Frozen encoders, the pipeline that fills the cache with their outputs, and the corpus that reads it."""
 
 from .catalog import ENCODERS
-from .pipeline import featurize
+from .command import featurize
+from .corpus import Corpus
 from .transfer import export_cache, prune_cache
 
-__all__ = ["ENCODERS", "export_cache", "featurize", "prune_cache"]
+__all__ = ["ENCODERS", "Corpus", "export_cache", "featurize", "prune_cache"]

@@ -15,7 +15,7 @@ PREPROCESSING = ("whole", "library")
 
 
 @dataclass(frozen=True)
-class Kind:
+class EncoderKind:
     network: str
     """`module.Class` under `featurize/encoders`."""
     checkpoint: str
@@ -39,36 +39,38 @@ _SIGLIP = "hf-hub:timm/ViT-B-16-SigLIP"
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _REGIONS = ("tokens", "boxes", "scores")
 
-ENCODERS: dict[str, Kind] = {
-    "clip": Kind("clip.Clip", _SIGLIP, ("image", "text")),
-    "clip-image": Kind("clip.Clip", _SIGLIP, ("image",)),
-    "text": Kind("text.Text", _MINILM, ("text",)),
-    "resnet50": Kind("cnn.Cnn", "timm/resnet50.a1_in1k", ("image",)),
-    "vgg": Kind("cnn.Cnn", "timm/vgg16.tv_in1k", ("image",)),
-    "efficientnet": Kind("cnn.Cnn", "timm/efficientnet_b0.ra_in1k", ("image",)),
-    "frcnn": Kind("frcnn.FasterRcnn", "torchvision", ("image",), tokens=_REGIONS),
-    "detr": Kind("detr.Detr", "facebook/detr-resnet-50", ("image",), tokens=_REGIONS),
-    "visualbert": Kind("visualbert.VisualBert", "uclanlp/visualbert-vcr-coco-pre", ("grounded",), source="vgg"),
-    "passages": Kind("passages.Passages", _MINILM, ("pair",), details=("similarities",), tokens=()),
-    "nli": Kind("nli.Entailment", "facebook/bart-large-mnli", ("probe",), ("verdict", "state"), (), (), "passages"),
-    "prompt": Kind(
+ENCODERS: dict[str, EncoderKind] = {
+    "clip": EncoderKind("clip.Clip", _SIGLIP, ("image", "text")),
+    "clip-image": EncoderKind("clip.Clip", _SIGLIP, ("image",)),
+    "text": EncoderKind("text.Text", _MINILM, ("text",)),
+    "resnet50": EncoderKind("cnn.Cnn", "timm/resnet50.a1_in1k", ("image",)),
+    "vgg": EncoderKind("cnn.Cnn", "timm/vgg16.tv_in1k", ("image",)),
+    "efficientnet": EncoderKind("cnn.Cnn", "timm/efficientnet_b0.ra_in1k", ("image",)),
+    "frcnn": EncoderKind("frcnn.FasterRcnn", "torchvision", ("image",), tokens=_REGIONS),
+    "detr": EncoderKind("detr.Detr", "facebook/detr-resnet-50", ("image",), tokens=_REGIONS),
+    "visualbert": EncoderKind("visualbert.VisualBert", "uclanlp/visualbert-vcr-coco-pre", ("grounded",), source="vgg"),
+    "passages": EncoderKind("passages.Passages", _MINILM, ("pair",), details=("similarities",), tokens=()),
+    "nli": EncoderKind(
+        "nli.Entailment", "facebook/bart-large-mnli", ("probe",), ("verdict", "state"), (), (), "passages"
+    ),
+    "prompt": EncoderKind(
         "prompt.Prompt", "google/flan-t5-large", ("question",), ("answer", "subject"), (), (), "passages", "bf16"
     ),
-    "ner": Kind("ner.Names", "dslim/bert-base-NER", ("text",), (), ("names",), ()),
-    "ocr": Kind("ocr.Ocr", "rapidocr", ("image",), (), ("text",), ()),
+    "ner": EncoderKind("ner.Names", "dslim/bert-base-NER", ("text",), (), ("names",), ()),
+    "ocr": EncoderKind("ocr.Ocr", "rapidocr", ("image",), (), ("text",), ()),
 }
 
 
 @dataclass(frozen=True)
-class Spec:
+class EncoderSpec:
     """An encoder as a user names it: NAME[:CHECKPOINT][@SOURCE]."""
 
     name: str
     checkpoint: str | None = None
-    source: Spec | None = None
+    source: EncoderSpec | None = None
 
     @classmethod
-    def parse(cls, text: str) -> Spec:
+    def parse(cls, text: str) -> EncoderSpec:
         own, *source = re.split(rf"@(?=(?:{'|'.join(ENCODERS)})(?::|$))", text.strip(), maxsplit=1)
         name, _, checkpoint = own.partition(":")
         check_choice("encoder", name, ENCODERS)
@@ -77,7 +79,7 @@ class Spec:
         return cls(name, absolute(checkpoint) or None, cls.parse(source[0]) if source else None)
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> EncoderKind:
         return ENCODERS[self.name]
 
     def __str__(self) -> str:
@@ -101,7 +103,7 @@ def absolute(checkpoint: str) -> str:
 
 
 @dataclass(frozen=True)
-class Encoder:
+class PinnedEncoder:
     """An encoder pinned to its weights and settings."""
 
     name: str
@@ -110,10 +112,12 @@ class Encoder:
     precision: str
     preprocess: str
     version: int
-    source: Encoder | None = None
+    source: PinnedEncoder | None = None
+    revision: str | None = None
+    """The hub's commit, where the checkpoint came from there."""
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> EncoderKind:
         return ENCODERS[self.name]
 
     @property
@@ -127,18 +131,18 @@ class Encoder:
         return digest(self.identity)
 
     @property
-    def spec(self) -> Spec:
-        return Spec(self.name, self.checkpoint, self.source.spec if self.source else None)
+    def spec(self) -> EncoderSpec:
+        return EncoderSpec(self.name, self.checkpoint, self.source.spec if self.source else None)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"fingerprint": self.fingerprint}
 
     @classmethod
-    def from_json(cls, value: dict[str, Any]) -> Encoder:
+    def from_json(cls, value: dict[str, Any]) -> PinnedEncoder:
         check_choice("encoder", value["name"], ENCODERS)
         fields = {name: item for name, item in value.items() if name not in ("fingerprint", "tokens", "source")}
         return cls(**fields, source=cls.from_json(value["source"]) if value["source"] else None)
 
 
-def family(kind: Kind) -> str:
+def family(kind: EncoderKind) -> str:
     return kind.network.partition(".")[0]

@@ -11,8 +11,7 @@ from PIL import Image
 from torch.utils.data import DataLoader
 
 from ..support.errors import MemeError
-from ..support.files import content_key
-from ..support.images import UnreadableImageError, decode_image, read_image_bytes
+from ..support.images import UnreadableImageError, decode_image, image_key, read_image_bytes
 
 Transform = Callable[[Image.Image], torch.Tensor]
 Batch = tuple[int, list[tuple[list[bytes], Any]], dict[bytes, str]]
@@ -35,7 +34,7 @@ class _Batches(torch.utils.data.Dataset):
         for key, path in files:
             try:
                 content = read_image_bytes(path)
-                if content_key(content) != key:
+                if image_key(content) != key:
                     raise MemeError(f"{path} changed while it was being encoded. Run the command again.")
                 image = decode_image(content)
             except UnreadableImageError as error:

@@ -18,11 +18,11 @@ from ..support.checkpoints import loading
 from ..support.console import format_bytes, progress, say
 from ..support.device import choose_device, computing, has_bf16
 from ..support.errors import MemeError
-from .catalog import Encoder
+from .catalog import PinnedEncoder
 from .decoding import decoded_batches
-from .encoders.base import Network, Outputs
+from .encoders.base import Encoder, Outputs
 from .jobs import Job, Outcome, passes
-from .resolve import network_class, weights_digest
+from .weights import network_class, weights_digest
 
 
 @dataclass
@@ -30,7 +30,7 @@ class _Sink:
     """Where one job's results go."""
 
     job: Job
-    network: Network
+    network: Encoder
     writers: dict[str, Writer]
     batch_size: int
     sized: bool = False
@@ -40,9 +40,9 @@ class _Sink:
 class Engine:
     def __init__(self, cache: Cache, device: str = "auto", keep_loaded: bool = False, quiet: bool = False) -> None:
         self.cache, self.device, self.keep_loaded, self.quiet = cache, choose_device(device), keep_loaded, quiet
-        self._networks: dict[str, Network] = {}
+        self._networks: dict[str, Encoder] = {}
 
-    def network(self, encoder: Encoder) -> Network:
+    def network(self, encoder: PinnedEncoder) -> Encoder:
         if encoder.fingerprint not in self._networks:
             if encoder.version != encoder.kind.version:
                 raise MemeError(f"The {encoder.name} encoder has changed since this model was trained. Train it again.")
@@ -56,6 +56,14 @@ class Engine:
             with loading(encoder.checkpoint):
                 self._networks[encoder.fingerprint] = kind(encoder, location, self.device, self.cache)
         return self._networks[encoder.fingerprint]
+
+    def embed(self, encoder: PinnedEncoder, modality: str, inputs: Sequence[Any]) -> np.ndarray:
+        """(inputs, width) pooled vectors of texts or PIL images. Nothing is stored."""
+        network = self.network(encoder)
+        network.keep_tokens = False
+        batch = torch.stack([network.transform(image) for image in inputs]) if modality == "image" else list(inputs)
+        with torch.inference_mode(), computing(self.device, encoder.precision):
+            return torch.stack(list(network.encode(modality, batch)["pooled"])).float().cpu().numpy()
 
     def runs_quickly(self, precision: str) -> bool:
         return self.device.type != "cpu" or (precision == "bf16" and has_bf16())

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from ..cache import Cache
 from ..support.errors import MemeError
 from ..support.files import content_key
-from ..tasks import Dataset
-from .catalog import Encoder, Kind
+from ..tasks import Dataset, Task
+from .catalog import EncoderKind, PinnedEncoder
+from .resolved import ResolvedData, per_corpus
 
 _PASSAGE_WORDS = (12, 50)
 _NEAREST_PASSAGES = 2
@@ -59,27 +59,27 @@ def _keyed(name: str, modality: str, payloads: Sequence[tuple[str, ...] | None])
     return Slot(name, modality, [content_key(*payload) if payload else None for payload in payloads], payloads)
 
 
-def _images(data: Dataset, encoder: Encoder, cache: Cache) -> list[Slot]:
-    paths = {name: [ref and ref.path for ref in refs] for name, refs in data.images.items()}
-    return [Slot(name, "image", keys, paths[name]) for name, keys in data.image_keys.items()]
+def _images(corpus: ResolvedData, encoder: PinnedEncoder) -> list[Slot]:
+    paths = {name: [ref and ref.source for ref in refs] for name, refs in corpus.data.images.items()}
+    return [Slot(name, "image", keys, paths[name]) for name, keys in corpus.image_keys.items()]
 
 
-def _texts(data: Dataset, encoder: Encoder, cache: Cache) -> list[Slot]:
+def _texts(corpus: ResolvedData, encoder: PinnedEncoder) -> list[Slot]:
     return [
         Slot(name, "text", [content_key(text) if text.strip() else None for text in texts], texts)
-        for name, texts in data.texts.items()
+        for name, texts in corpus.data.texts.items()
     ]
 
 
-def _pairs(data: Dataset, encoder: Encoder, cache: Cache) -> list[Slot]:
-    pairs = zip(data.contexts, data.queries, strict=True)
+def _pairs(corpus: ResolvedData, encoder: PinnedEncoder) -> list[Slot]:
+    pairs = zip(corpus.data.contexts, corpus.data.queries, strict=True)
     return [_keyed("pair", "pair", [pair if all(map(str.strip, pair)) else None for pair in pairs])]
 
 
-def ranked_passages(data: Dataset, retriever: Encoder, cache: Cache) -> list[list[Passage]]:
+def ranked_passages(corpus: ResolvedData, retriever: PinnedEncoder) -> list[list[Passage]]:
     """Each example's passages, the nearest to its query first."""
-    (slot,) = _pairs(data, retriever, cache)
-    stored = cache.store(retriever.fingerprint, "pair-similarities").read(list(slot.distinct))
+    (slot,) = _pairs(corpus, retriever)
+    stored = corpus.cache.store(retriever.fingerprint, "pair-similarities").read(list(slot.distinct))
     ranked = {}
     for (key, (context, _)), similarities in zip(slot.distinct.items(), stored, strict=True):
         found = enumerate(zip(split_passages(context), similarities[:, 0].tolist(), strict=True))
@@ -87,11 +87,12 @@ def ranked_passages(data: Dataset, retriever: Encoder, cache: Cache) -> list[lis
     return [ranked[key] if key else [] for key in slot.keys]
 
 
-def evidence(data: Dataset, retriever: Encoder | None, cache: Cache) -> list[str]:
+def evidence(corpus: ResolvedData, retriever: PinnedEncoder | None) -> list[str]:
     """What a pair model reads of each context."""
+    data = corpus.data
     if retriever is None:
         return list(map(data.task.excerpt, data.contexts, data.queries))
-    return list(map(_opening_and_nearest, ranked_passages(data, retriever, cache)))
+    return list(map(_opening_and_nearest, ranked_passages(corpus, retriever)))
 
 
 def _opening_and_nearest(ranked: list[Passage]) -> str:
@@ -111,22 +112,24 @@ def _fill(templates: Sequence[str], data: Dataset, contexts: list[str]) -> list[
     return filled
 
 
-def _probes(data: Dataset, encoder: Encoder, cache: Cache) -> list[Slot]:
-    contexts = evidence(data, encoder.source, cache)
+def _probes(corpus: ResolvedData, encoder: PinnedEncoder) -> list[Slot]:
+    data = corpus.data
+    contexts = evidence(corpus, encoder.source)
     return [_keyed(name, "probe", _fill(pair, data, contexts)) for name, pair in data.task.probes.items()]
 
 
-def _questions(data: Dataset, encoder: Encoder, cache: Cache) -> list[Slot]:
-    contexts = evidence(data, encoder.source, cache)
+def _questions(corpus: ResolvedData, encoder: PinnedEncoder) -> list[Slot]:
+    data = corpus.data
+    contexts = evidence(corpus, encoder.source)
     return [_keyed("question", "question", _fill((data.task.question, "{query}"), data, contexts))]
 
 
-def _grounded(data: Dataset, encoder: Encoder, cache: Cache) -> list[Slot]:
+def _grounded(corpus: ResolvedData, encoder: PinnedEncoder) -> list[Slot]:
     """The context with the first image's cached tokens, and the query alone."""
     if encoder.source is None or "image" not in encoder.source.kind.reads:
         raise MemeError(f"{encoder.name} reads an image encoder's tokens. Name one, as in {encoder.name}@vgg.")
-    source = encoder.source.fingerprint
-    images = next(iter(data.image_keys.values()), [None] * len(data))
+    data, source = corpus.data, encoder.source.fingerprint
+    images = next(iter(corpus.image_keys.values()), [None] * len(data))
     inputs = {"meme": list(zip(data.contexts, images, strict=True))}
     if data.task.query:
         inputs[data.task.query] = [(query, None) for query in data.queries]
@@ -141,7 +144,7 @@ def _grounded(data: Dataset, encoder: Encoder, cache: Cache) -> list[Slot]:
     ]
 
 
-READERS: dict[str, Callable[[Dataset, Encoder, Cache], list[Slot]]] = {
+READERS: dict[str, Callable[[ResolvedData, PinnedEncoder], list[Slot]]] = {
     "image": _images,
     "text": _texts,
     "pair": _pairs,
@@ -151,21 +154,22 @@ READERS: dict[str, Callable[[Dataset, Encoder, Cache], list[Slot]]] = {
 }
 
 
-def slots(data: Dataset, encoder: Encoder, cache: Cache) -> list[Slot]:
-    return [slot for modality in encoder.kind.reads for slot in READERS[modality](data, encoder, cache)]
+@per_corpus
+def slots(corpus: ResolvedData, encoder: PinnedEncoder) -> list[Slot]:
+    return [slot for modality in encoder.kind.reads for slot in READERS[modality](corpus, encoder)]
 
 
-def needs_source(kind: Kind, data: Dataset) -> bool:
-    return kind.source is not None and (reads_source_tokens(kind) or data.task.long_context)
+def needs_source(kind: EncoderKind, task: Task) -> bool:
+    return kind.source is not None and (reads_source_tokens(kind) or task.long_context)
 
 
-def reads_source_tokens(kind: Kind) -> bool:
+def reads_source_tokens(kind: EncoderKind) -> bool:
     return "grounded" in kind.reads
 
 
-def reads_images(kind: Kind) -> bool:
+def reads_images(kind: EncoderKind) -> bool:
     return "image" in kind.reads or reads_source_tokens(kind)
 
 
-def outputs(kind: Kind, tokens: bool) -> tuple[str, ...]:
+def outputs(kind: EncoderKind, tokens: bool) -> tuple[str, ...]:
     return kind.vectors + kind.details + (kind.tokens if tokens else ())

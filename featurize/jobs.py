@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from ..cache import Cache, Store
-from ..tasks import Dataset
-from .catalog import Encoder
+from .catalog import PinnedEncoder
 from .inputs import outputs, slots
+from .resolved import ResolvedData
 
 
 @dataclass
 class Job:
-    encoder: Encoder
+    encoder: PinnedEncoder
     modality: str
     outputs: tuple[str, ...]
     inputs: dict[bytes, Any]
@@ -57,9 +57,9 @@ def passes(jobs: Sequence[Job]) -> list[list[Job]]:
     return ([images] if images else []) + [[job] for job in jobs if job.modality != "image"]
 
 
-def jobs_for(data: Dataset, encoder: Encoder, cache: Cache, tokens: bool) -> Iterator[Job]:
-    """Everything that `encoder` would store for `data`, each distinct input once."""
-    found = slots(data, encoder, cache)
+def jobs_for(corpus: ResolvedData, encoder: PinnedEncoder, tokens: bool) -> Iterator[Job]:
+    """Everything that `encoder` would store for the corpus, each distinct input once."""
+    found = slots(corpus, encoder)
     for modality in encoder.kind.reads:
         inputs = {key: value for slot in found if slot.modality == modality for key, value in slot.distinct.items()}
         yield Job(encoder, modality, outputs(encoder.kind, tokens), inputs)

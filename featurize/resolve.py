@@ -1,130 +1,86 @@
-"""From an encoder's name to its fingerprint, without loading a model."""
+"""From an encoder's name to its vectors in the cache, without loading a model."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from importlib import import_module
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..cache import Cache
-from ..cache.hashes import FileHashes
-from ..support.checkpoints import checkpoint_files, find_local
 from ..support.console import say
 from ..support.errors import MemeError, first_few
-from ..support.files import digest
-from ..tasks import Dataset
-from .catalog import PRECISIONS, PREPROCESSING, Encoder, Kind, Spec, family, split_architecture
-from .data import ImageLedger
+from ..tasks import Task
+from .catalog import PRECISIONS, PREPROCESSING, EncoderSpec, PinnedEncoder, family
 from .inputs import needs_source, outputs, reads_source_tokens, slots
-
-if TYPE_CHECKING:
-    from .encoders.base import Network
+from .resolved import ResolvedData
+from .weights import precision_as_run, weights_are_current
 
 
 class NotCachedError(MemeError):
     """The encoder never ran on this data, as opposed to having gone out of date."""
 
 
-def network_class(kind: Kind) -> "type[Network]":
-    module, _, name = kind.network.partition(".")
-    return getattr(import_module(f".encoders.{module}", __package__), name)
+def with_source(spec: EncoderSpec, task: Task) -> EncoderSpec:
+    """`spec` with the encoder that it reads on this task, if any."""
+    if not needs_source(spec.kind, task):
+        return replace(spec, source=None)
+    return replace(spec, source=with_source(spec.source or EncoderSpec.parse(spec.kind.source or ""), task))
 
 
-def weights_digest(cache: Cache, checkpoint: str, location: Path) -> str:
-    record = FileHashes(cache, location)
-    keys = [
-        (record.key(file.relative_to(location).as_posix(), file) or b"").hex() for file in checkpoint_files(location)
-    ]
-    record.save()
-    return digest([split_architecture(checkpoint)[0], sorted(keys)])
-
-
-def local_weights(cache: Cache, checkpoint: str) -> str | None:
-    location = find_local(split_architecture(checkpoint)[1])
-    return weights_digest(cache, checkpoint, location) if location else None
-
-
-def source_spec(spec: Spec, data: Dataset) -> Spec | None:
-    return (spec.source or Spec.parse(spec.kind.source or "")) if needs_source(spec.kind, data) else None
-
-
-def _as_run(kind: Kind, precision: str) -> str:
-    return kind.half if precision == "fp16" else precision
-
-
-def pin(spec: Spec, data: Dataset, cache: Cache, precision: str, preprocess: str) -> Encoder:
-    """The encoder that would run now. Downloads its checkpoint if need be."""
-    checkpoint = spec.checkpoint or spec.kind.checkpoint
-    network = network_class(spec.kind)
-    own_precision = network.precision_for(spec.name, _as_run(spec.kind, precision))
-    weights = weights_digest(cache, checkpoint, network.locate(spec.name, checkpoint))
-    source = source_spec(spec, data)
-    pinned_source = source and pin(source, data, cache, precision, preprocess)
-    return Encoder(spec.name, checkpoint, weights, own_precision, preprocess, spec.kind.version, pinned_source)
-
-
-def lacking(data: Dataset, encoder: Encoder, cache: Cache, tokens: bool) -> int:
-    """How many inputs of `data` the cache does not hold."""
-    if encoder.source and (count := lacking(data, encoder.source, cache, reads_source_tokens(encoder.kind))):
+def lacking(corpus: ResolvedData, encoder: PinnedEncoder, tokens: bool) -> int:
+    """How many of the corpus's inputs the cache does not hold."""
+    if encoder.source and (count := lacking(corpus, encoder.source, reads_source_tokens(encoder.kind))):
         return count
-    return sum(
-        max(
-            int((~cache.store(encoder.fingerprint, f"{slot.modality}-{output}").contains(list(slot.distinct))).sum())
-            for output in outputs(encoder.kind, tokens)
-        )
-        for slot in slots(data, encoder, cache)
-    )
+    total = 0
+    for slot in slots(corpus, encoder):
+        names = [f"{slot.modality}-{output}" for output in outputs(encoder.kind, tokens)]
+        stores = [corpus.cache.store(encoder.fingerprint, name) for name in names]
+        total += max(int((~store.contains(list(slot.distinct))).sum()) for store in stores)
+    return total
 
 
 def cached_variants(
-    spec: Spec,
-    data: Dataset,
-    cache: Cache,
-    precisions: Sequence[str],
-    preprocessing: Sequence[str],
+    spec: EncoderSpec,
+    corpus: ResolvedData,
+    precisions: Sequence[str] = PRECISIONS,
+    preprocessing: Sequence[str] = PREPROCESSING,
     stale: bool = False,
-) -> Iterator[Encoder]:
+) -> Iterator[PinnedEncoder]:
     """Cached encoders of this name, the most exact first. `stale` admits weights that have since changed."""
     checkpoint = spec.checkpoint or spec.kind.checkpoint
-    own = [_as_run(spec.kind, precision) for precision in precisions]
-    found = [
-        Encoder(spec.name, checkpoint, **{name: value for name, value in identity.items() if name != "family"})
-        for description in cache.encoders().values()
-        if (identity := description["identity"])["family"] == family(spec.kind)
-        and identity["version"] == spec.kind.version
-        and identity["precision"] in own
-        and identity["preprocess"] in preprocessing
-        and checkpoint in description["checkpoints"]
-    ]
-    current = local_weights(cache, checkpoint) if found and not stale else None
-    source = source_spec(spec, data)
-    for encoder in sorted(found, key=lambda e: (preprocessing.index(e.preprocess), own.index(e.precision))):
-        if current in (None, encoder.weights):
-            sources = cached_variants(source, data, cache, precisions, preprocessing, stale) if source else [None]
+    own = [precision_as_run(spec.kind, precision) for precision in precisions]
+    found = []
+    for description in corpus.cache.encoders().values():
+        identity = dict(description["identity"])
+        same_code = identity.pop("family") == family(spec.kind) and identity["version"] == spec.kind.version
+        wanted = identity["precision"] in own and identity["preprocess"] in preprocessing
+        if same_code and wanted and checkpoint in description["checkpoints"]:
+            found.append(PinnedEncoder(spec.name, checkpoint, **identity, revision=description.get("revision")))
+    found.sort(key=lambda encoder: (preprocessing.index(encoder.preprocess), own.index(encoder.precision)))
+    source = with_source(spec, corpus.data.task).source
+    for encoder in found:
+        if stale or weights_are_current(corpus.cache, checkpoint, encoder.weights) is not False:
+            sources = cached_variants(source, corpus, precisions, preprocessing, stale) if source else [None]
             yield from (replace(encoder, source=variant) for variant in sources)
 
 
-def cached_specs(name: str, cache: Cache) -> list[Spec]:
+def cached_specs(name: str, cache: Cache) -> list[EncoderSpec]:
     """Every way in which an encoder of this name was featurized."""
     named = (text for description in cache.encoders().values() for text in description["specs"])
-    return [Spec.parse(text) for text in dict.fromkeys(named) if text.partition(":")[0] == name]
+    return [EncoderSpec.parse(text) for text in dict.fromkeys(named) if text.partition(":")[0] == name]
 
 
 def find_cached(
-    spec: Spec,
-    data: Dataset,
-    ledger: ImageLedger,
+    spec: EncoderSpec,
+    corpus: ResolvedData,
     tokens: bool = False,
     precision: str | None = None,
     preprocess: str | None = None,
-) -> Encoder:
-    """The cached encoder that covers `data`. A bare name takes its default checkpoint, else the only one there."""
-    cache = ledger.cache
+) -> PinnedEncoder:
+    """The cached encoder that covers the corpus. A bare name takes its default checkpoint, else the only one there."""
+    cache = corpus.cache
     precisions, preprocessing = [precision] if precision else PRECISIONS, [preprocess] if preprocess else PREPROCESSING
 
-    def covering(candidate: Spec) -> Encoder | None:
-        variants = cached_variants(candidate, data, cache, precisions, preprocessing)
-        return next((variant for variant in variants if not lacking(data, variant, cache, tokens)), None)
+    def covering(candidate: EncoderSpec) -> PinnedEncoder | None:
+        variants = cached_variants(candidate, corpus, precisions, preprocessing)
+        return next((variant for variant in variants if not lacking(corpus, variant, tokens)), None)
 
     if encoder := covering(spec):
         return encoder
@@ -142,21 +98,21 @@ def find_cached(
         if not default_is_cached or encoder.checkpoint == spec.kind.checkpoint:
             say(f"Using {encoder.spec}, the only {spec.name} in the cache for this data.")
             return encoder
-    raise _not_cached(spec, alike, data, ledger, tokens)
+    raise _not_cached(spec, alike, corpus, tokens)
 
 
-def _not_cached(spec: Spec, alike: list[Spec], data: Dataset, ledger: ImageLedger, tokens: bool) -> MemeError:
+def _not_cached(spec: EncoderSpec, alike: list[EncoderSpec], corpus: ResolvedData, tokens: bool) -> MemeError:
     spec = alike[0] if len(alike) == 1 else spec
-    variants = list(cached_variants(spec, data, ledger.cache, PRECISIONS, PREPROCESSING))
-    stores = [ledger.cache.store(e.fingerprint, name) for e in variants for name in ledger.cache.outputs(e.fingerprint)]
+    variants = list(cached_variants(spec, corpus))
+    stores = [corpus.cache.store(e.fingerprint, name) for e in variants for name in corpus.cache.outputs(e.fingerprint)]
     if damage := next((error for store in stores for error in store.damaged.values()), None):
         return damage
-    fix = f"Run: meme featurize {data.path} --encoder {spec}{' --tokens' * tokens}"
-    if ledger.changed and variants:
-        cause = f"{len(ledger.changed):,} images have changed since they were encoded: {first_few(ledger.changed)}"
+    fix = f"Run: meme featurize {corpus.data.path} --encoder {spec}{' --tokens' * tokens}"
+    if corpus.files.changed and variants:
+        cause = f"{len(corpus.files.changed):,} images have changed since they were encoded: {first_few(corpus.files.changed)}"
     elif spec in alike and not variants:
         cause = f"The weights of {spec} have changed since it was featurized"
     else:
         what = "tokens" if tokens else "vectors"
-        return NotCachedError(f"The cache {ledger.cache.folder} lacks {spec} {what} for {data.path}. {fix}")
+        return NotCachedError(f"The cache {corpus.cache.folder} lacks {spec} {what} for {corpus.data.path}. {fix}")
     return MemeError(f"{cause}. {fix}")

@@ -10,47 +10,42 @@ from ..cache.hashes import FOLDER
 from ..cache.maintenance import prune
 from ..support.errors import MemeError
 from ..support.files import StrPath, check_vacant, digest, staged_folder
-from ..tasks import DataOptions, Dataset
-from .catalog import PRECISIONS, PREPROCESSING, Encoder, Spec
-from .data import ImageLedger, open_data
+from ..tasks import DataOptions
+from .catalog import EncoderSpec, PinnedEncoder
+from .corpus import Corpus
 from .inputs import slots
-from .ocr import with_cached_ocr
 from .resolve import cached_variants, lacking
 
 
-def _named(cache: Cache, names: Sequence[str]) -> list[tuple[str, Spec]]:
+def _named(cache: Cache, names: Sequence[str]) -> list[tuple[str, EncoderSpec]]:
     """The cached encoders that answer to one of `names`: a name, a name with its checkpoint, or a fingerprint."""
-    cached = [(key, Spec.parse(text)) for key, found in cache.encoders().items() for text in found["specs"]]
+    cached = [(key, EncoderSpec.parse(text)) for key, found in cache.encoders().items() for text in found["specs"]]
     for name in names:
         if not any(_answers_to(name, *pair) for pair in cached):
             raise MemeError(f"{cache.folder} holds no encoder {name!r}. See `meme cache list`.")
     return [(key, spec) for key, spec in cached if not names or any(_answers_to(name, key, spec) for name in names)]
 
 
-def _answers_to(name: str, fingerprint: str, spec: Spec) -> bool:
+def _answers_to(name: str, fingerprint: str, spec: EncoderSpec) -> bool:
     return name in (fingerprint, spec.name, f"{spec.name}:{spec.checkpoint}", str(spec))
 
 
-def _needs(data: Dataset, cache: Cache, names: Sequence[str] = ()) -> dict[tuple[str, str], set[bytes]]:
-    encoders: dict[Encoder, None] = {}
+def _needs(corpus: Corpus, names: Sequence[str] = ()) -> dict[tuple[str, str], set[bytes]]:
+    cache = corpus.cache
+    encoders: dict[PinnedEncoder, None] = {}
     for fingerprint, spec in _named(cache, names):
-        for variant in cached_variants(spec, data, cache, PRECISIONS, PREPROCESSING, stale=True):
+        for variant in cached_variants(spec, corpus, stale=True):
             if variant.fingerprint == fingerprint:
                 encoders |= dict.fromkeys(filter(None, (variant.source, variant)))
     needs: dict[tuple[str, str], set[bytes]] = {}
     for encoder in encoders:
-        if encoder.source and lacking(data, encoder.source, cache, False):
+        if encoder.source and lacking(corpus, encoder.source, False):
             continue
-        for slot in slots(data, encoder, cache):
+        for slot in slots(corpus, encoder):
             for output in cache.outputs(encoder.fingerprint):
                 if output.startswith(f"{slot.modality}-"):
                     needs.setdefault((encoder.fingerprint, output), set()).update(slot.distinct)
     return needs
-
-
-def _open(data: StrPath, cache: Cache, options: DataOptions | None) -> tuple[Dataset, ImageLedger]:
-    dataset, ledger = open_data(data, cache, options)
-    return with_cached_ocr(dataset, ledger), ledger
 
 
 def export_cache(
@@ -65,12 +60,12 @@ def export_cache(
     """Writes a new cache with just the entries of `data`, which trains with no images, weights or network."""
     source, out = Cache(cache), Path(out)
     check_vacant(out, False, "Choose another --out; `meme cache merge` joins caches.")
-    dataset, ledger = _open(data, source, options)
+    corpus = Corpus.open(data, source, options).with_cached_ocr()
     if encoders and any(spec.name == "ocr" for _, spec in _named(source, ())):
         encoders = [*encoders, "ocr"]
     entries, described = 0, source.encoders()
     with staged_folder(out) as stage:
-        for (fingerprint, output), wanted in _needs(dataset, source, encoders).items():
+        for (fingerprint, output), wanted in _needs(corpus, encoders).items():
             store, keys = source.store(fingerprint, output), sorted(wanted)
             if store.damaged:
                 raise next(iter(store.damaged.values()))
@@ -80,9 +75,9 @@ def export_cache(
                 store.copy_to(stage / fingerprint / output, keys)
                 entries += len(keys)
         if not entries:
-            raise MemeError(f"{source.folder} holds nothing for {dataset.path}. Run `meme featurize` first.")
-        record = ledger.portable(dataset)
-        write_record(stage / FOLDER / f"{digest(record)}.json", {"entries": record})
+            raise MemeError(f"{source.folder} holds nothing for {corpus.data.path}. Run `meme featurize` first.")
+        record = corpus.files.portable()
+        write_record(stage / FOLDER / f"{digest(record)}.json", record)
     return {"cache": str(out), "entries": entries, "bytes": sum(path.stat().st_size for path in out.rglob("*.h5"))}
 
 
@@ -101,7 +96,7 @@ def prune_cache(
     opened = Cache(cache)
     needs: dict[tuple[str, str], set[bytes]] = {}
     for data in keep:
-        for store, keys in _needs(_open(data, opened, options)[0], opened).items():
+        for store, keys in _needs(Corpus.open(data, opened, options).with_cached_ocr()).items():
             needs.setdefault(store, set()).update(keys)
     fingerprints = [fingerprint for fingerprint, _ in _named(opened, encoders)] if encoders else []
     return prune(opened, needs if keep else None, fingerprints, confirm)

@@ -8,11 +8,11 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from ..featurize.inputs import evidence
+from ..heads.bridge import evidence
 from ..heads.features import Features
 from ..support.padding import pad_sequences
-from ..tasks.base import phrases, words
 from ..tasks.folds import number
+from ..tasks.words import phrases, words
 from .base import HubFamily
 
 _QUERIES_IN_A_PASS = 12

@@ -12,9 +12,9 @@ from ..artifacts.arrays import State, nest, pack, under, unpack
 from ..artifacts.run import Run, is_run
 from ..cache import Cache
 from ..featurize.catalog import absolute
-from ..featurize.data import ImageLedger
-from ..featurize.pipeline import Featurizer, check_pixels, settle_missing
-from ..featurize.resolve import cached_specs, find_cached, weights_digest
+from ..featurize.resolve import cached_specs
+from ..featurize.weights import weights_digest
+from ..heads.bridge import Featurizer, ImageLedger, check_pixels, find_cached, settle_missing
 from ..heads.features import DERIVED, Features, parse_features
 from ..heads.runs import Plan, check_runs_folder, note_oddities
 from ..support.checkpoints import loading, locate

@@ -12,8 +12,9 @@ import numpy as np
 
 from ..cache import Cache, Store
 from ..cache.store import key_array
-from ..featurize.catalog import ENCODERS, Encoder, Spec
-from ..featurize.inputs import Slot, slots
+from ..featurize.catalog import ENCODERS, EncoderSpec, PinnedEncoder
+from ..featurize.inputs import Slot
+from ..heads.bridge import slots
 from ..support.errors import MemeError
 from ..tasks import Dataset
 from ..tasks.folds import number
@@ -29,7 +30,7 @@ class Selection:
     """[PART=]ENCODER, where PART is one of `DERIVED`, one of the encoder's outputs, or a field such as `image`."""
 
     part: str | None
-    spec: Spec
+    spec: EncoderSpec
 
     def __str__(self) -> str:
         return f"{self.part}={self.spec}" if self.part else str(self.spec)
@@ -49,7 +50,7 @@ def parse_features(text: str) -> tuple[list[Selection], list[str]]:
         match = re.fullmatch(r"(?:(\w+)=)?(.*)", name, re.DOTALL)
         if not match or re.split("[:@]", match[2])[0] not in ENCODERS:
             raise MemeError(f"Unknown feature {name!r}. Choose from: {', '.join([*ENCODERS, *BUILT_IN])}.")
-        selections.append(Selection(match[1], Spec.parse(match[2])))
+        selections.append(Selection(match[1], EncoderSpec.parse(match[2])))
     return selections, [name for name in BUILT_IN if name in names]
 
 
@@ -95,7 +96,12 @@ class Features:
     """A data set with the features that a head is to read."""
 
     def __init__(
-        self, data: Dataset, text: str, encoders: Sequence[Encoder], cache: Cache, stacked: np.ndarray | None = None
+        self,
+        data: Dataset,
+        text: str,
+        encoders: Sequence[PinnedEncoder],
+        cache: Cache,
+        stacked: np.ndarray | None = None,
     ) -> None:
         self.data, self.encoders, self.cache, self.stacked = data, encoders, cache, stacked
         self.selections, self.built_in = parse_features(text)

@@ -13,15 +13,15 @@ from ..artifacts.arrays import State, pack
 from ..artifacts.run import Manifest, Run, is_run, save_run
 from ..ensemble.decision import Decision
 from ..ensemble.scores import held_out_scores
-from ..featurize.catalog import Encoder
-from ..featurize.data import image_paths
+from ..featurize.catalog import PinnedEncoder
+from ..heads.bridge import image_paths
 from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..support.files import digest
 from ..tasks import Dataset
-from ..tasks.base import phrases, plain
 from ..tasks.folds import assign_folds
 from ..tasks.scoring import Examples
+from ..tasks.words import phrases, plain
 
 KNOWN_NAMES = "known names"
 
@@ -70,7 +70,7 @@ class Plan:
     name: str
     data: Dataset
     settings: dict[str, Any]
-    encoders: Sequence[Encoder] = ()
+    encoders: Sequence[PinnedEncoder] = ()
     tokens: bool = False
     members: Sequence[Run] = ()
     depends_on: list[str] = field(default_factory=list)

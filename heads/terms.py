@@ -10,8 +10,8 @@ from scipy import sparse
 
 from ..artifacts.arrays import State
 from ..tasks import Dataset
-from ..tasks.base import plain, words
 from ..tasks.folds import assign_folds
+from ..tasks.words import plain, words
 from .features import Features
 
 _BUCKETS = 2**22

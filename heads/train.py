@@ -11,11 +11,10 @@ import numpy as np
 
 from ..artifacts.run import Run, is_run, single_run
 from ..cache import Cache
-from ..featurize.catalog import ENCODERS, Spec
-from ..featurize.data import ImageLedger, open_data
+from ..featurize.catalog import ENCODERS, EncoderSpec
 from ..featurize.inputs import reads_images
-from ..featurize.ocr import with_cached_ocr
-from ..featurize.resolve import NotCachedError, cached_specs, find_cached
+from ..featurize.resolve import NotCachedError, cached_specs
+from ..heads.bridge import ImageLedger, find_cached, open_data, with_cached_ocr
 from ..support.console import progress
 from ..support.device import choose_device
 from ..support.errors import MemeError, check_at_least, check_choice
@@ -110,7 +109,7 @@ class Trainer:
         cached = [name for name, kind in ENCODERS.items() if kind.vectors and cached_specs(name, self.ledger.cache)]
         for name in cached if len(cached) > 1 else ():
             with suppress(NotCachedError):
-                find_cached(Spec(name), self.data, self.ledger, False, self.precision, self.preprocess)
+                find_cached(EncoderSpec(name), self.data, self.ledger, False, self.precision, self.preprocess)
                 return name
         return next(iter(cached), "clip")
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..cache import Cache
-from ..featurize.catalog import Encoder
-from ..featurize.inputs import evidence, ranked_passages
+from ..featurize.catalog import PinnedEncoder
+from ..heads.bridge import evidence, ranked_passages
 from ..support.errors import MemeError
 from ..tasks import Dataset
 from ..tasks.base import Answer
@@ -26,7 +26,7 @@ class Prediction:
     data: Dataset
     probabilities: np.ndarray
     scores: np.ndarray
-    retriever: Encoder | None
+    retriever: PinnedEncoder | None
     cache: Cache
 
     def answers(self, unsure_below: float = 0.0) -> list[Answer]:

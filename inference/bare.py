@@ -8,14 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..featurize.catalog import Spec
-from ..featurize.data import ImageLedger
-from ..featurize.pipeline import settle_missing
+from ..featurize.catalog import EncoderSpec
+from ..heads.bridge import ImageLedger, settle_missing
 from ..support.errors import MemeError
 from ..support.files import content_key
 from ..support.images import SUFFIXES
 from ..tasks import Dataset
-from ..tasks.base import ImageRef, Item, plain
+from ..tasks.items import ImageRef, Item
+from ..tasks.words import plain
 
 if TYPE_CHECKING:
     from .model import Model
@@ -47,9 +47,12 @@ def bare_dataset(
             raise MemeError(f"A {task.name} model cannot label a bare image. Give it a table.")
         return [item for item in made if item]
 
-    ledger, given = ImageLedger(featurizer.cache, remembers=False), items(texts or [""] * len(refs), [[""]] * len(refs))
+    given = items(texts or [""] * len(refs), [[""]] * len(refs))
     home = Path(refs[0].path).parent if refs else Path()
-    data = ledger.attach(Dataset(task, model.schema, home, given, {}, {home: given}))
+    from ..heads import bridge
+
+    data = bridge.Dataset.of(Dataset(task, model.schema, home, given, {home: given}), featurizer, False)
+    ledger = data.files
     data = settle_missing(data, ledger, allow_missing, remember=False)
     if texts is None and task.context in model.run.manifest.data["fields"]:
         data = featurizer.read_text(data, ledger, allow_missing)
@@ -57,13 +60,13 @@ def bare_dataset(
         return data, ledger
     proposed = _proposals(model, data, ledger)
     names = [list({plain(name): name for name in [*entities, *found]}.values()) for found in proposed]
-    return replace(data, items=items(data.contexts, names)), ledger
+    return data.with_data(replace(data.data, items=items(data.contexts, names))), ledger
 
 
 def _proposals(model: Model, data: Dataset, ledger: ImageLedger) -> list[list[str]]:
     from .entities import propose
 
-    encoder = model.featurizer.choose(Spec("ner", model.ner_checkpoint), data, False, None, "whole")
+    encoder = model.featurizer.choose(EncoderSpec("ner", model.ner_checkpoint), data, False, None, "whole")
     model.featurizer.fill(data, ledger, [(encoder, False)], True)
     texts = [text for text in dict.fromkeys(data.contexts) if text.strip()]
     stored = ledger.cache.store(encoder.fingerprint, "text-names").read([content_key(text) for text in texts])

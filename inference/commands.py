@@ -11,7 +11,7 @@ import numpy as np
 from ..support.errors import MemeError, first_few
 from ..support.files import StrPath, check_output_file, write_atomically
 from ..tasks import DataOptions, Dataset
-from ..tasks.dataset import DEVELOPMENT
+from ..tasks.base import DEVELOPMENT
 from ..tasks.loading import KNOWN_COLUMNS, SPLITS, find_tables
 from ..tasks.scoring import Examples, aligned_answers, score
 from ..tasks.tables import cell_text, normalise, read_table

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from ..tasks.base import phrases, plain
+from ..tasks.words import phrases, plain
 
 MOST_ENTITIES = 6
 _NAMED_ODDS = 0.35

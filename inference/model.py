@@ -17,12 +17,11 @@ from ..artifacts.run import Run, single_run
 from ..cache import Cache
 from ..ensemble.decision import Decision
 from ..ensemble.methods import METHODS
-from ..featurize.catalog import Encoder, absolute
-from ..featurize.data import ImageLedger, open_data
+from ..featurize.catalog import PinnedEncoder, absolute
 from ..featurize.inputs import reads_images
 from ..featurize.ocr import wants_ocr
-from ..featurize.pipeline import Featurizer, check_pixels, settle_missing
-from ..featurize.resolve import lacking, local_weights
+from ..featurize.weights import local_weights
+from ..heads.bridge import Featurizer, ImageLedger, check_pixels, lacking, open_data, settle_missing
 from ..heads.features import Features
 from ..heads.runs import KNOWN_NAMES
 from ..heads.settings import HeadSettings
@@ -56,7 +55,7 @@ class Model:
         self.task = TASKS[check_choice("task", self.schema.task, TASKS)]
         self.featurizer = Featurizer(Cache(cache), device, keep_loaded)
         self._runs = list(_runs_within(self.run))
-        self._wanted = [(Encoder.from_json(e), e["tokens"]) for run in self._runs for e in run.manifest.encoders]
+        self._wanted = [(PinnedEncoder.from_json(e), e["tokens"]) for run in self._runs for e in run.manifest.encoders]
         self._members: dict[Path, Any] = {}
         self.ner_checkpoint = absolute(ner) if ner else None
 
@@ -138,7 +137,7 @@ class Model:
             )
         return check_pixels(data, ledger, allow_missing) if pixels else data
 
-    def _usable(self, encoder: Encoder, data: Dataset, tokens: bool) -> Encoder:
+    def _usable(self, encoder: PinnedEncoder, data: Dataset, tokens: bool) -> PinnedEncoder:
         """The same weights, where this machine has them, at a precision that it can run."""
         cache = self.featurizer.cache
         if not lacking(data, encoder, cache, tokens):
@@ -163,14 +162,14 @@ class Model:
 
         return FAMILIES[check_choice("family", run.manifest.settings["family"], FAMILIES)]
 
-    def _probabilities(self, run: Run, data: Dataset, usable: dict[Encoder, Encoder]) -> np.ndarray:
+    def _probabilities(self, run: Run, data: Dataset, usable: dict[PinnedEncoder, PinnedEncoder]) -> np.ndarray:
         manifest = run.manifest
         inner = [self._probabilities(member, data, usable) for member in run.members]
         if run.path not in self._members:
             self._members[run.path] = self._load(run)
         if manifest.kind == "ensemble":
             return METHODS[manifest.settings["method"]].apply(self._members[run.path], np.stack(inner))
-        encoders = [usable[Encoder.from_json(encoder)] for encoder in manifest.encoders]
+        encoders = [usable[PinnedEncoder.from_json(encoder)] for encoder in manifest.encoders]
         return self._members[run.path](
             Features(data, manifest.settings["features"], encoders, self.featurizer.cache, *inner)
         )

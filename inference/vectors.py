@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..cache import Cache
-from ..featurize.data import open_data
-from ..featurize.ocr import with_cached_ocr
-from ..featurize.resolve import find_cached
+from ..heads.bridge import find_cached, open_data, with_cached_ocr
 from ..heads.features import Features, parse_features
 from ..support.errors import MemeError, check_choice
 from ..support.files import StrPath

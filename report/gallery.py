@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from ..pages import gallery
 from ..pages.cards import Card, Legend, Picture, Verdict
 from ..tasks import Dataset
-from ..tasks.base import Answer, Item
+from ..tasks.base import Answer
+from ..tasks.items import Item
 from ..tasks.tables import cell_text
 from .aliases import alias_table, counted_as
 

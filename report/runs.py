@@ -8,9 +8,8 @@ import numpy as np
 
 from ..artifacts.run import Run, check_comparable, find_runs
 from ..cache import Cache
-from ..featurize.catalog import Encoder
-from ..featurize.data import open_data
-from ..featurize.ocr import with_cached_ocr
+from ..featurize.catalog import PinnedEncoder
+from ..heads.bridge import open_data, with_cached_ocr
 from ..pages.pictures import thumbnails
 from ..support.console import say
 from ..support.errors import MemeError
@@ -124,7 +123,7 @@ def _frequent_entities(
     names = [name for place, name in enumerate(ranked) if place < 16 or counts[name].sum() > _FREQUENT]
     keys = [content_key(name) for name in names]
     runs = [run for group in groups for run in (group.runs[0], *group.runs[0].members)]
-    for encoder in (Encoder.from_json(encoder) for run in runs for encoder in run.manifest.encoders):
+    for encoder in (PinnedEncoder.from_json(encoder) for run in runs for encoder in run.manifest.encoders):
         if len(names) > 2 and (store := cache.store(encoder.fingerprint, "text-pooled")).contains(keys).all():
             return names, np.array(store.read(keys), np.float32), np.array([counts[name] for name in names])
     return None

@@ -9,6 +9,7 @@ from PIL import Image, ImageOps
 
 from . import limits
 from .errors import MemeError
+from .files import content_key
 
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "PPM")
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".avif")
@@ -21,7 +22,15 @@ class UnreadableImageError(MemeError):
     pass
 
 
-def read_image_bytes(path: Path | str) -> bytes:
+def image_key(content: bytes) -> bytes:
+    """The cache's key for an image file's bytes."""
+    return content_key(content)
+
+
+def read_image_bytes(path: Path | str | bytes) -> bytes:
+    """Bytes are an image that is already in memory."""
+    if isinstance(path, bytes):
+        return path
     try:
         if Path(path).stat().st_size > limits.IMAGE_BYTES:
             raise UnreadableImageError(f"it is larger than the limit of {limits.IMAGE_BYTES >> 20} MiB")

@@ -1,7 +1,8 @@
 """Tasks: readers, labels, metrics and answer formats."""
 
-from .base import DataOptions, Task
-from .dataset import Dataset, Schema
+from .base import Dataset, Task
 from .loading import TASKS, load_dataset
+from .options import DataOptions
+from .schema import Schema
 
 __all__ = ["TASKS", "DataOptions", "Dataset", "Schema", "Task", "load_dataset"]

@@ -1,70 +1,29 @@
-"""What a task declares, so that no stage needs to ask which task it serves."""
+"""What a task declares, so that no stage needs to ask which task it serves, and the data set that it reads.
+
+The two share a file because each is defined by the other.
+"""
 
 from __future__ import annotations
 
-import os
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from .tables import Table
+from ..support.errors import MemeError, check_choice
+from .folds import number
+from .items import ImageRef, Item
+from .options import DataOptions
+from .schema import Schema
+from .tables import Table, cell_text, normalise
+from .targets import Targets
+from .words import plain
 
-if TYPE_CHECKING:
-    from .dataset import Dataset
-
-
-NOTHING: Mapping[str, Any] = MappingProxyType({})
-"""One empty mapping, which a million rows can share."""
-
-
-@dataclass(frozen=True)
-class DataOptions:
-    """Column names and the metric, where the usual ones do not apply."""
-
-    id_column: str | None = None
-    image_column: str | None = None
-    text_column: str | None = None
-    label_column: str | None = None
-    caption_column: str | None = None
-    metric: str | None = None
-    ocr: bool | None = None
-    """Whether to read empty OCR fields from the images."""
-
-
-@dataclass(frozen=True, slots=True)
-class ImageRef:
-    """`name` is the same on every machine. `path` is where the file is, or would be."""
-
-    name: str
-    path: str
-    url: str = ""
-
-
-@dataclass(slots=True)
-class Example:
-    """What gets one label. An item (a meme, a table row) has one example, several, or none."""
-
-    id: str
-    label: Any
-    texts: Mapping[str, str] = field(default_factory=lambda: NOTHING)
-    name: str = ""
-    """The query as the user wrote it, where that is part of the answer."""
-
-
-@dataclass(slots=True)
-class Item:
-    id: Any
-    line: int
-    texts: dict[str, str]
-    images: Mapping[str, ImageRef | None]
-    examples: list[Example]
-    split: str = ""
+DEVELOPMENT = ("train", "val")
 
 
 @dataclass(frozen=True)
@@ -101,6 +60,10 @@ class Task(ABC):
     """Pair encoders read the passages nearest the query, not the whole context."""
     names_entities: ClassVar[bool] = False
     """Queries are names, which can be looked for in a bare image's text."""
+    requires_text: ClassVar[bool] = False
+    """Whether a table without any text has it read from the images."""
+    images_link: ClassVar[bool] = True
+    """Whether examples that share an image stay in one fold."""
     ocr_fields: ClassVar[Mapping[str, str]] = {"text": "image"}
     """Text fields that hold what an image field says."""
     probes: ClassVar[Mapping[str, tuple[str, str]]]
@@ -140,9 +103,8 @@ class Task(ABC):
         return {}
 
     def kin(self, data: Dataset) -> list[Sequence[Hashable | None]]:
-        """Examples that share a value in any of these columns stay in one fold."""
-        texts = [plain(text) or None for text in data.texts[self.context]] if self.context in data.texts else None
-        return [*([texts] if texts else []), *data.image_keys.values()]
+        """Examples that share a value in any of these columns stay in one fold. No label may go into them."""
+        return [[plain(text) or None for text in data.contexts]]
 
     def fixed_answers(self, data: Dataset) -> np.ndarray:
         """The class that an example gets whatever a model says, or -1."""
@@ -162,24 +124,110 @@ class Task(ABC):
         ]
 
 
-def words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.casefold())
+@dataclass
+class Dataset:
+    """A table's items with their labels and splits. Its arrays and lists have one row for each example."""
 
+    task: Task
+    schema: Schema
+    path: Path
+    items: list[Item]
+    sources: dict[Path, list[Item]] = field(default_factory=dict)
+    """All the items of each table that was read, even where `items` is a part of them."""
 
-def plain(text: str) -> str:
-    return " ".join(words(text))
+    def __len__(self) -> int:
+        return len(self.item_of)
 
+    @cached_property
+    def item_of(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.items)), [len(item.examples) for item in self.items]).astype(np.int64)
 
-def phrases(text: str, longest: int = 4) -> Iterator[tuple[str, int, int]]:
-    """Each run of up to `longest` words in its plain form, with where it starts and ends in `text`."""
-    found = list(re.finditer(r"\w+", text))
-    folded = [match[0].casefold() for match in found]
-    for first, match in enumerate(found):
-        for last in range(first, min(first + longest, len(found))):
-            yield " ".join(folded[first : last + 1]), match.start(), found[last].end()
+    @cached_property
+    def ids(self) -> list[str]:
+        return [example.id for item in self.items for example in item.examples]
 
+    @cached_property
+    def splits(self) -> np.ndarray:
+        return np.array([item.split for item in self.items], dtype=object)[self.item_of]
 
-def find_image(name: str, *folders: Path) -> ImageRef:
-    name = name.replace("\\", "/")
-    paths = [folder / name for folder in folders]
-    return ImageRef(name, str(next((path for path in paths if os.path.isfile(path)), paths[0])))
+    @cached_property
+    def targets(self) -> Targets:
+        view = self.task.views[self.schema.view] if self.schema.view else None
+        votes = [example.votes for item in self.items for example in item.examples]
+        return Targets.from_votes(votes, len(self.schema.labels), self.schema.multi_label, view.of if view else None)
+
+    @property
+    def y(self) -> np.ndarray:
+        """Each example's class, or -1 without a label. For multi-label data, see `targets`."""
+        return self.targets.y
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Each example's query as the user wrote it, where that is part of the answer; else empty."""
+        return [example.name for item in self.items for example in item.examples]
+
+    @cached_property
+    def texts(self) -> dict[str, list[str]]:
+        names = dict.fromkeys(name for item in self.items for e in item.examples for name in (*item.texts, *e.texts))
+        return {
+            name: [e.texts.get(name) or item.texts.get(name, "") for item in self.items for e in item.examples]
+            for name in names
+        }
+
+    @cached_property
+    def images(self) -> dict[str, list[ImageRef | None]]:
+        names = dict.fromkeys(name for item in self.items for name in item.images)
+        return {name: [item.images.get(name) for item in self.items for _ in item.examples] for name in names}
+
+    def cells(self, heading: str) -> list[str]:
+        """One of the user's own columns, as text."""
+        headings = {normalise(name): name for item in self.items for name in item.cells}
+        found = headings[check_choice("column", normalise(heading), headings)]
+        return [cell_text(item.cells.get(found)).strip() for item in self.items for _ in item.examples]
+
+    def column(self, name: str | None) -> list[str]:
+        return self.texts.get(name or "") or [""] * len(self)
+
+    @property
+    def queries(self) -> list[str]:
+        return self.column(self.task.query)
+
+    @property
+    def contexts(self) -> list[str]:
+        return self.column(self.task.context)
+
+    @cached_property
+    def peers(self) -> list[list[str]]:
+        """For each example, the distinct queries of its item, in an order that tells nothing."""
+        found: list[set[str]] = [set() for _ in self.items]
+        for item, query in zip(self.item_of, self.queries, strict=True):
+            found[item].add(query)
+        ordered = [sorted(queries) for queries in found]
+        return [ordered[item] for item in self.item_of]
+
+    @cached_property
+    def mention_sets(self) -> np.ndarray:
+        """Equal for the repeats of one query in one item."""
+        return number(zip(self.item_of.tolist(), self.queries, strict=True))
+
+    @property
+    def split_names(self) -> list[str]:
+        return list(dict.fromkeys(item.split for item in self.items))
+
+    def rows(self, split: str) -> np.ndarray:
+        return np.flatnonzero(self.splits == split)
+
+    def where(self, keep: Callable[[Item], bool]) -> Dataset:
+        return replace(self, items=[item for item in self.items if keep(item)])
+
+    def only(self, splits: Sequence[str]) -> Dataset:
+        return self.where(lambda item: item.split in splits)
+
+    def viewed(self, name: str | None) -> Dataset:
+        if name is None or name == self.schema.view:
+            return self
+        if not self.task.views:
+            raise MemeError(f"The {self.task.name} task has no view called {name!r}, nor any other.")
+        view = self.task.views[check_choice("view", name, self.task.views)]
+        schema = replace(self.schema, labels=view.labels, spellings=view.labels, view=name)
+        return replace(self, schema=schema)

@@ -11,14 +11,17 @@ from pathlib import Path
 from typing import Any, ClassVar
 from urllib.parse import quote
 
-from .base import DataOptions, Example, ImageRef, Item, Task, View, find_image, plain, words
-from .dataset import Dataset
+from .base import Dataset, Task, View
+from .items import Example, ImageRef, Item, find_image
+from .options import DataOptions
 from .tables import Row, Table, csv_text
+from .words import plain, words
 
 LABELS = ("Support_Multimodal", "Support_Text", "Insufficient_Multimodal", "Insufficient_Text", "Refute")
 _SIDES = ("claim", "document")
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/?#@]*@)?([^/?#:]*)", re.IGNORECASE)
 _LEAD_WORDS = 60
+_SAME_STORY_OVERLAP = 0.6
 _CUES = {
     "denial": re.compile(
         r"\b(hoax\w*|fake\w*|false\w*|debunk\w*|den(y|ie[sd]|ial)|untrue|bogus|myth|prank\w*|satir\w+|fabricat\w+"
@@ -41,6 +44,7 @@ class Claims(Task):
     context = "document"
     query = "claim"
     long_context = True
+    images_link = False
     ocr_fields: ClassVar[Mapping[str, str]] = {f"{side}_ocr": f"{side}_image" for side in _SIDES}
     probes: ClassVar[Mapping[str, tuple[str, str]]] = {
         "evidence": ("{context}", "{query}"),
@@ -70,9 +74,9 @@ class Claims(Task):
             yield Item(name, row.line, texts, images, [Example(name, row.text("category"))])
 
     def kin(self, data: Dataset) -> list[Sequence[Hashable | None]]:
-        """A story is its claims and the documents that settle them. Unrelated pairs would join all stories."""
-        settles = [label >= 0 and not data.schema.labels[label].startswith("Insufficient") for label in data.y]
-        documents = [document if settled else None for document, settled in zip(data.contexts, settles, strict=True)]
+        """A story is its claims and the documents that use their words. Unrelated pairs would join all stories."""
+        pairs = zip(data.queries, data.contexts, strict=True)
+        documents = [document if _is_about(claim, document) else None for claim, document in pairs]
         return [[plain(claim) or None for claim in data.queries], documents]
 
     def categories(self, data: Dataset) -> dict[str, list[str]]:
@@ -116,6 +120,11 @@ def _profile(text: str) -> tuple[set[str], set[tuple[str, str]], dict[str, float
     joined = " ".join(found)
     cues = {name: math.log1p(len(pattern.findall(joined))) for name, pattern in _CUES.items()}
     return {word[:5] for word in found if len(word) > 2}, set(pairwise(found)), cues
+
+
+def _is_about(claim: str, document: str) -> bool:
+    stems = _profile(claim)[0]
+    return bool(stems) and len(stems & _profile(document)[0]) >= _SAME_STORY_OVERLAP * len(stems)
 
 
 def _overlap_and_cues(claim: str, document: str) -> dict[str, float]:

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from ..support.errors import MemeError, first_few
-from .base import NOTHING, DataOptions, Example, ImageRef, Item, Task, find_image
-from .dataset import Dataset
+from .base import Dataset, Task
+from .items import NOTHING, Example, ImageRef, Item, find_image
+from .options import DataOptions
 from .tables import Row, Table, csv_text, normalise
 
 _USUAL_NAMES = {

@@ -11,15 +11,14 @@ def number(values: Iterable[Hashable | None]) -> np.ndarray:
     return np.fromiter((-1 if value is None else numbers.setdefault(value, len(numbers)) for value in values), np.int64)
 
 
-def link(columns: Sequence[Iterable[Hashable | None]]) -> np.ndarray:
-    """Groups rows that share a value in any column, directly or through other rows."""
-    numbered = [number(column) for column in columns]
+def link(numbered: Sequence[np.ndarray]) -> np.ndarray:
+    """Groups rows that share a value in any column, directly or through other rows. Columns come from `number`."""
     groups = np.arange(len(numbered[0]))
     while True:
         before = groups.copy()
         for values in numbered:
             rows = np.flatnonzero(values >= 0)
-            lowest = np.full(len(groups), len(groups))
+            lowest = np.full(values.max(initial=0) + 1, len(groups))
             np.minimum.at(lowest, values[rows], groups[rows])
             groups[rows] = lowest[values[rows]]
         groups = groups[groups]

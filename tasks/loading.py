@@ -1,26 +1,26 @@
 """From a path to a checked data set."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..support import limits
 from ..support.errors import MemeError, check_choice, first_few
 from ..support.files import StrPath
-from .base import DataOptions, Item, Task
+from ..support.registry import Registry
+from .base import DEVELOPMENT, Dataset, Task
 from .claims import Claims
 from .classify import Classify
-from .dataset import DEVELOPMENT, Dataset, Schema, label_key
-from .folds import assign_folds
+from .items import Item, Vote
 from .metrics import METRICS
+from .options import DataOptions
 from .roles import Roles
+from .schema import Schema, label_key
 from .tables import SUFFIXES, Table, cell_text, normalise, read_table
 
-TASKS: dict[str, Task] = {task.name: task for task in (Roles(), Claims(), Classify())}
+TASKS = Registry[Task]("task", {task.name: task for task in (Roles(), Claims(), Classify())})
 KNOWN_COLUMNS = {name for task in TASKS.values() for name in task.columns}
 
 SPLITS = {
@@ -28,7 +28,6 @@ SPLITS = {
     **dict.fromkeys(("val", "valid", "validation", "dev", "dev_seen"), "val"),
     **{name: name for name in ("test", "unseen_test", "test_seen", "test_unseen", "dev_test", "dev_unseen")},
 }
-_CARVED_SHARE = 5  # One row in five validates when there is no validation table.
 
 
 def find_tables(path: Path, depth: int = 1) -> list[tuple[Path, str]]:
@@ -56,16 +55,8 @@ def find_tables(path: Path, depth: int = 1) -> list[tuple[Path, str]]:
     return tables
 
 
-def load_dataset(
-    path: StrPath,
-    options: DataOptions | None = None,
-    schema: Schema | None = None,
-    prepare: Callable[[Dataset], Dataset] | None = None,
-) -> Dataset:
-    """Reads `path`, with a model's labels if `schema` is given.
-
-    `prepare` adds image hashes before a validation split is cut, so that copies of an image stay together.
-    """
+def load_dataset(path: StrPath, options: DataOptions | None = None, schema: Schema | None = None) -> Dataset:
+    """Reads `path`, with a model's labels if `schema` is given."""
     path = Path(path).expanduser().absolute()
     options = _merged(options or DataOptions(), schema)
     if not (tables := find_tables(path)):
@@ -88,10 +79,19 @@ def load_dataset(
         raise MemeError(f"{path} has no rows.")
     _check_ids(sources)
     view = schema.view if schema else None
-    schema = _schema(task, sources, options, schema)
     items = [item for source in sources.values() for item in source]
-    data = Dataset(task, schema, path, items, _classes(sources, schema), sources)
-    return _carve(prepare(data) if prepare else data).viewed(view)
+    return Dataset(task, attach_labels(task, sources, options, schema), path, items, sources).viewed(view)
+
+
+def attach_labels(task: Task, sources: dict[Path, list[Item]], options: DataOptions, given: Schema | None) -> Schema:
+    """Settles the classes, and gives each labelled example its votes."""
+    schema = _schema(task, sources, options, given)
+    votes = {label: (Vote((index,)),) for label, index in _classes(sources, schema).items()}
+    for items in sources.values():
+        for item in items:
+            for example in item.examples:
+                example.votes = votes.get(cell_text(example.label), ())
+    return schema
 
 
 def _merged(options: DataOptions, schema: Schema | None) -> DataOptions:
@@ -174,13 +174,3 @@ def _classes(sources: dict[Path, list[Item]], schema: Schema) -> dict[str, int]:
                         f"The labels are {first_few(schema.labels, 12)}; correct it, or add it to the training table."
                     )
     return classes
-
-
-def _carve(data: Dataset) -> Dataset:
-    train = data.only(["train"])
-    if "val" in data.split_names or not len(train) or (train.y < 0).any():
-        return data
-    held_out = assign_folds(train.groups, train.y, _CARVED_SHARE) == _CARVED_SHARE - 1
-    for item in np.unique(train.item_of[held_out]):
-        train.items[item].split = "val"
-    return replace(data, carved=True)

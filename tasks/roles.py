@@ -11,9 +11,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..support import limits
-from .base import Answer, DataOptions, Example, ImageRef, Item, Task, find_image, plain, words
-from .dataset import Dataset
+from .base import Answer, Dataset, Task
+from .items import Example, ImageRef, Item, find_image
+from .options import DataOptions
 from .tables import Row, Table, normalise
+from .words import plain, words
 
 ROLES = ("hero", "villain", "victim", "other")
 _EXCERPT_WORDS = 40
@@ -26,6 +28,7 @@ class Roles(Task):
     labels = ROLES
     query = "entity"
     names_entities = True
+    requires_text = True
     probes: ClassVar[Mapping[str, tuple[str, str]]] = {"praise": ("{context}", "{query} is good.")}
     question = "Meme: {context}\nIs {query} a hero, villain, victim or neutral?"
     instruction = "What is the category of {query} between hero, villain and victim? {context}"
@@ -69,7 +72,7 @@ class Roles(Task):
         return np.array([-1 if entity.strip() else ROLES.index("other") for entity in data.queries], np.int64)
 
     def signals(self, data: Dataset) -> dict[str, Sequence[float]]:
-        repeats = np.bincount(data.twins)[data.twins].tolist()
+        repeats = np.bincount(data.mention_sets)[data.mention_sets].tolist()
         rows = [_mentions(*row) for row in zip(data.queries, data.contexts, data.peers, repeats, strict=True)]
         return {name: [row[name] for row in rows] for name in _mentions("", "", [], 1)}
 

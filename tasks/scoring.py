@@ -11,8 +11,9 @@ import numpy as np
 
 from ..support.files import content_key
 from . import metrics
-from .dataset import Dataset, Schema
+from .base import Dataset
 from .loading import TASKS
+from .schema import Schema
 
 
 def key_numbers(keys: Iterable[bytes]) -> np.ndarray:

@@ -16,10 +16,10 @@ from samples import claims_data, picture, roles_data, table_data, write_table
 from meme.cache import Cache
 from meme.cache.cache import default_folder
 from meme.featurize import featurize
-from meme.featurize.data import open_data
 from meme.featurize.encoders.int8 import Int8Tower
 from meme.featurize.encoders.ocr import reading_order
 from meme.featurize.inputs import split_passages
+from meme.heads.bridge import open_data
 from meme.inference import load_vectors
 from meme.support.files import content_key, file_key
 

@@ -9,10 +9,10 @@ from test_heads import raw_probabilities
 
 from meme.artifacts import Run
 from meme.cache import Cache
-from meme.featurize.catalog import Encoder
-from meme.featurize.data import open_data
+from meme.featurize.catalog import PinnedEncoder
 from meme.finetune import FAMILIES, finetune, loop
 from meme.finetune.train import finetune_settings, load_pretrained
+from meme.heads.bridge import open_data
 from meme.heads.features import Features
 from meme.support.device import _OneDnnLinear, computing
 
@@ -46,7 +46,7 @@ def test_mixed_precision_gives_nearly_the_same_gradients(meme, request, family, 
     names = "resnet50" if family == "visualbert" else ""
     encoders = meme("featurize", path, "--encoder", names, "--tokens")["encoders"] if names else []
     data = open_data(path, Cache())[0].development()
-    features = Features(data, names, list(map(Encoder.from_json, encoders)), Cache())
+    features = Features(data, names, list(map(PinnedEncoder.from_json, encoders)), Cache())
     torch.manual_seed(0)
     network = load_pretrained(finetune_settings(family, mode=mode, hidden=32, image_size=32))
     network.add_head(data.schema.labels, [block.store.width for block in network.cached_inputs(features)])

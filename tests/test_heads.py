@@ -8,10 +8,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from meme.artifacts import Run
 from meme.cache import Cache
-from meme.featurize.catalog import Encoder
-from meme.featurize.data import open_data
+from meme.featurize.catalog import PinnedEncoder
 from meme.heads import HEADS, neighbours, train_head
 from meme.heads.attention import EntityAttention
+from meme.heads.bridge import open_data
 from meme.heads.features import Features
 from meme.heads.linear import fit_logistic
 from meme.heads.projection import fit_projection, project
@@ -102,7 +102,7 @@ def test_memory_of_a_training_row_leaves_out_its_own_label(hub, roles):
 
 def test_neighbours_vote_as_a_loop_over_pairs_does(meme, roles, monkeypatch):
     monkeypatch.setattr(neighbours, "_NEAREST", 1000)
-    encoder = Encoder.from_json(meme("featurize", roles, "--encoder", "text")["encoders"][0])
+    encoder = PinnedEncoder.from_json(meme("featurize", roles, "--encoder", "text")["encoders"][0])
     data = open_data(roles, Cache())[0].development()
     features, train = Features(data, "neighbours=text", [encoder], Cache()), data.rows("train")[::2]
     (blocks,) = features.neighbourhoods.values()

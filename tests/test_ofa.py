@@ -8,12 +8,12 @@ import pytest
 import torch
 
 from meme.cache import Cache
-from meme.featurize.data import open_data
 from meme.finetune.ofa import positions
 from meme.finetune.ofa.checkpoint import load_weights
 from meme.finetune.ofa.config import OfaConfig
 from meme.finetune.ofa.model import OfaModel
 from meme.finetune.train import finetune_settings, load_pretrained
+from meme.heads.bridge import open_data
 from meme.heads.features import Features
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from samples import COLOURS, ROLES, read_lines, roles_data, write_lines, write_table
 from sklearn.metrics import f1_score
 
-from meme.featurize.encoders.base import Network
+from meme.featurize.encoders.base import Encoder
 from meme.inference import load_model
 from meme.inference.entities import propose
 from meme.report.aliases import merge_aliases
@@ -157,7 +157,7 @@ def test_without_the_extra_it_says_what_to_install(meme, roles, model, monkeypat
 def test_a_loaded_model_does_not_reload(roles, model, monkeypatch):
     loaded = load_model(model)
     loaded(roles / "images/1.png", texts=["the owl is new"], entities=["elk"]), loaded(captioned(), texts=["x"])
-    monkeypatch.setattr(Network, "__init__", None)
+    monkeypatch.setattr(Encoder, "__init__", None)
     shutil.rmtree(model)
     image = Image.open(roles / "images/2.png").rotate(180)
     image.save("turned.png")

@@ -139,7 +139,7 @@ def test_roles_quirks(tmp_path):
 
 def test_memes_with_the_same_text_or_image_share_a_group(hub, roles, tmp_path):
     from meme.cache import Cache
-    from meme.featurize.data import open_data
+    from meme.heads.bridge import open_data
 
     memes = read_lines(path := roles / "annotations" / "train.jsonl")
     memes[1]["OCR"] = memes[0]["OCR"].upper()

@@ -7,7 +7,7 @@ from meme.ensemble.decision import Decision, softmax
 from meme.heads.samplers import SAMPLERS, draw_epoch, target_frequencies
 from meme.report.statistics import bootstrap_scores, welch_p
 from meme.tasks import metrics
-from meme.tasks.folds import assign_folds, link
+from meme.tasks.folds import assign_folds, link, number
 from meme.tasks.scoring import Examples, aligned_answers, decide
 
 COUNTS = np.array([475, 2427, 910, 13702])
@@ -78,7 +78,14 @@ def test_folds_keep_groups_whole_and_spread_a_rare_class(seed):
 
 
 def test_links_are_followed_through_other_rows():
-    assert link([["a", "a", "b", "b", None, None], [1, 2, 2, 3, 3, None]]).tolist() == [0, 0, 0, 0, 0, 1]
+    assert link([number(["a", "a", "b", "b", None, None]), number([1, 2, 2, 3, 3, None])]).tolist() == [
+        0,
+        0,
+        0,
+        0,
+        0,
+        1,
+    ]
 
 
 def test_a_repeated_entity_takes_its_roles_in_order_and_is_scored_as_a_set():

@@ -12,8 +12,8 @@ import numpy as np
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 
 from ..cache import Cache
-from ..featurize.catalog import Spec
-from ..featurize.pipeline import Featurizer, settle_missing
+from ..featurize.catalog import EncoderSpec
+from ..heads.bridge import Featurizer, settle_missing
 from ..heads.design import cosines
 from ..heads.features import Block, Features
 from ..heads.linear import fit_logistic, logistic_probabilities
@@ -21,9 +21,9 @@ from ..report.html import render
 from ..report.tables import FORMATS, Table, percent
 from ..support.files import StrPath, check_output_file, write_atomically
 from ..tasks import DataOptions, Dataset
-from ..tasks.base import plain
-from ..tasks.dataset import DEVELOPMENT
+from ..tasks.base import DEVELOPMENT
 from ..tasks.metrics import METRICS, confusion
+from ..tasks.words import plain
 
 _CAVEAT = "A model that scores well on part of the input has found a shortcut, which may not hold on other data."
 _MOST_CATEGORIES = 12
@@ -49,7 +49,7 @@ def audit(
     if image_encoder and any(any(keys) for name, keys in dataset.image_keys.items() if name in probed):
         ledger.remembers = False  # Looking at the data gives later stages no leave to mask images.
         dataset = settle_missing(dataset, ledger, True, remember=True)
-        encoder = featurizer.choose(Spec.parse(image_encoder), dataset, False, None, "whole")
+        encoder = featurizer.choose(EncoderSpec.parse(image_encoder), dataset, False, None, "whole")
         dataset = featurizer.fill(dataset, ledger, [(encoder, False)], True)
         blocks = Features(dataset, image_encoder, [encoder], ledger.cache).blocks.values()
         images = {block.slot.name: block for block in blocks if block.slot.modality == "image"}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from ..featurize.catalog import ENCODERS, Spec, absolute
+from ..featurize.catalog import ENCODERS, EncoderSpec, absolute
 from ..featurize.inputs import needs_source
 from ..heads.features import COSINE, Selection, parse_features
 from ..support.errors import MemeError, check_at_least, check_choice
@@ -101,9 +101,11 @@ def _has_input(selection: Selection, data: Dataset) -> bool:
     return images + texts >= (2 if selection.part == COSINE else 1)
 
 
-def _with_checkpoint(spec: Spec, checkpoints: Mapping[str, str], data: Dataset) -> Spec:
+def _with_checkpoint(spec: EncoderSpec, checkpoints: Mapping[str, str], data: Dataset) -> EncoderSpec:
     """An encoder without an entry of its own follows the one that shares its default: `clip-image` follows `clip`."""
     alike = [spec.name, *(name for name, kind in ENCODERS.items() if kind.checkpoint == spec.kind.checkpoint)]
     checkpoint = spec.checkpoint or next((absolute(checkpoints[name]) for name in alike if name in checkpoints), None)
-    source = spec.source or (Spec(spec.kind.source or "") if needs_source(spec.kind, data) else None)
-    return Spec(spec.name, checkpoint or spec.kind.checkpoint, source and _with_checkpoint(source, checkpoints, data))
+    source = spec.source or (EncoderSpec(spec.kind.source or "") if needs_source(spec.kind, data.task) else None)
+    return EncoderSpec(
+        spec.name, checkpoint or spec.kind.checkpoint, source and _with_checkpoint(source, checkpoints, data)
+    )

@@ -9,9 +9,8 @@ from typing import Any
 from ..artifacts.run import Run, is_run
 from ..cache import Cache
 from ..ensemble import ensemble
-from ..featurize.catalog import Encoder
-from ..featurize.data import ImageLedger
-from ..featurize.pipeline import Featurizer, check_pixels
+from ..featurize.catalog import PinnedEncoder
+from ..heads.bridge import Featurizer, ImageLedger, check_pixels
 from ..heads.features import parse_features
 from ..heads.train import HEADS, Trainer, head_settings
 from ..report import report
@@ -19,7 +18,7 @@ from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import PARTIAL, StrPath, digest, read_json, write_json
 from ..tasks import DataOptions, Dataset
-from ..tasks.dataset import DEVELOPMENT
+from ..tasks.base import DEVELOPMENT
 from .recipe import Recipe, Step, load_recipe
 
 _RECIPE = "recipe.json"
@@ -91,7 +90,7 @@ def _earlier_recipe(out: Path, overwrite: bool) -> dict[str, Any] | None:
 
 def _check_models(
     recipe: Recipe, data: Dataset, featurizer: Featurizer, precision: str | None
-) -> tuple[list[tuple[Encoder, bool]], bool]:
+) -> tuple[list[tuple[PinnedEncoder, bool]], bool]:
     """Before any work, every setting is checked and every checkpoint that will be needed is loaded once."""
     tokens_of, reads_pixels, loaded = {}, False, set()
     for step in recipe.steps:

@@ -16,7 +16,7 @@ from ...cache import Cache
 from ...support.checkpoints import locate
 from ...support.device import DTYPES
 from ...support.errors import MemeError
-from ..catalog import Encoder
+from ..catalog import PinnedEncoder
 
 Outputs = Mapping[str, torch.Tensor | Sequence[torch.Tensor]]
 """By output name, one vector or matrix for each input."""
@@ -37,7 +37,7 @@ class Squash:
         return functional.interpolate(pixels, self.size, mode=mode, antialias=True)[0].permute(1, 2, 0)
 
 
-class Network(ABC):
+class Encoder(ABC):
     batch_size: ClassVar[Mapping[str, int]] = {"image": 8, "text": 32}
     """Inputs in a step on a CPU, by modality."""
     supports_int8: ClassVar[bool] = False
@@ -45,7 +45,7 @@ class Network(ABC):
     mean: Sequence[float]
     std: Sequence[float]
 
-    def __init__(self, encoder: Encoder, location: Path, device: torch.device, cache: Cache) -> None:
+    def __init__(self, encoder: PinnedEncoder, location: Path, device: torch.device, cache: Cache) -> None:
         self.encoder, self.device, self.cache = encoder, device, cache
         self.whole = encoder.preprocess == "whole"
         self.keep_tokens = False

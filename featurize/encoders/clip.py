@@ -13,7 +13,7 @@ from torch import nn
 from ...support.checkpoints import locate
 from ...support.errors import MemeError
 from ..catalog import split_architecture
-from .base import Network, Outputs, Squash
+from .base import Encoder, Outputs, Squash
 from .windows import encode_in_windows
 
 _CONFIG = "open_clip_config.json"
@@ -66,7 +66,7 @@ class _TextTower(nn.Module):
             return self.model.encode_text(ids), states[0]
 
 
-class Clip(Network):
+class Clip(Encoder):
     supports_int8 = True
 
     @classmethod

@@ -10,7 +10,7 @@ from timm.data.transforms_factory import create_transform
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from .base import Network, Outputs, Squash
+from .base import Encoder, Outputs, Squash
 
 
 def _fold_batch_norms(model: nn.Module, sample: torch.Tensor) -> None:
@@ -38,7 +38,7 @@ def _fold_batch_norms(model: nn.Module, sample: torch.Tensor) -> None:
         torch.testing.assert_close(model(sample), expected, atol=1e-2, rtol=1e-2, equal_nan=True)
 
 
-class Cnn(Network):
+class Cnn(Encoder):
     def load(self, location: Path) -> None:
         model: Any = timm.create_model(f"local-dir:{location}", pretrained=True).eval()
         config = resolve_model_data_config(model)

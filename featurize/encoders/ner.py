@@ -8,10 +8,10 @@ from typing import Any
 from transformers import AutoModelForTokenClassification
 
 from ...support.pretrained import context_length, load_model, load_tokenizer
-from .base import Network, Outputs, text_entry
+from .base import Encoder, Outputs, text_entry
 
 
-class Names(Network):
+class Names(Encoder):
     def load(self, location: Path) -> None:
         self.model = self.place(load_model(AutoModelForTokenClassification, location))
         self.tokenizer = load_tokenizer(location)

@@ -10,10 +10,10 @@ from transformers import AutoModelForSequenceClassification
 
 from ...support.console import say
 from ...support.pretrained import context_length, load_model, load_tokenizer
-from .base import Network, Outputs
+from .base import Encoder, Outputs
 
 
-class Entailment(Network):
+class Entailment(Encoder):
     batch_size: ClassVar[Mapping[str, int]] = {"probe": 16}
 
     def load(self, location: Path) -> None:

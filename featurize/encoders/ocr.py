@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 
 from ...support.errors import MemeError, require_extra
-from .base import Network, Outputs, text_entry
+from .base import Encoder, Outputs, text_entry
 
 _LONGEST_SIDE = 1280
 _DETECTED_SIDE = 480
@@ -42,7 +42,7 @@ def _pixels(image: Image.Image) -> torch.Tensor:
     return torch.from_numpy(np.array(image))
 
 
-class Ocr(Network):
+class Ocr(Encoder):
     batch_size: ClassVar[Mapping[str, int]] = {"image": 2}
 
     @classmethod

@@ -10,10 +10,10 @@ from transformers.activations import NewGELUActivation
 
 from ...support.console import say
 from ...support.pretrained import context_length, load_model, load_tokenizer
-from .base import Network, Outputs
+from .base import Encoder, Outputs
 
 
-class Prompt(Network):
+class Prompt(Encoder):
     batch_size: ClassVar[Mapping[str, int]] = {"question": 64}
 
     def load(self, location: Path) -> None:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import torch
 
-from .base import Network, Outputs
+from .base import Encoder, Outputs
 
 REGIONS = 36
 SIDE = 416
@@ -15,7 +15,7 @@ Regions = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 """One image's features, boxes (left, top, right, bottom as shares of the image) and scores."""
 
 
-class Detector(Network):
+class Detector(Encoder):
     batch_size: ClassVar[Mapping[str, int]] = {"image": 4}
 
     @abstractmethod

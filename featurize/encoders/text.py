@@ -10,7 +10,7 @@ from torch import nn
 from transformers import AutoModel
 
 from ...support.pretrained import context_length, load_model, load_tokenizer
-from .base import Network, Outputs
+from .base import Encoder, Outputs
 from .windows import encode_in_windows
 
 
@@ -27,7 +27,7 @@ def _setting(path: Path, name: str) -> Any:
     return json.loads(path.read_bytes()).get(name) if path.is_file() else None
 
 
-class Text(Network):
+class Text(Encoder):
     batch_size: ClassVar[Mapping[str, int]] = {"text": 64}
     supports_int8 = True
 

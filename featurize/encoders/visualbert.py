@@ -11,12 +11,12 @@ from ...support.console import say
 from ...support.errors import MemeError
 from ...support.padding import pad_sequences
 from ...support.pretrained import context_length, load_model, load_tokenizer
-from .base import Network, Outputs
+from .base import Encoder, Outputs
 
 TOKENIZER = "google-bert/bert-base-uncased"
 
 
-class VisualBert(Network):
+class VisualBert(Encoder):
     batch_size: ClassVar[Mapping[str, int]] = {"grounded": 16}
 
     def load(self, location: Path) -> None:

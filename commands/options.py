@@ -6,18 +6,16 @@ import json
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 import typer
 
-from .errors import MemeError, check_choice
+from ..support.errors import MemeError, check_choice
+from .arguments import option
+from .data_options import DATA_OPTIONS, data_options
 
 Command = Callable[..., tuple[dict[str, Any], str]]
 """Returns its result for --json, and for people."""
-
-
-def option(kind: Any, text: str, *flags: str, **settings: Any) -> Any:
-    return Annotated[kind, typer.Option(*flags, help=text, **settings)]
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -60,14 +58,6 @@ _SHARED = {
     "config": (option(Path | None, "A TOML file of settings.", callback=_apply_config, is_eager=True), None),
     "as_json": (option(bool, "Print one JSON object.", "--json"), False),
 }
-_DATA_OPTIONS = {
-    **{
-        f"{name}_column": (option(str | None, f"The {name} column's heading."), None)
-        for name in ("id", "image", "text", "label", "caption")
-    },
-    "metric": (option(str | None, "macro-f1, weighted-f1, accuracy or balanced-accuracy."), None),
-    "ocr": (option(bool | None, "Read empty text fields from the images.", "--ocr"), None),
-}
 
 
 def _is_list(annotation: Any) -> bool:
@@ -77,7 +67,7 @@ def _is_list(annotation: Any) -> bool:
 def with_shared_options(command: Command) -> Callable[..., None]:
     """Adds --cache, --config and --json, and fills the `options` and `overrides` of a command that names them."""
     own = inspect.signature(command).parameters
-    added = _SHARED | (_DATA_OPTIONS if "options" in own else {})
+    added = _SHARED | (DATA_OPTIONS if "options" in own else {})
     repeatable = [name for name, parameter in own.items() if _is_list(parameter.annotation)]
 
     @functools.wraps(command)
@@ -85,9 +75,7 @@ def with_shared_options(command: Command) -> Callable[..., None]:
         as_json, config = values.pop("as_json"), values.pop("config")
         values |= {name: () for name in repeatable if values[name] is None}
         if "options" in own:
-            from ..tasks.base import DataOptions
-
-            values["options"] = DataOptions(**{name: values.pop(name) for name in _DATA_OPTIONS})
+            values["options"] = data_options({name: values.pop(name) for name in DATA_OPTIONS})
         if "overrides" in own:
             values["overrides"] = read_config(config).get("recipe", {}) if config else {}
         if "cache" not in own:

@@ -1,0 +1,1 @@
+"""The subcommands. Each parses, calls one function and prints; imports wait, so that help is instant."""

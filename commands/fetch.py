@@ -1,0 +1,29 @@
+"""The command that downloads a table's images."""
+
+from typing import Annotated
+
+from typer import Option
+
+from .arguments import Data, Result
+from .options import with_shared_options
+
+
+@with_shared_options
+def fetch_images(
+    data: Data,
+    workers: Annotated[int, Option(help="Downloads at once.")] = 16,
+    timeout: Annotated[float, Option(help="Seconds allowed for each image.")] = 30,
+    max_megabytes: Annotated[float, Option(help="The largest image.")] = 20,
+    allow_private_addresses: Annotated[
+        bool, Option("--allow-private-addresses", help="For a server of your own.")
+    ] = False,
+) -> Result:
+    """Download the images that a table gives as URLs. Resumes if interrupted."""
+    arguments = dict(locals())
+    from ..workflow.fetch import fetch_images
+
+    result = fetch_images(**arguments)
+    failed = f" {len(result['failures']):,} failed; {result['list']} says why." if result["failures"] else ""
+    return result | {
+        "ok": not failed
+    }, f"Fetched {result['fetched']:,} images; {result['present']:,} were already there.{failed}"

@@ -1,0 +1,58 @@
+"""Commands that use a model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from .arguments import AllowMissing, Data, Device, Model, Overwrite, Result, Split
+from .options import with_shared_options
+
+
+@with_shared_options
+def evaluate(
+    options: Any,
+    cache: Any,
+    model: Model,
+    data: Data,
+    split: Split = None,
+    device: Device = "auto",
+    allow_missing_images: AllowMissing = False,
+) -> Result:
+    """Score a model on labelled data."""
+    arguments = dict(locals())
+    from ..inference import evaluate
+    from ..report.text import score_text
+
+    result = evaluate(**arguments)
+    return result, score_text(result["model"], result["split"], result)
+
+
+@with_shared_options
+def predict(
+    options: Any,
+    cache: Any,
+    model: Model,
+    source: Annotated[Path, Argument(metavar="INPUT", help="A data set, a folder of images or one image.")],
+    out: Annotated[Path, Option(help="A .jsonl, .csv, .zip or .html file.")],
+    split: Split = None,
+    entities: Annotated[
+        list[str] | None, Option("--entity", help="Also ask about this name in each bare image.")
+    ] = None,
+    ner: Annotated[str | None, Option(help="Another checkpoint for finding entities.")] = None,
+    unsure_below: Annotated[float, Option(help="Answer `unsure` under this probability.")] = 0.0,
+    device: Device = "auto",
+    allow_missing_images: AllowMissing = False,
+    overwrite: Overwrite = False,
+) -> Result:
+    """Label new data, encoding what the cache lacks."""
+    arguments = dict(locals())
+    from ..inference import predict
+
+    result = predict(**arguments)
+    counts = ", ".join(f"{count:,} {label}" for label, count in result["answers"].items())
+    where = f" ({', '.join(result['splits'])} split)" if len(result["splits"]) == 1 else ""
+    return (
+        result,
+        f"Wrote {result['examples']:,} answers for {result['items']:,} items{where} to {out}: {counts or 'none'}.",
+    )

@@ -1,0 +1,128 @@
+"""A data set with its images resolved and its cache at hand. It needs no labels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from ..cache import Cache
+from ..support.errors import check_choice
+from ..support.files import StrPath
+from ..support.images import as_seen
+from ..tasks import DataOptions, Dataset, Schema, load_dataset
+from ..tasks.items import Item
+from ..tasks.records import dataset_from_records
+from .blocks import Block, blocks
+from .catalog import EncoderSpec, PinnedEncoder
+from .groups import find_groups
+from .images import ImageFiles
+from .inputs import reads_images
+from .ocr import read_texts, wants_ocr
+from .pipeline import Featurizer, Wanted
+from .resolved import ResolvedData
+
+CacheLike = Featurizer | Cache | StrPath | None
+"""A cache or its folder, or a featurizer, which also says how to encode and keeps its loaded networks."""
+
+
+@dataclass(eq=False)
+class Corpus(ResolvedData):
+    """Arrays and lists have one row for each example of `data`."""
+
+    featurizer: Featurizer
+
+    @classmethod
+    def of(cls, data: Dataset, cache: CacheLike = None, remembers: bool = True) -> Corpus:
+        """With `remembers`, the cache records the images' hashes and which of them may be masked."""
+        if not isinstance(cache, Featurizer):
+            cache = Featurizer(cache if isinstance(cache, Cache) else Cache(cache))
+        return cls(data, ImageFiles.of(data, cache.cache, remembers), cache)
+
+    @classmethod
+    def open(
+        cls, path: StrPath, cache: CacheLike = None, options: DataOptions | None = None, schema: Schema | None = None
+    ) -> Corpus:
+        """`schema` is that of the model which is to read the data."""
+        return cls.of(load_dataset(path, options, schema), cache)
+
+    @classmethod
+    def from_records(
+        cls,
+        records: Iterable[Mapping[str, Any]],
+        labels: Sequence[Any] | None = None,
+        cache: CacheLike = None,
+        options: DataOptions | None = None,
+        schema: Schema | None = None,
+    ) -> Corpus:
+        """A record has an `image` (a path or a PIL image), a `text` or both."""
+        return cls.of(dataset_from_records(records, labels, options, schema), cache)
+
+    def with_data(self, data: Dataset) -> Corpus:
+        """The same images and cache under other items, labels or texts."""
+        return self if data is self.data else replace(self, data=data)
+
+    def where(self, keep: Callable[[Item], bool]) -> Corpus:
+        return self.with_data(self.data.where(keep))
+
+    def only(self, splits: Sequence[str]) -> Corpus:
+        return self.with_data(self.data.only(splits))
+
+    def viewed(self, view: str | None) -> Corpus:
+        return self.with_data(self.data.viewed(view))
+
+    @property
+    def groups(self) -> np.ndarray:
+        """(examples,): equal for related examples, which folds and resamples keep together."""
+        return find_groups(self).number
+
+    def ready(self, needs_images: bool = True, allow_missing: bool = False) -> Corpus:
+        """The corpus ready to be encoded: missing images stop it or are masked, and OCR is done where it is wanted."""
+        if needs_images or wants_ocr(self.data):
+            self.files.settle_missing(self.data, allow_missing)
+        return self.with_ocr(allow_missing) if wants_ocr(self.data) else self
+
+    def with_ocr(self, allow_missing: bool = False) -> Corpus:
+        """Empty text fields are read from the images."""
+        return self.with_data(read_texts(self, self.featurizer, allow_missing))
+
+    def with_cached_ocr(self) -> Corpus:
+        """For stages that encode nothing."""
+        return self.with_data(read_texts(self, None)) if wants_ocr(self.data) else self
+
+    def encode(
+        self,
+        encoders: Sequence[str | EncoderSpec],
+        tokens: bool = False,
+        precision: str | None = None,
+        preprocess: str = "whole",
+        allow_missing: bool = False,
+    ) -> list[PinnedEncoder]:
+        """Encodes what the cache lacks, decoding each image once for all the encoders."""
+        specs = [EncoderSpec.parse(spec) if isinstance(spec, str) else spec for spec in encoders]
+        if any(reads_images(spec.kind) for spec in specs) and not self.files.excused.issuperset(self.files.absent):
+            self.files.settle_missing(self.data, allow_missing, remember=True)
+        chosen = [self.featurizer.choose(spec, self, tokens, precision, preprocess) for spec in specs]
+        self.featurizer.fill(self, [Wanted(encoder, tokens) for encoder in chosen], allow_missing)
+        return chosen
+
+    def block(self, encoder: PinnedEncoder, field: str) -> Block:
+        """The encoder's cached vectors of one field, such as `image` or `text`, to be read in parts."""
+        by_field = {block.slot.name: block for block in blocks(self, encoder, encoder.kind.vectors[0])}
+        return by_field[check_choice(f"field for {encoder.name}", field, by_field)]
+
+    def vectors(self, encoder: str | EncoderSpec | PinnedEncoder, field: str) -> np.ndarray:
+        """(examples, width) float32, with NaN where the input is absent. A named encoder is run if need be."""
+        pinned = encoder if isinstance(encoder, PinnedEncoder) else self.encode([encoder])[0]
+        return self.block(pinned, field).vectors(np.arange(len(self)))
+
+    def embed_texts(self, encoder: PinnedEncoder, texts: Sequence[str]) -> np.ndarray:
+        """(texts, width) for texts that need not be in the data. Nothing is written to the cache."""
+        return self.featurizer.engine.embed(encoder, "text", texts)
+
+    def embed_images(self, encoder: PinnedEncoder, images: Sequence[Image.Image]) -> np.ndarray:
+        """(images, width) for images that need not be in the data. Nothing is written to the cache."""
+        return self.featurizer.engine.embed(encoder, "image", [as_seen(image) for image in images])

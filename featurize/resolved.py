@@ -1,0 +1,85 @@
+"""A data set whose images are resolved to their hashes. `corpus.Corpus` adds encoding to it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import numpy as np
+
+from ..cache import Cache
+from ..support.files import content_key
+from ..tasks import Dataset
+from ..tasks.words import plain
+from .images import ImageFiles
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+_Corpus = TypeVar("_Corpus", bound="ResolvedData")
+
+
+def per_corpus(
+    compute: Callable[Concatenate[_Corpus, _Arguments], _Result],
+) -> Callable[Concatenate[_Corpus, _Arguments], _Result]:
+    """Computes once for each corpus and further arguments, so that folds, seeds and heads share the work."""
+
+    @wraps(compute)
+    def remembered(corpus: _Corpus, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        # Masking an image changes what follows from the corpus, so the count of such changes is part of the key.
+        key = (compute, corpus.files.key_changes, args, *kwargs.items())
+        if key not in corpus._results:
+            corpus._results[key] = compute(corpus, *args, **kwargs)
+        return corpus._results[key]
+
+    return remembered
+
+
+@dataclass(eq=False)
+class ResolvedData:
+    data: Dataset
+    files: ImageFiles
+    _results: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    @property
+    def cache(self) -> Cache:
+        return self.files.cache
+
+    @property
+    @per_corpus
+    def image_keys(self) -> dict[str, list[bytes | None]]:
+        """By image field, each example's key in the cache. None where the image is absent or masked."""
+        keys = self.files.keys
+        return {name: [ref and keys.get(ref.path) for ref in refs] for name, refs in self.data.images.items()}
+
+    @property
+    @per_corpus
+    def contents(self) -> np.ndarray:
+        """(examples,) int64: a hash of all that a model can read of each example."""
+        texts = sorted(self.data.texts.items())
+        return self._hashes([[f"{name}\0{text}" if text else "" for text in column] for name, column in texts])
+
+    @property
+    @per_corpus
+    def gists(self) -> np.ndarray:
+        """(examples,) int64: as `contents`, but blind to letter case and punctuation. Equal gists are repeats."""
+        plain_of = {text: plain(text) for column in self.data.texts.values() for text in set(column)}
+        return self._hashes([[plain_of[text] for text in column] for column in self.data.texts.values()])
+
+    def _hashes(self, texts: list[list[str]]) -> np.ndarray:
+        images = [[key or b"" for key in keys] for keys in self.image_keys.values()]
+        return key_numbers([content_key(*parts) for parts in zip(*texts, *images, strict=True)])
+
+    @property
+    def masked_images(self) -> list[str]:
+        """The paths of the images that the data names, but that have no key."""
+        return [ref.path for ref in self.files.refs(self.data) if ref.path not in self.files.keys]
+
+
+def key_numbers(keys: list[bytes]) -> np.ndarray:
+    """The first 8 bytes of each key, as int64."""
+    return np.frombuffer(b"".join(key[:8] for key in keys), "<i8")

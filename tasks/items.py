@@ -1,0 +1,69 @@
+"""The rows of a data set: items, their examples and their images."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+NOTHING: Mapping[str, Any] = MappingProxyType({})
+"""One empty mapping, which a million rows can share."""
+
+
+@dataclass(frozen=True, slots=True)
+class ImageRef:
+    name: str
+    """As the table has it, and so the same on every machine."""
+    path: str
+    """Where the file is, or would be. For an image in memory, a label that no other image of the data set has."""
+    url: str = ""
+    content: bytes | None = field(default=None, repr=False, compare=False)
+    """The encoded image, where it is in no file of its own."""
+
+    @property
+    def source(self) -> str | bytes:
+        """What `support.images.read_image_bytes` takes."""
+        return self.path if self.content is None else self.content
+
+
+class Vote(NamedTuple):
+    """One coder's labels for one example."""
+
+    classes: tuple[int, ...]
+    """Places in the labels of the task or table, before any view. Just one, unless the data is multi-label."""
+    coder: str = ""
+
+
+@dataclass(slots=True)
+class Example:
+    """What gets one answer. An item (a meme, a table row) has one example, several, or none."""
+
+    id: str
+    label: Any
+    """As the table has it."""
+    texts: Mapping[str, str] = field(default_factory=lambda: NOTHING)
+    name: str = ""
+    """The query as the user wrote it, where that is part of the answer."""
+    votes: tuple[Vote, ...] = ()
+    """Empty without a label. An ordinary label is a single vote."""
+
+
+@dataclass(slots=True)
+class Item:
+    id: Any
+    line: int
+    texts: dict[str, str]
+    images: Mapping[str, ImageRef | None]
+    examples: list[Example]
+    split: str = ""
+    cells: Mapping[str, Any] = field(default_factory=lambda: NOTHING)
+    """The user's own row, by heading."""
+    group: str = ""
+    """Items with the same value stay together in folds. Empty for none."""
+
+
+def find_image(name: str, *folders: Path) -> ImageRef:
+    name = name.replace("\\", "/")
+    paths = [folder / name for folder in folders]
+    return ImageRef(name, str(next((path for path in paths if os.path.isfile(path)), paths[0])))

@@ -1,0 +1,57 @@
+"""A data set from rows in memory."""
+
+import io
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..support.errors import MemeError
+from .base import Dataset
+from .items import Example, ImageRef, Item
+from .loading import TASKS, attach_labels
+from .options import DataOptions
+from .schema import Schema
+from .tables import cell_text
+
+IN_MEMORY = Path("<memory>")
+
+
+def dataset_from_records(
+    records: Iterable[Mapping[str, Any]],
+    labels: Sequence[Any] | None = None,
+    options: DataOptions | None = None,
+    schema: Schema | None = None,
+) -> Dataset:
+    """A record has an `image` (a path or a PIL image), a `text` or both, and may have a `caption` and a `group`.
+
+    `schema` is that of the model which is to answer the records.
+    """
+    records = list(records)
+    if labels is not None and len(labels) != len(records):
+        raise MemeError(f"There are {len(records):,} rows but {len(labels):,} labels. Give one label for each row.")
+    items = [_item(row, record, None if labels is None else labels[row]) for row, record in enumerate(records)]
+    task, sources = TASKS["classify"], {IN_MEMORY: items}
+    return Dataset(task, attach_labels(task, sources, options or DataOptions(), schema), IN_MEMORY, items, sources)
+
+
+def _item(row: int, record: Mapping[str, Any], label: Any) -> Item:
+    texts = {name: cell_text(record[name]).strip() for name in ("text", "caption") if name in record}
+    images = {"image": image_ref(record["image"], f"image {row}")} if "image" in record else {}
+    if not texts and not images:
+        raise MemeError(f"Row {row} has neither `text` nor `image`. It has: {', '.join(map(str, record))}.")
+    split = "test" if label is None else "train"
+    return Item(row, row + 1, texts, images, [Example(str(row), label)], split, record, cell_text(record.get("group")))
+
+
+def image_ref(image: Any, name: str) -> ImageRef | None:
+    """`image` is a path, a PIL image, or empty. `name` is for a PIL image, which has none."""
+    from PIL import Image
+
+    from ..support.images import as_seen
+
+    if isinstance(image, Image.Image):
+        as_seen(image).save(content := io.BytesIO(), "PPM")
+        return ImageRef(name, name, content=content.getvalue())
+    written = os.fspath(image) if isinstance(image, os.PathLike) else cell_text(image)
+    return ImageRef(written, os.path.abspath(os.path.expanduser(written))) if written else None

@@ -1,0 +1,82 @@
+"""Logistic regression over dense and sparse matrices, for single labels, vote shares or several labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+Matrices = Sequence[Any]
+"""Dense and sparse float32 matrices with the same rows, side by side."""
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    exponentials = np.exp(logits - logits.max(-1, keepdims=True))
+    return exponentials / exponentials.sum(-1, keepdims=True)
+
+
+def to_probabilities(logits: np.ndarray, multi_label: bool) -> np.ndarray:
+    """Over the last axis, which holds the classes."""
+    return (1 + np.tanh(logits / 2)) / 2 if multi_label else softmax(logits)
+
+
+def balanced_weights(y: np.ndarray, power: float = 1) -> np.ndarray:
+    """(examples,) weights with mean 1 that, at power 1, give every class the same total."""
+    weights = np.bincount(y)[y] ** -float(power)
+    return weights / weights.mean()
+
+
+def logits_of(inputs: Matrices, weights: np.ndarray) -> np.ndarray:
+    """(examples, classes). `weights` is (columns + 1, classes), and its last row is the intercept."""
+    logits, start = weights[-1], 0
+    for matrix in inputs:
+        logits = logits + matrix @ weights[start : start + matrix.shape[1]]
+        start += matrix.shape[1]
+    return logits
+
+
+def cross_entropy(logits: np.ndarray, shares: np.ndarray, multi_label: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The loss of each example, (examples,), and its gradient by the logits, (examples, classes)."""
+    if multi_label:
+        losses = (np.logaddexp(0, logits) - shares * logits).sum(1)
+        return losses, to_probabilities(logits, True) - shares
+    # Classes by row, since NumPy reduces a short last axis slowly.
+    shifted = np.array(logits.T, order="C")
+    shifted -= shifted.max(0)
+    exponentials = np.exp(shifted)
+    totals = exponentials.sum(0)
+    return np.log(totals) - (shares.T * shifted).sum(0), (exponentials / totals).T - shares
+
+
+def fit_logistic(
+    inputs: Matrices,
+    shares: np.ndarray,
+    penalty: float,
+    multi_label: bool = False,
+    example_weights: np.ndarray | None = None,
+    start: np.ndarray | None = None,
+    tolerance: float = 2e-5,
+) -> np.ndarray:
+    """Minimises the weighted sum of the losses plus penalty * |w|^2 / 2, and gives the weights for `logits_of`.
+
+    `shares` is (examples, classes). `start` is an earlier result to go on from.
+    """
+    from scipy.optimize import minimize
+
+    count, classes = shares.shape
+    shape = (sum(matrix.shape[1] for matrix in inputs) + 1, classes)
+    importance = (np.ones(count) if example_weights is None else example_weights).astype(np.float32) / count
+    decay = np.float32(penalty / count)
+
+    def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = flat.astype(np.float32).reshape(shape)
+        losses, errors = cross_entropy(logits_of(inputs, weights), shares, multi_label)
+        errors *= importance[:, None]
+        gradient = np.vstack([*((errors.T @ matrix).T for matrix in inputs), errors.sum(0)])
+        gradient[:-1] += decay * weights[:-1]
+        loss = np.dot(importance.astype(np.float64), losses) + decay * np.square(weights[:-1]).sum() / 2
+        return float(loss), gradient.ravel().astype(np.float64)
+
+    first = np.zeros(shape) if start is None else start
+    options = {"maxiter": 300, "maxcor": 8, "ftol": tolerance, "gtol": 1e-7}
+    best = minimize(loss_and_gradient, first.ravel().astype(np.float64), jac=True, method="L-BFGS-B", options=options)
+    return best.x.astype(np.float32).reshape(shape)
