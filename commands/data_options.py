@@ -1,20 +1,47 @@
 """The options of every command that reads DATA."""
 
+from pathlib import Path
 from typing import Any
 
 from .arguments import option
 
 _METRICS = "macro-f1, weighted-f1, micro-f1, accuracy, balanced-accuracy, auroc or average-precision."
 
-DATA_OPTIONS = {
-    **{
-        f"{name}_column": (option(str | None, f"The {name} column's heading."), None)
-        for name in ("id", "image", "text", "label", "caption")
-    },
-    "metric": (option(str | None, _METRICS), None),
-    "ocr": (option(bool | None, "Read empty text fields from the images.", "--ocr"), None),
-    "language": (option(str | None, "The language of the text in the images."), None),
+
+def _shown_under(panel: str, options: dict[str, tuple[Any, ...]]) -> dict[str, tuple[Any, None]]:
+    """Each of `options` is a type, a help text and any flags."""
+    return {name: (option(kind | None, *rest, rich_help_panel=panel), None) for name, (kind, *rest) in options.items()}
+
+
+_FILES = {
+    "train": (list[Path], "The training table, if its name does not say so. Repeatable."),
+    "val": (list[Path], "The validation table. Repeatable."),
+    "test": (list[Path], "The test table. Repeatable."),
+    "join": (list[Path], "A table with more columns for the same rows, matched on the headings they share."),
+    "images": (Path, "The folder that holds the images."),
+    "sheet": (str, "The workbook's sheet."),
+    "encoding": (str, "The tables' encoding, such as cp1252 or gbk, if it is not Unicode."),
+    "task": (str, "classify, roles or claims. By default it follows from the columns."),
 }
+_COLUMNS = {
+    **{f"{name}_column": (str, f'The {name} column; "" for none.') for name in ("id", "image", "text", "caption")},
+    "split_column": (str, 'The column that says train, val or test; "" for none.'),
+    "group_column": (str, "Rows with the same value in this column stay together in folds."),
+    "ocr": (bool, "Read empty text fields from the images.", "--ocr"),
+    "language": (str, "The language of the text in the images."),
+}
+_LABELS = {
+    "label_column": (list[str], "The label column. Repeat it for a 0/1 column for each label."),
+    "label_separator": (str, 'What stands between several labels in one cell, such as ",".'),
+    "label_position": (int, "Take just this entry of each list of labels; 1 is the first."),
+    "multi_label": (bool, "Whether a row can have several labels.", "--multi-label/--single-label"),
+    "votes": (bool, "Repeated rows, a list's entries or several label columns are coders' votes.", "--votes"),
+    "coder_column": (str, "The column that says whose vote a row is."),
+    "missing_label": (list[str], "A value that stands for no label, as NA and ? do. Repeatable."),
+    "keep_label": (list[str], "A value such as NA that is a class after all. Repeatable."),
+    "metric": (str, _METRICS),
+}
+DATA_OPTIONS = _shown_under("Files", _FILES) | _shown_under("Columns", _COLUMNS) | _shown_under("Labels", _LABELS)
 """By parameter name: its annotation and its default."""
 
 

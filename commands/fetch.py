@@ -24,6 +24,5 @@ def fetch_images(
 
     result = fetch_images(**arguments)
     failed = f" {len(result['failures']):,} failed; {result['list']} says why." if result["failures"] else ""
-    return result | {
-        "ok": not failed
-    }, f"Fetched {result['fetched']:,} images; {result['present']:,} were already there.{failed}"
+    text = f"Fetched {result['fetched']:,} images; {result['present']:,} were already there.{failed}"
+    return result | {"ok": not failed}, text

@@ -10,11 +10,11 @@ import numpy as np
 
 from ..support.errors import MemeError, first_few
 from ..support.files import StrPath, check_output_file, write_atomically
-from ..tasks import DataOptions, Dataset
+from ..tasks import DataOptions, Dataset, load_dataset
 from ..tasks.base import DEVELOPMENT
-from ..tasks.loading import KNOWN_COLUMNS, SPLITS, find_tables
+from ..tasks.reading.splits import SPLITS
 from ..tasks.scoring import Examples, aligned_answers, score
-from ..tasks.tables import cell_text, normalise, read_table
+from ..tasks.tables import cell_text, normalise
 from .answers import WRITERS, check_threshold
 from .bare import find_images
 from .model import Model
@@ -39,20 +39,6 @@ def _splits_to_predict(data: Dataset) -> list[str]:
     return [name for name in preferred if name in data.split_names][:1] or data.split_names
 
 
-def _has_table(path: Path) -> bool:
-    """A folder of images may also hold earlier answers or other tables, which are not its data."""
-    try:
-        tables = find_tables(path)
-        if path.is_file() or any(split for _, split in tables) or not find_images(path):
-            return bool(tables)
-        columns = {name for file, _ in tables for name in read_table(file, KNOWN_COLUMNS).columns}
-    except MemeError:
-        if path.is_dir() and find_images(path):
-            return False
-        raise
-    return bool(columns & KNOWN_COLUMNS) and not columns & {"probabilities", "confidence"}
-
-
 def predict(
     model: StrPath,
     source: StrPath,
@@ -75,7 +61,7 @@ def predict(
     if unsure_below and out.suffix.lower() == ".zip":
         raise MemeError("A submission has no place for unsure answers. Drop --unsure-below, or write .jsonl or .csv.")
     loaded = Model(model, cache, device, keep_loaded=False, ner=ner)
-    if _has_table(source):
+    if not load_dataset(source, options, loaded.schema, quiet=True).is_bare:
         if entities:
             raise MemeError(f"--entity is for bare images, but {source} is a table, which lists its own entities.")
         data, ledger = loaded.open(source, options)

@@ -8,7 +8,8 @@ from pathlib import Path
 from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..support.files import StrPath
-from ..tasks.tables import csv_text, read_table
+from ..tasks.reading.formats import read_table
+from ..tasks.tables import csv_text
 
 _COLUMNS = ("name", "same_as")
 _MOST_CANDIDATES = 3

@@ -1,30 +1,76 @@
 """Decoding an image file as a person sees it."""
 
 import io
+import struct
 import warnings
+from functools import cache
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
 from . import limits
 from .errors import MemeError
 from .files import content_key
+from .image_metadata import without_metadata
 
-FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "PPM")
-SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".avif")
+FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "PPM", "HEIF")
+SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".webp", ".bmp"),
+    *(".tif", ".tiff", ".avif", ".ppm", ".pgm", ".heic", ".heif"),
+)
+
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, IndexError, RuntimeError, struct.error)
+"""What Pillow and its plug-ins raise for a damaged file."""
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+"""By EXIF orientation. Pillow's own function also writes the metadata anew, and fails on any odd tag."""
+_LIGHT, _DARK = 200, 70
+_NOTABLE_SHARE = 0.1
 
 # Pillow's warning starts below our own limit, which `decode_image` enforces.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin|PIL.JpegImagePlugin", category=UserWarning)
 
 
 class UnreadableImageError(MemeError):
     pass
 
 
-def image_key(content: bytes) -> bytes:
-    """The cache's key for an image file's bytes."""
-    return content_key(content)
+@cache
+def _load_plugins() -> None:
+    import pillow_heif
+
+    pillow_heif.register_heif_opener(thumbnails=False)
+    Image.init()
+
+
+def is_image(content: bytes) -> bool:
+    """Judges by the first bytes alone."""
+    _load_plugins()
+    checks = (Image.OPEN[name][1] for name in FORMATS)
+    return any(check(content[:32]) for check in checks if check)
+
+
+def is_image_file(path: str) -> bool:
+    """By its extension, else by its content: browsers save `photo.jpg_large`, or no extension at all."""
+    if path.lower().endswith(SUFFIXES):
+        return True
+    _load_plugins()
+    try:
+        with Image.open(path, formats=FORMATS):
+            return True
+    except Image.DecompressionBombError:
+        return True
+    except _DAMAGE:
+        return False
 
 
 def read_image_bytes(path: Path | str | bytes) -> bytes:
@@ -39,8 +85,31 @@ def read_image_bytes(path: Path | str | bytes) -> bytes:
         raise UnreadableImageError(error.strerror) from error
 
 
+def image_key(content: bytes) -> bytes:
+    """The hash of the file, with the backdrop if that is not white, since the backdrop changes the pixels."""
+    try:
+        backdrop = _backdrop(_load(content)) if _may_be_transparent(content) else "white"
+    except UnreadableImageError:
+        backdrop = "white"
+    return content_key(content) if backdrop == "white" else content_key(content, backdrop)
+
+
+def _may_be_transparent(content: bytes) -> bool:
+    """Reads the header alone."""
+    _load_plugins()
+    try:
+        return Image.open(io.BytesIO(content), formats=FORMATS).has_transparency_data
+    except (Image.DecompressionBombError, *_DAMAGE):
+        return True
+
+
 def decode_image(content: bytes, at_least: int | None = None) -> Image.Image:
     """`at_least` lets a large JPEG decode at a fraction of its size."""
+    return as_seen(_load(content, at_least))
+
+
+def _load(content: bytes, at_least: int | None = None) -> Image.Image:
+    _load_plugins()
     try:
         image = Image.open(io.BytesIO(content), formats=FORMATS)
         if image.width * image.height > limits.IMAGE_PIXELS:
@@ -48,22 +117,53 @@ def decode_image(content: bytes, at_least: int | None = None) -> Image.Image:
         if at_least:
             image.draft(None, (at_least, at_least))
         image.load()
-        return as_seen(image)
+        return image
     except Image.DecompressionBombError as error:
         raise UnreadableImageError(f"it has more than the limit of {limits.IMAGE_PIXELS:,} pixels") from error
-    except Image.UnidentifiedImageError as error:
-        raise UnreadableImageError("it is not an image" if content else "it is empty") from error
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
-        raise UnreadableImageError(str(error)) from error
+    except _DAMAGE as error:
+        if len(bare := without_metadata(content)) < len(content):
+            return _load(bare, at_least)
+        if isinstance(error, Image.UnidentifiedImageError):
+            raise UnreadableImageError("it is not an image" if content else "it is empty") from error
+        raise UnreadableImageError(str(error).strip()) from error
 
 
 def as_seen(image: Image.Image) -> Image.Image:
-    """Upright 8-bit RGB, with transparent parts on white. An animation gives its current frame."""
-    if image.getexif():
-        image = ImageOps.exif_transpose(image)
+    """Upright 8-bit RGB, on a backdrop that leaves it visible. An animation gives its current frame."""
+    backdrop = _backdrop(image)
+    if (turn := _turn(image)) is not None:
+        image = image.transpose(turn)
     if image.mode.startswith("I"):
         # `convert` would clip 16-bit values, not scale them.
         image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        image = Image.alpha_composite(Image.new("RGBA", image.size, backdrop), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _turn(image: Image.Image) -> Image.Transpose | None:
+    try:
+        return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except _DAMAGE:
+        return None
+
+
+def _backdrop(image: Image.Image) -> str:
+    """White, unless light marks border on the transparent parts, and would vanish on it."""
+    if not image.has_transparency_data or image.mode.startswith("I"):
+        return "white"
+    rgba = image.convert("RGBA")
+    alpha = np.asarray(rgba.getchannel("A"))
+    is_mark = alpha > alpha.max() // 2
+    # Rounded corners or a thin margin hide nothing.
+    if 1 - is_mark.mean() < _NOTABLE_SHARE:
+        return "white"
+    is_outline = np.zeros_like(is_mark)
+    is_outline[:, 1:] |= ~is_mark[:, :-1]
+    is_outline[:, :-1] |= ~is_mark[:, 1:]
+    is_outline[1:] |= ~is_mark[:-1]
+    is_outline[:-1] |= ~is_mark[1:]
+    brightness = np.asarray(rgba.convert("L"))[is_outline & is_mark]
+    if not len(brightness) or (brightness >= _LIGHT).mean() < _NOTABLE_SHARE:
+        return "white"
+    return "gray" if (brightness <= _DARK).mean() >= _NOTABLE_SHARE else "black"

@@ -18,6 +18,7 @@ from ..support.errors import MemeError, check_choice
 from .folds import number
 from .items import ImageRef, Item
 from .options import DataOptions
+from .reading.columns import ColumnChooser
 from .schema import Schema
 from .tables import Table, cell_text, normalise
 from .targets import Targets
@@ -90,6 +91,15 @@ class Task(ABC):
     def submission(self, records: list[dict[str, Any]]) -> tuple[str, str]:
         """The name and content of the file inside a submission's zip."""
 
+    @property
+    def fixed_columns(self) -> frozenset[str]:
+        """The headings that it reads whatever the options say."""
+        return self.columns
+
+    def choose_columns(self, chooser: ColumnChooser) -> DataOptions:
+        """The options that `read` gets for one table."""
+        return chooser.common()
+
     def bare_item(self, name: str, image: ImageRef, text: str, queries: Sequence[str]) -> Item | None:
         """An item made from an image alone, if the task can label one."""
         return None
@@ -134,6 +144,10 @@ class Dataset:
     items: list[Item]
     sources: dict[Path, list[Item]] = field(default_factory=dict)
     """All the items of each table that was read, even where `items` is a part of them."""
+    label_question: str = ""
+    """Why there are no labels to learn from or to score, with the option that settles it."""
+    is_bare: bool = False
+    """Whether it was read from images alone, with no table."""
 
     def __len__(self) -> int:
         return len(self.item_of)

@@ -5,15 +5,18 @@ import math
 import os
 import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar
 from urllib.parse import quote
 
+from ..support.errors import MemeError
 from .base import Dataset, Task, View
-from .items import Example, ImageRef, Item, find_image
+from .items import Example, ImageRef, Item
 from .options import DataOptions
+from .reading.columns import LABEL_SHAPES, ColumnChooser
 from .tables import Row, Table, csv_text
 from .words import plain, words
 
@@ -60,18 +63,31 @@ class Claims(Task):
     }
     caveat = "A verdict is a model's estimate of whether the document supports the claim, not of whether it is true."
 
+    @property
+    def fixed_columns(self) -> frozenset[str]:
+        return self.columns - {"id", "category"}
+
     def recognises(self, table: Table, options: DataOptions) -> bool:
         return not options.text_column and set(_SIDES) <= set(table.columns)
 
+    def choose_columns(self, chooser: ColumnChooser) -> DataOptions:
+        chooser.refuse(self.name, "text_column", "image_column", "caption_column", *LABEL_SHAPES)
+        labels = chooser.labels(usual=("category", "label"))
+        if len(labels) > 1:
+            raise MemeError("A claim has one label. Drop the second --label-column.")
+        id_column = chooser.choose("id", lambda: chooser.table.find("id", "unnamed_0", "index"))
+        return replace(chooser.common(), id_column=id_column, label_column=labels)
+
     def read(self, table: Table, split: str, options: DataOptions) -> Iterator[Item]:
-        id_column = table.find("id", "unnamed_0", "index")
+        id_column, label_column = table.named(options.id_column), table.named("".join(options.label_columns))
+        home = Path(options.images) if options.images else table.path.parent
         for position, row in enumerate(table):
             name = row.text(id_column) if id_column else str(position)
             if not name:
                 raise row.error("the id is empty")
             texts = {field: html.unescape(row.text(field)) for field in (*_SIDES, *self.ocr_fields)}
-            images = {f"{side}_image": _image(row, side, name, split) for side in _SIDES}
-            yield Item(name, row.line, texts, images, [Example(name, row.text("category"))])
+            images = {f"{side}_image": _image(row, side, name, split or table.path.stem, home) for side in _SIDES}
+            yield Item(name, row.line, texts, images, [Example(name, row.text(label_column))])
 
     def kin(self, data: Dataset) -> list[Sequence[Hashable | None]]:
         """A story is its claims and the documents that use their words. Unrelated pairs would join all stories."""
@@ -89,24 +105,24 @@ class Claims(Task):
 
     def submission(self, records: list[dict[str, Any]]) -> tuple[str, str]:
         rows = [("Id", "Category"), *((record["id"], record["label"]) for record in records)]
-        return "answer.csv", csv_text(rows)
+        return "answer.csv", csv_text(rows, exact=True)
 
 
-def _image(row: Row, side: str, name: str, split: str) -> ImageRef | None:
-    home, written = row.path.parent, row.text(f"{side}_image")
+def _image(row: Row, side: str, name: str, split: str, home: Path) -> ImageRef | None:
+    written = row.text(f"{side}_image")
     if not written:
         return None
-    is_url = _URL.match(written)
-    if not is_url and os.path.isfile((local := find_image(written, home)).path):
-        return local
-    file, split = f"{quote(name, safe='')}.jpg", split or row.path.stem
+    is_url, local = _URL.match(written), written.replace("\\", "/")
+    if not is_url and os.path.isfile(home / local):
+        return ImageRef(local, str(home / local))
+    file = f"{quote(name, safe='')}.jpg"
     # A data set downloaded as its organisers describe. The first place is where `fetch-images` saves.
     roots = [f"images-{split}", f"images_{split}", *(["images"] if split == "train" else [])]
     places = (Path(home, root, side, label, file) for root in roots for label in ("", *LABELS))
-    found = next((place for place in places if os.path.isfile(place)), None)
+    found = next((str(place) for place in places if os.path.isfile(place)), "")
     if not is_url:
-        return ImageRef(find_image(written, home).name, str(found or home / written))
-    return ImageRef(written, str(found or home / roots[0] / side / file), written)
+        return ImageRef(local, found)
+    return ImageRef(written, found or str(home / roots[0] / side / file), written)
 
 
 def _domain(ref: ImageRef | None) -> str:

@@ -4,46 +4,43 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
-from ..support.errors import MemeError, first_few
 from .base import Dataset, Task
-from .items import NOTHING, Example, ImageRef, Item, find_image
+from .items import NOTHING, Example, ImageRef, Item
 from .options import DataOptions
-from .tables import Row, Table, csv_text, normalise
+from .reading.columns import USUAL_HEADINGS, ColumnChooser
+from .reading.label_cells import Ticks
+from .tables import Row, Table, cell_text, csv_text
 
-_USUAL_NAMES = {
-    "id": ("id",),
-    "image": ("image", "img", "image_path", "image_name", "file_name", "filename"),
-    "text": ("text", "ocr", "sentence"),
-    "label": ("label", "class", "category", "labels"),
-    "caption": ("caption",),
-}
+_INPUTS = ("text", "image", "caption")
 
 
 class Classify(Task):
     name = "classify"
-    columns = frozenset({"split", *(name for names in _USUAL_NAMES.values() for name in names)})
+    columns = frozenset(name for names in USUAL_HEADINGS.values() for name in names)
     probes: ClassVar[Mapping[str, tuple[str, str]]] = {"hostile": ("{context}", "This is hostile.")}
     question = "{context}\nWhat is this about, and what is its attitude?"
 
+    @property
+    def fixed_columns(self) -> frozenset[str]:
+        return frozenset()
+
     def recognises(self, table: Table, options: DataOptions) -> bool:
-        return any(_column(table, options, field) for field in ("text", "image", "caption"))
+        named = (heading for field in _INPUTS for heading in options.values(f"{field}_column") if heading)
+        return any(map(table.named, named)) or any(table.find(*USUAL_HEADINGS[field]) for field in _INPUTS)
+
+    def choose_columns(self, chooser: ColumnChooser) -> DataOptions:
+        return chooser.plain_table()
 
     def read(self, table: Table, split: str, options: DataOptions) -> Iterator[Item]:
-        column = {field: _column(table, options, field) for field in _USUAL_NAMES}
-        if not column["text"]:
-            column["text"], column["caption"] = column["caption"], None
-        home = table.path.parent
+        column = {field: table.named(getattr(options, f"{field}_column")) for field in ("id", *_INPUTS)}
+        labels = {heading: table.named(heading) for heading in options.label_columns}
         for position, row in enumerate(table):
             name = _as_written(row, column["id"]) if column["id"] else position
             if name == "":
-                raise row.error("the id is empty")
-            texts = {field: row.text(column[field]) for field in ("text", "caption") if column[field]}
-            image = row.text(column["image"])
-            images = (
-                {"image": find_image(image, home, home / "images") if image else None} if column["image"] else NOTHING
-            )
-            example = Example(str(name), _as_written(row, column["label"]))
-            yield Item(name, row.line, texts, images, [example], row.text("split"))
+                raise row.error('the id is empty. Fill it in, or number the rows with --id-column ""')
+            texts = {field: _text(row, column[field]) for field in ("text", "caption") if column[field]}
+            images = {"image": _image(row, column["image"])} if column["image"] else NOTHING
+            yield Item(name, row.line, texts, images, [Example(str(name), _label(row, labels))])
 
     def bare_item(self, name: str, image: ImageRef, text: str, queries: Sequence[str]) -> Item:
         return Item(name, 0, {"text": text}, {"image": image}, [Example(name, None)])
@@ -58,16 +55,32 @@ class Classify(Task):
         }
 
     def submission(self, records: list[dict[str, Any]]) -> tuple[str, str]:
-        return "answer.csv", csv_text([("id", "label"), *((record["id"], record["label"]) for record in records)])
+        return "answer.csv", csv_text(
+            [("id", "label"), *((record["id"], record["label"]) for record in records)], exact=True
+        )
 
 
-def _column(table: Table, options: DataOptions, field: str) -> str | None:
-    if not (chosen := getattr(options, f"{field}_column")):
-        return table.find(*_USUAL_NAMES[field])
-    # A test table has no labels; a training table without them is refused later, by line.
-    if normalise(chosen) not in table.columns and field != "label":
-        raise MemeError(f"{table.path} has no column {chosen!r}. Its columns are {first_few(table.columns, 12)}.")
-    return table.find(normalise(chosen))
+def _text(row: Row, column: str | None) -> str:
+    """OCR programs often give a list of lines."""
+    lines = row.cells.get(column or "")
+    if isinstance(lines, list) and all(isinstance(line, str) for line in lines):
+        return "\n".join(lines).strip()
+    return row.text(column)
+
+
+def _image(row: Row, column: str) -> ImageRef | None:
+    if isinstance(cell := row.cells.get(column), ImageRef):
+        return cell
+    return ImageRef(name) if (name := row.text(column)) else None
+
+
+def _label(row: Row, columns: dict[str, str | None]) -> Any:
+    """`columns` leads from the label columns' headings to their names."""
+    cells = {heading: row.cells.get(column or "") for heading, column in columns.items()}
+    if len(cells) > 1:
+        return Ticks(cells)
+    cell = next(iter(cells.values()), "")
+    return cell if isinstance(cell, int | list | dict) else cell_text(cell).strip()
 
 
 def _as_written(row: Row, column: str | None) -> int | str:

@@ -1,9 +1,7 @@
 """The rows of a data set: items, their examples and their images."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -15,8 +13,11 @@ NOTHING: Mapping[str, Any] = MappingProxyType({})
 class ImageRef:
     name: str
     """As the table has it, and so the same on every machine."""
-    path: str
-    """Where the file is, or would be. For an image in memory, a label that no other image of the data set has."""
+    path: str = ""
+    """Where the file is, or would be. For an image in memory, a label that no other image of the data set has.
+
+    A task leaves it empty to have the file looked for.
+    """
     url: str = ""
     content: bytes | None = field(default=None, repr=False, compare=False)
     """The encoded image, where it is in no file of its own."""
@@ -61,9 +62,3 @@ class Item:
     """The user's own row, by heading."""
     group: str = ""
     """Items with the same value stay together in folds. Empty for none."""
-
-
-def find_image(name: str, *folders: Path) -> ImageRef:
-    name = name.replace("\\", "/")
-    paths = [folder / name for folder in folders]
-    return ImageRef(name, str(next((path for path in paths if os.path.isfile(path)), paths[0])))

@@ -1,176 +1,304 @@
 """From a path to a checked data set."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import astuple, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from ..support import limits
+from ..support.console import say
 from ..support.errors import MemeError, check_choice, first_few
 from ..support.files import StrPath
 from ..support.registry import Registry
 from .base import DEVELOPMENT, Dataset, Task
 from .claims import Claims
 from .classify import Classify
-from .items import Item, Vote
+from .items import Item
 from .metrics import METRICS
 from .options import DataOptions
+from .reading import summary
+from .reading.account import Account, counted
+from .reading.columns import USUAL_HEADINGS, ColumnChooser, ColumnError
+from .reading.folders import Listing, list_folder
+from .reading.image_files import ImageFinder, home_of
+from .reading.joining import Join, shared_columns
+from .reading.labels import Labeller
+from .reading.layout import Content, Layout, Source, quoted
+from .reading.rows import attach_images, attach_rows, check_ids
+from .reading.splits import TEST, TRAIN, UNLABELLED, VAL, stage_of
+from .reading.votes import gather_votes, note_conflicts
 from .roles import Roles
-from .schema import Schema, label_key
-from .tables import SUFFIXES, Table, cell_text, normalise, read_table
+from .schema import Schema
+from .tables import Table, normalise
 
 TASKS = Registry[Task]("task", {task.name: task for task in (Roles(), Claims(), Classify())})
-KNOWN_COLUMNS = {name for task in TASKS.values() for name in task.columns}
 
-SPLITS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "dev", "dev_seen"), "val"),
-    **{name: name for name in ("test", "unseen_test", "test_seen", "test_unseen", "dev_test", "dev_unseen")},
-}
+_DEPTH_BESIDE_A_TABLE = 2
+"""A lone table may lie in a home folder, which is not to be searched whole."""
 
 
-def find_tables(path: Path, depth: int = 1) -> list[tuple[Path, str]]:
-    """Each table with the split that its name gives, or ""."""
-    if path.is_file():
-        return [(path, SPLITS.get(normalise(path.stem), ""))] if path.suffix.lower() in SUFFIXES else []
-    if not path.is_dir():
+def load_dataset(
+    path: StrPath, options: DataOptions | None = None, schema: Schema | None = None, quiet: bool = False
+) -> Dataset:
+    """Reads `path`, with a model's labels if `schema` is given, and says what it used and what it left."""
+    path = Path(os.path.abspath(Path(path).expanduser()))
+    if not path.exists():
         raise MemeError(f"{path} does not exist.")
-    folder = path / "annotations" if (path / "annotations").is_dir() else path
-    children = sorted(child for child in folder.iterdir() if not child.name.startswith((".", "~$")))
-    tables = [table for child in children if child.suffix.lower() in SUFFIXES for table in find_tables(child, 0)]
-    if named := [(file, split) for file, split in tables if split]:
-        for split, count in Counter(split for _, split in named).items():
-            if count > 1:
-                rivals = first_few(file.name for file, name in named if name == split)
-                raise MemeError(f"{folder} has several tables for the `{split}` split: {rivals}. Keep one.")
-        return named
-    if depth:
-        nested = [table for child in children if child.is_dir() for table in find_tables(child, depth - 1) if table[1]]
-        if nested:
-            return nested
-        if len(tables) > 1:
-            names = first_few(file.name for file, _ in tables)
-            raise MemeError(f"{folder} has several tables ({names}). Name one, or call them train, val and test.")
-    return tables
+    loader = _Loader(path, options or DataOptions(), schema)
+    data = loader.load()
+    if not quiet:
+        say(loader.describe(data))
+    return data.viewed(schema.view if schema else None)
 
 
-def load_dataset(path: StrPath, options: DataOptions | None = None, schema: Schema | None = None) -> Dataset:
-    """Reads `path`, with a model's labels if `schema` is given."""
-    path = Path(path).expanduser().absolute()
-    options = _merged(options or DataOptions(), schema)
-    if not (tables := find_tables(path)):
-        raise MemeError(f"{path} holds no table. Expected train, val or test files ending in {', '.join(SUFFIXES)}.")
-    known = KNOWN_COLUMNS | {normalise(name) for name in astuple(options) if isinstance(name, str)}
-    task = TASKS[check_choice("task", schema.task, TASKS)] if schema else None
-    sources: dict[Path, list[Item]] = {}
-    for file, split in tables:
-        table = read_table(file, known)
-        if not table.lines:
-            if split in (*DEVELOPMENT, ""):
-                raise MemeError(f"{file} is empty: the {split or 'only'} split has no rows. Add rows to it.")
-            continue
-        found = _recognise(table, options)
-        if task not in (None, found):
-            raise MemeError(f"{file} holds {found.name} data, but {task and task.name} data is expected here.")
-        task = found
-        sources[file] = _with_splits(file, list(task.read(table, split, options)), split, training=schema is None)
-    if task is None:
-        raise MemeError(f"{path} has no rows.")
-    _check_ids(sources)
-    view = schema.view if schema else None
-    items = [item for source in sources.values() for item in source]
-    return Dataset(task, attach_labels(task, sources, options, schema), path, items, sources).viewed(view)
-
-
-def attach_labels(task: Task, sources: dict[Path, list[Item]], options: DataOptions, given: Schema | None) -> Schema:
-    """Settles the classes, and gives each labelled example its votes."""
-    schema = _schema(task, sources, options, given)
-    votes = {label: (Vote((index,)),) for label, index in _classes(sources, schema).items()}
-    for items in sources.values():
+def attach_labels(
+    task: Task, tables: Sequence[tuple[str, list[Item]]], options: DataOptions, given: Schema | None, account: Account
+) -> Schema:
+    """Settles the classes, gives each labelled example its votes, and keeps the others out of training."""
+    metric = check_choice("metric", options.metric or task.metric, METRICS)
+    schema = Schema(task.name, task.labels or (), task.labels or (), metric, None, options.remembered())
+    if given and not task.labels:
+        schema = replace(schema, labels=given.labels, spellings=given.spellings, multi_label=given.multi_label)
+    schema = Labeller(schema, bool(task.labels or given), given is not None, account).attach(tables)
+    for _, items in tables:
         for item in items:
-            for example in item.examples:
-                example.votes = votes.get(cell_text(example.label), ())
+            is_labelled = all(example.votes for example in item.examples)
+            if not item.split:
+                item.split = TRAIN if is_labelled else TEST
+            elif item.split in DEVELOPMENT and not is_labelled and not given:
+                item.split = UNLABELLED
     return schema
 
 
-def _merged(options: DataOptions, schema: Schema | None) -> DataOptions:
-    given = {name: value for name, value in vars(options).items() if value is not None}
-    return replace(schema.options, **given) if schema else options
+@dataclass
+class _Part:
+    """One table, as it was read."""
+
+    table: Table
+    split: str
+    options: DataOptions
+    """With the heading of every column that was used."""
+    items: list[Item]
 
 
-def _recognise(table: Table, options: DataOptions) -> Task:
-    for task in TASKS.values():
-        if task.recognises(table, options):
+class _Loader:
+    def __init__(self, path: Path, given: DataOptions, schema: Schema | None) -> None:
+        self.path, self.given, self.schema = path, given, schema
+        self.remembered = schema.options if schema else DataOptions()
+        self.options = self.remembered.updated(given)
+        self.account = Account(path if path.is_dir() else path.parent)
+        self.listing = list_folder(path) if path.is_dir() else Listing(path.parent)
+        known = {name for task in TASKS.values() for name in task.columns} | set(map(normalise, self.options.headings))
+        self.layout = Layout(path, self.listing, self.options, known, self._judge, self.account)
+        if given.images:
+            self.given = replace(given, images=self.layout.locate(given.images))
+        self.finder = self._finder()
+        self.joins = [Join(self.layout.tables_in(self.layout.locate(file))[0]) for file in given.values("join")]
+        self.parts: list[_Part] = []
+
+    def load(self) -> Dataset:
+        sources = self._sources()
+        task = self._task(sources)
+        for table, split in sources:
+            try:
+                self.parts.append(self._read(task, table, split))
+            except ColumnError as error:
+                # A test table is no reason not to train.
+                if self.schema or not self.parts or stage_of(split) != TEST:
+                    raise
+                self.layout.causes[table.path] = str(error).removeprefix(table.source).strip(": .")
+        self._tell_ids_apart()
+        self._check_text_is_not_elsewhere(task, sources)
+        tables = [(part.table.source, part.items) for part in self.parts]
+        schema = attach_labels(task, tables, self._to_remember(), self.schema, self.account)
+        by_file: dict[Path, list[Item]] = {}
+        for part in self.parts:
+            by_file.setdefault(part.table.path, []).extend(part.items)
+        items = [item for part in self.parts for item in part.items]
+        is_labelled = any(item.split == TRAIN for item in items)
+        question = self.account.label_question or ("" if is_labelled and not self.schema else self._ask(task, sources))
+        is_bare = all(part.table.is_bare for part in self.parts)
+        return Dataset(task, schema, self.path, items, by_file, label_question=question, is_bare=is_bare)
+
+    def describe(self, data: Dataset) -> str:
+        account = self.account
+        for part in self.parts:
+            summary.describe_table(part.table, part.items, account)
+        for join in self.joins:
+            join.describe(account)
+        summary.describe_columns(((part.table, part.options) for part in self.parts), data.task.fixed_columns, account)
+        summary.describe_classes(data.items, data.schema, account)
+        tables = [*(part.table for part in self.parts), *(join.other for join in self.joins)]
+        used = summary.describe_images(data.items, account) | {str(table.path) for table in tables}
+        summary.describe_leftovers(self.listing, used, self.layout.causes, account)
+        if self.given.images and not data.images:
+            account.add("unused", "--images, since no column names images")
+        if self.given.label_columns and not any(part.options.label_columns for part in self.parts):
+            account.add("unused", f"--label-column {first_few(self.given.label_columns)}, which no table has")
+        for hint in self.finder.hints:
+            account.add("unused", hint)
+        note_conflicts([item for item in data.items if item.split in DEVELOPMENT], account)
+        unlabelled = sum(item.split == UNLABELLED for item in data.items)
+        if unlabelled and TRAIN in data.split_names:
+            account.add("note", f"{counted(unlabelled, 'row')} without a label cannot be learnt from or scored")
+        if account.label_question and not self.schema:
+            account.add("note", account.label_question)
+        return account.text(f"Read {self.path} ({data.task.name}):")
+
+    def _finder(self) -> ImageFinder:
+        if self.given.images:
+            folder = Path(self.given.images)
+            if not folder.is_dir():
+                raise MemeError(f"--images must be a folder, but {folder} is a file.")
+            return ImageFinder(list_folder(folder), is_named=True)
+        home = home_of(self.account.root)
+        return ImageFinder(self.listing if home == self.path else list_folder(home, _DEPTH_BESIDE_A_TABLE), False)
+
+    def _judge(self, table: Table) -> Content:
+        if any(task.recognises(table, self.options) for task in TASKS.values()):
+            return Content.MEMES
+        chooser = ColumnChooser(table, "", DataOptions(), DataOptions(), self.finder)
+        if chooser.has_images():
+            return Content.MEMES
+        return Content.PROSE if chooser.prose(DataOptions()) else Content.NOTHING
+
+    def _sources(self) -> list[Source]:
+        sources = []
+        for table, split in self.layout.sources():
+            if not table.lines and stage_of(split) != TEST:
+                raise MemeError(f"{table.source} is empty: the {split or 'only'} split has no rows. Add rows to it.")
+            if not table.lines:
+                self.layout.causes[table.path] = "no rows"
+                continue
+            for join in self.joins:
+                table = join.apply(table)
+            sources.append(Source(table, split))
+        if not sources:
+            raise MemeError(f"{self.path} has no rows.")
+        return sources
+
+    def _task(self, sources: list[Source]) -> Task:
+        plain = TASKS[Classify.name]
+        wanted = self.schema.task if self.schema else self.given.task
+        if self.given.task not in (None, wanted):
+            raise MemeError(f"--task is {self.given.task}, but this is a {wanted} model. Drop --task.")
+        task = TASKS[check_choice("task", wanted, TASKS)] if wanted else None
+        if task and (self.given.task == plain.name or all(table.is_bare for table, _ in sources)):
             return task
-    raise MemeError(
-        f"{table.path} has the columns {first_few(table.columns, 12)}, but none called `text` or `image`. "
-        "Name yours with --text-column, --image-column and --label-column."
-    )
+        for table, _ in sources:
+            options = self.options if task in (None, plain) else DataOptions()
+            found = next((each for each in TASKS.values() if each != plain and each.recognises(table, options)), plain)
+            if task and task != found:
+                raise MemeError(f"{table.source} holds {found.name} data, but {task.name} data is expected here.")
+            task = found
+        return task or plain
 
+    def _read(self, task: Task, table: Table, split: str) -> _Part:
+        options = task.choose_columns(self._chooser(task, table, split))
+        if self.parts and split == VAL:
+            self._check_same_inputs(table, options)
+        needs_queries = table.is_bare and task.query
+        items = _bare_items(task, table) if needs_queries else list(task.read(table, split, options))
+        attach_rows(items, table, split, options)
+        attach_images(items, table, self.finder)
+        items = gather_votes(items, options, bool(self.given.votes or self.given.coder_column), table.source)
+        check_ids(items, table, options)
+        return _Part(table, split, options, items)
 
-def _with_splits(file: Path, items: list[Item], split: str, training: bool) -> list[Item]:
-    for item in items:
-        labelled = all(cell_text(example.label) for example in item.examples)
-        item.split = split or item.split or ("train" if labelled else "test")
-        item.split = SPLITS.get(normalise(item.split), item.split)
-        if training and not labelled and item.split in DEVELOPMENT:
-            raise MemeError(
-                f"{file}, line {item.line}: no label in the `{item.split}` split. "
-                "Add one, remove the row, or name the column with --label-column."
-            )
-    return items
-
-
-def _check_ids(sources: dict[Path, list[Item]]) -> None:
-    """Refuses an id repeated in one folder's split, and tells apart equal ids from different folders."""
-    several = len({file.parent for file in sources}) > 1
-    for file, items in sources.items():
-        folder = file.parent.parent if file.parent.name == "annotations" else file.parent
-        lines: dict[tuple[str, str], int] = {}
-        for item in items:
-            if (first := lines.setdefault((item.split, cell_text(item.id)), item.line)) != item.line:
-                raise MemeError(f"{file}, line {item.line}: the id {item.id!r} repeats line {first}. Make ids unique.")
-            for example in item.examples if several else ():
-                example.id = f"{folder.name}/{example.id}"
-
-
-def _schema(task: Task, sources: dict[Path, list[Item]], options: DataOptions, given: Schema | None) -> Schema:
-    metric = check_choice("metric", options.metric or task.metric, METRICS)
-    spellings = task.labels or (given.spellings if given else _spellings(sources))
-    return Schema(task.name, tuple(map(cell_text, spellings)), tuple(spellings), metric, None, options)
-
-
-def _spellings(sources: dict[Path, list[Item]]) -> Sequence[Any]:
-    """The commonest spelling of each training label."""
-    items = [item for source in sources.values() for item in source]
-    train = [item for item in items if item.split == "train"] or items
-    spellings: dict[str, Any] = {}
-    for label, _ in Counter(example.label for item in train for example in item.examples).most_common():
-        spellings.setdefault(label_key(cell_text(label)), label)
-    spellings.pop("", None)
-    if len(spellings) > limits.CLASSES:
-        raise MemeError(
-            f"{next(iter(sources))} has {len(spellings):,} different labels, past the limit of {limits.CLASSES:,}. "
-            "Check --label-column."
+    def _chooser(self, task: Task, table: Table, split: str) -> ColumnChooser:
+        if not self.parts:
+            return ColumnChooser(table, split, self.given, self.remembered, self.finder)
+        first, given = self.parts[0], self.given
+        preferred = self.options.updated(
+            DataOptions(text_column=first.options.text_column or None, image_column=first.options.image_column or None)
         )
-    return [spellings[key] for key in sorted(spellings)]
+        # Tables are often published with other headings for the test split, and without its coders.
+        optional = ["split_column"]
+        if stage_of(split) == TEST:
+            optional += ["text_column", "image_column", "caption_column", "group_column", "coder_column"]
+        given = replace(given, **dict.fromkeys(optional))
+        passed_over = summary.unused_columns(first.table, first.options, task.fixed_columns)
+        return ColumnChooser(table, split, given, preferred, self.finder, passed_over)
+
+    def _check_same_inputs(self, table: Table, options: DataOptions) -> None:
+        first = self.parts[0]
+        for name in ("text", "image"):
+            has, had = (bool(each.values(f"{name}_column") not in ((), ("",))) for each in (options, first.options))
+            if has != had and not (name == "text" and options.ocr):
+                having, lacking = (table, first.table) if has else (first.table, table)
+                raise MemeError(
+                    f"{having.source} has a column for the {name}, but {lacking.source} has none. "
+                    f'Give both the same heading, or go without by --{name}-column "".'
+                )
+
+    def _tell_ids_apart(self) -> None:
+        """Numbers rows on through a split's shards, and puts its folder before an id if there are several."""
+        several_folders = len({part.table.path.parent for part in self.parts}) > 1
+        rows_before: Counter[tuple[Path, str]] = Counter()
+        for part in self.parts:
+            folder = part.table.path.parent
+            offset = rows_before[folder, part.split] if part.options.id_column == "" else 0
+            rows_before[folder, part.split] += len(part.items)
+            for item in part.items if offset else ():
+                item.id = int(item.id) + offset
+                item.examples[0].id = str(item.id)
+            prefix = (folder.parent if folder.name == "annotations" else folder).name
+            for item in part.items if several_folders else ():
+                for example in item.examples:
+                    example.id = f"{prefix}/{example.id}"
+
+    def _check_text_is_not_elsewhere(self, task: Task, sources: list[Source]) -> None:
+        options = self.parts[0].options
+        if options.text_column != "" or self.options.text_column == "" or options.ocr or self.schema:
+            return
+        for table in self.layout.joinable(sources):
+            chooser = ColumnChooser(table, "", DataOptions(), DataOptions(), self.finder)
+            if table.find(*USUAL_HEADINGS["text"]) or chooser.prose(DataOptions()):
+                raise MemeError(
+                    f"{sources[0].table.source} has no text, but {table.source} has. {_how_to_join(sources, table)} "
+                    'To go without text, add --text-column "".'
+                )
+
+    def _to_remember(self) -> DataOptions:
+        """An unusual heading that was taken for the text is looked for again in new data."""
+        text = self.parts[0].options.text_column
+        is_usual = normalise(text) in ("", *USUAL_HEADINGS["text"], *USUAL_HEADINGS["caption"])
+        return self.options if is_usual or self.schema else replace(self.options, text_column=text)
+
+    def _ask(self, task: Task, sources: list[Source]) -> str:
+        """Why there are no labels to learn from or to score."""
+        first = self.parts[0]
+        if first.options.label_columns or task.labels:
+            has_labels = any(example.votes for part in self.parts for item in part.items for example in item.examples)
+            if has_labels and not self.schema:
+                return f"{self.path} has no labelled training examples. Name the training table with --train FILE."
+            return (
+                ""
+                if has_labels
+                else f"No row of {first.table.source} has a label{' the model knows' * bool(self.schema)}."
+            )
+        if first.table.is_bare:
+            return f"{self.path} has images but no labels. Sort them into a folder for each class, or add a table."
+        chooser = ColumnChooser(first.table, first.split, self.given, self.remembered, self.finder)
+        wanted = f"no column {self.given.label_columns[0]!r}" if self.given.label_columns else "no label column"
+        question = f"{first.table.source} has {wanted}. Name one with --label-column"
+        if candidates := chooser.label_candidates(first.options):
+            question += f"; it could be {first_few(candidates, 12)}."
+        else:
+            question += f"; its columns are {first_few(first.table.headings.values(), 12)}."
+        for table in self.layout.joinable(sources)[:1]:
+            question += f" {table.source} has more columns. {_how_to_join(sources, table)}"
+        return question
 
 
-def _classes(sources: dict[Path, list[Item]], schema: Schema) -> dict[str, int]:
-    by_key = {label_key(label): index for index, label in enumerate(schema.labels)}
-    classes: dict[str, int] = {}
-    for file, items in sources.items():
-        for item in items:
-            for example in item.examples:
-                if not (label := cell_text(example.label)) or label in classes:
-                    continue
-                if label_key(label) in by_key:
-                    classes[label] = by_key[label_key(label)]
-                elif item.split in DEVELOPMENT:
-                    # Test tables are spared: they often hold a placeholder, and must not stop training.
-                    raise MemeError(
-                        f"{file}, line {item.line}: unknown label {label!r}. "
-                        f"The labels are {first_few(schema.labels, 12)}; correct it, or add it to the training table."
-                    )
-    return classes
+def _bare_items(task: Task, table: Table) -> list[Item]:
+    """Each has one empty query, until the images are read."""
+    items = [task.bare_item(ref.name, ref, "", [""]) for ref in table.values("image")]
+    if None in items:
+        raise MemeError(f"A {task.name} model cannot label a bare image. Give it a table.")
+    return [item for item in items if item]
+
+
+def _how_to_join(sources: list[Source], other: Table) -> str:
+    keys = ", ".join(other.headings[key] for key in shared_columns(sources[0].table, other))
+    return f"To join it on `{keys}`, add --join {quoted(other.path)}."

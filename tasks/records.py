@@ -6,11 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from ..support.console import say
 from ..support.errors import MemeError
 from .base import Dataset
 from .items import Example, ImageRef, Item
 from .loading import TASKS, attach_labels
 from .options import DataOptions
+from .reading.account import Account
 from .schema import Schema
 from .tables import cell_text
 
@@ -30,9 +34,15 @@ def dataset_from_records(
     records = list(records)
     if labels is not None and len(labels) != len(records):
         raise MemeError(f"There are {len(records):,} rows but {len(labels):,} labels. Give one label for each row.")
-    items = [_item(row, record, None if labels is None else labels[row]) for row, record in enumerate(records)]
-    task, sources = TASKS["classify"], {IN_MEMORY: items}
-    return Dataset(task, attach_labels(task, sources, options or DataOptions(), schema), IN_MEMORY, items, sources)
+    given = [None] * len(records) if labels is None else list(labels)
+    items = [_item(row, record, given[row]) for row, record in enumerate(records)]
+    task, account = TASKS["classify"], Account(IN_MEMORY)
+    settled = attach_labels(task, [("The labels", items)], options or DataOptions(), schema, account)
+    if account.label_question and schema is None:
+        raise MemeError(account.label_question)
+    for note in account.remarks["note"]:
+        say(f"Note: {note}.")
+    return Dataset(task, settled, IN_MEMORY, items, {IN_MEMORY: items})
 
 
 def _item(row: int, record: Mapping[str, Any], label: Any) -> Item:
@@ -40,8 +50,15 @@ def _item(row: int, record: Mapping[str, Any], label: Any) -> Item:
     images = {"image": image_ref(record["image"], f"image {row}")} if "image" in record else {}
     if not texts and not images:
         raise MemeError(f"Row {row} has neither `text` nor `image`. It has: {', '.join(map(str, record))}.")
-    split = "test" if label is None else "train"
-    return Item(row, row + 1, texts, images, [Example(str(row), label)], split, record, cell_text(record.get("group")))
+    example = Example(str(row), _plain(label))
+    return Item(row, row + 1, texts, images, [example], "", record, cell_text(record.get("group")))
+
+
+def _plain(label: Any) -> Any:
+    """In Python's own types, which a model can store. A tuple, set or array is several labels."""
+    if isinstance(label, np.ndarray | np.generic):
+        return label.tolist()
+    return [_plain(name) for name in label] if isinstance(label, list | tuple | set | frozenset) else label
 
 
 def image_ref(image: Any, name: str) -> ImageRef | None:

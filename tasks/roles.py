@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, ClassVar
 
@@ -12,9 +13,10 @@ import numpy as np
 
 from ..support import limits
 from .base import Answer, Dataset, Task
-from .items import Example, ImageRef, Item, find_image
+from .items import Example, ImageRef, Item
 from .options import DataOptions
-from .tables import Row, Table, normalise
+from .reading.columns import LABEL_SHAPES, ColumnChooser
+from .tables import Row, Table, cell_list
 from .words import plain, words
 
 ROLES = ("hero", "villain", "victim", "other")
@@ -35,18 +37,32 @@ class Roles(Task):
     shortcuts: ClassVar[Mapping[str, tuple[str, ...]]] = {"entity only": ("entity",), "text only": ("text",)}
     caveat = "A role is the meme's portrayal of an entity, as a model estimates it. It is not a fact about anyone."
 
+    @property
+    def fixed_columns(self) -> frozenset[str]:
+        return frozenset({"entity_list", *ROLES})
+
     def recognises(self, table: Table, options: DataOptions) -> bool:
-        return not options.label_column and table.find("entity_list", *ROLES[:3]) is not None
+        """By lists of names, since a table of one's own may well have a column called `victim`."""
+        present = [column for column in ("entity_list", *ROLES[:3]) if column in table.headings]
+        has_lists = any(cell_list(cell) is not None for column in present for cell in table.values(column, 200))
+        is_complete = "entity_list" in present or len(present) == 3
+        return not options.label_column and has_lists and (is_complete or not table.find("label", "labels"))
+
+    def choose_columns(self, chooser: ColumnChooser) -> DataOptions:
+        chooser.refuse(self.name, "id_column", "label_column", "missing_label", *LABEL_SHAPES)
+        options = replace(chooser.common(), caption_column=chooser.choose("caption"))
+        options = replace(options, image_column=chooser.choose("image", lambda: chooser.image(options)))
+        text = chooser.choose("text", lambda: chooser.table.find("ocr", "text") or chooser.only_prose(options))
+        return replace(options, text_column=text)
 
     def read(self, table: Table, split: str, options: DataOptions) -> Iterator[Item]:
-        home = table.path.parent
-        folders = [home.parent / "images"] * (home.resolve().name == "annotations") + [home / "images", home]
-        caption = normalise(options.caption_column) or table.find("caption")
-        text = normalise(options.text_column) or table.find("ocr", "text")
+        image, text, caption = map(table.named, (options.image_column, options.text_column, options.caption_column))
         for row in table:
-            if not (name := row.text("image")):
+            stored = row.cells.get(image or "")
+            ref = stored if isinstance(stored, ImageRef) else ImageRef(row.text(image))
+            if not (name := ref.name):
                 raise row.error("`image` is missing; give the image's file name")
-            if any(row.cells.get(role) is not None for role in ROLES):
+            if any(row.cells.get(role) not in (None, "") for role in ROLES):
                 pairs = [(entity, role) for role in ROLES for entity in _entities(row, role)]
             elif row.cells.get("entity_list") is not None:
                 pairs = [(entity, None) for entity in _entities(row, "entity_list")]
@@ -55,7 +71,7 @@ class Roles(Task):
             if len(pairs) > limits.ENTITIES_PER_MEME:
                 raise row.error(f"{len(pairs):,} entities, past the limit of {limits.ENTITIES_PER_MEME:,} a meme")
             texts = {field: row.text(column) for field, column in (("text", text), ("caption", caption)) if column}
-            yield Item(name, row.line, texts, {"image": find_image(name, *folders)}, _examples(name, pairs))
+            yield Item(name, row.line, texts, {"image": ref}, _examples(name, pairs))
 
     def bare_item(self, name: str, image: ImageRef, text: str, queries: Sequence[str]) -> Item:
         return Item(name, 0, {"text": text}, {"image": image}, _examples(name, [(query, None) for query in queries]))
@@ -90,9 +106,9 @@ class Roles(Task):
 
 
 def _entities(row: Row, column: str) -> list[str]:
-    entities = row.cells.get(column)
-    if entities is None:
+    if row.cells.get(column) in (None, ""):
         return []
+    entities = cell_list(row.cells[column])
     if not isinstance(entities, list) or not all(isinstance(entity, str) for entity in entities):
         raise row.error(f'`{column}` must be a list of names, such as ["a name"]')
     return entities

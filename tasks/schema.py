@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
@@ -27,6 +28,8 @@ class Schema:
 
 
 def label_key(label: str) -> str:
-    """Labels that differ only in letter case, spacing, Unicode form or a full stop are one label."""
+    """Labels that differ only in letter case, spacing, Unicode form or a full stop are one. So are 1, 1.0 and +1."""
     key = " ".join(unicodedata.normalize("NFKC", label).casefold().replace("_", " ").split())
-    return key.rstrip(".") or key
+    key = key.rstrip(".") or key
+    whole = re.fullmatch(r"([+-]?\d{1,18})(\.0+)?", key.replace("\N{MINUS SIGN}", "-"))
+    return str(int(whole[1])) if whole else key

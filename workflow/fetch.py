@@ -8,7 +8,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from ..support.console import progress
 from ..support.errors import check_at_least
 from ..support.files import StrPath, write_atomically
 from ..support.images import UnreadableImageError, decode_image
+from ..support.retries import seconds_before_retry
 from ..tasks import DataOptions, load_dataset
 from ..tasks.tables import csv_text
 
@@ -29,6 +30,12 @@ _tls = cache(ssl.create_default_context)
 
 class FetchError(Exception):
     pass
+
+
+class StatusError(FetchError):
+    def __init__(self, status: int, retry_after: str | None) -> None:
+        super().__init__(f"HTTP {status}")
+        self.status, self.retry_after = status, retry_after
 
 
 def is_public(address: str) -> bool:
@@ -50,8 +57,30 @@ class Downloader:
     seconds: float
     most_bytes: int
     allow_private: bool = False
+    stopped: threading.Event = field(default_factory=threading.Event)
+    """Ends all waits, so that Ctrl-C need not sit them out."""
+    _quiet_until: dict[str | None, float] = field(default_factory=dict)
+    """By host. A server that asks one download to wait means them all."""
 
     def get(self, url: str) -> bytes:
+        """Asks a busy server again, a few times. Each try has the whole of `seconds`."""
+        host, tries = urlsplit(url).hostname, 0
+        resume = time.monotonic()
+        while not self.stopped.wait(max(resume, self._quiet_until.get(host, resume)) - time.monotonic()):
+            tries += 1
+            try:
+                return self._follow(url)
+            except StatusError as error:
+                pause = seconds_before_retry(error.status, error.retry_after, tries)
+                if pause is None:
+                    asked = f", Retry-After {error.retry_after}" if error.retry_after else ""
+                    raise FetchError(f"{error}{asked}" + f", after {tries} tries" * (tries > 1)) from error
+                resume = time.monotonic() + pause
+                if error.retry_after:
+                    self._quiet_until[host] = max(resume, self._quiet_until.get(host, resume))
+        raise FetchError("interrupted")
+
+    def _follow(self, url: str) -> bytes:
         deadline = time.monotonic() + self.seconds
         for _ in range(_REDIRECTS + 1):
             content, moved = self._request(url, deadline)
@@ -99,10 +128,10 @@ class Downloader:
         if response.status in (301, 302, 303, 307, 308) and (moved := response.getheader("Location")):
             return b"", moved
         if response.status != 200:
-            raise FetchError(f"HTTP {response.status}")
-        if (response.length or 0) > self.most_bytes or len(
-            content := response.read(self.most_bytes + 1)
-        ) > self.most_bytes:
+            raise StatusError(response.status, response.getheader("Retry-After"))
+        is_announced_larger = (response.length or 0) > self.most_bytes
+        content = b"" if is_announced_larger else response.read(self.most_bytes + 1)
+        if is_announced_larger or len(content) > self.most_bytes:
             raise FetchError(f"larger than the limit of {self.most_bytes:,} bytes")
         return content, None
 
@@ -124,10 +153,8 @@ def fetch_images(
     """Saves each image where the other commands look for it. Images that are already there are skipped."""
     check_at_least(1, workers=workers)
     check_at_least(0.001, timeout=timeout, max_megabytes=max_megabytes)
-    dataset, downloader = (
-        load_dataset(data, options),
-        Downloader(timeout, int(max_megabytes * 10**6), allow_private_addresses),
-    )
+    dataset = load_dataset(data, options)
+    downloader = Downloader(timeout, int(max_megabytes * 10**6), allow_private_addresses)
     refs = [ref for item in dataset.items for ref in item.images.values() if ref and ref.url]
     wanted: dict[str, list[Path]] = {}
     for ref in refs:
@@ -150,6 +177,7 @@ def fetch_images(
                 failures += [{"url": url, "path": str(path), "cause": cause} for path in wanted[url] if cause]
                 bar.update()
     finally:
+        downloader.stopped.set()
         pool.shutdown(cancel_futures=True)
     listing = (dataset.path if dataset.path.is_dir() else dataset.path.parent) / FAILURES
     if failures or listing.exists():

@@ -1,0 +1,1 @@
+"""From files as people publish and save them to tables, columns, images and labels."""

@@ -1,0 +1,71 @@
+"""CSV and TSV."""
+
+import csv
+import io
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from ...support import limits
+from ...support.errors import MemeError
+from ..tables import Line, Table
+from .grids import early_lines, find_header, is_blank, table_from_grid
+from .text_files import check_line_lengths
+
+_SEPARATORS = ",\t;|"
+_SAMPLE_CHARACTERS = 100_000
+
+
+def read_delimited(path: Path, text: str, known: Collection[str]) -> Table:
+    check_line_lengths(path, text)
+    separator = max(_SEPARATORS, key=lambda candidate: _fit(path, text[:_SAMPLE_CHARACTERS], candidate, known))
+    if separator == "\t" and '"' in text:
+        return table_from_grid(path, _tabbed_lines(path, text, known), known)
+    return table_from_grid(path, list(_lines(path, text, separator)), known)
+
+
+def _fit(path: Path, sample: str, separator: str, known: Collection[str]) -> tuple[int, float, int]:
+    """With this separator: the known headings, the share of rows as wide as the header, and that width."""
+    early = early_lines(_lines(path, sample, separator, strict=False))
+    if not early:
+        return 0, 0, 0
+    place, matches = find_header(early, known)
+    width = len(early[place][1])
+    regular = sum(len(cells) == width for _, cells in early) / len(early)
+    # A one-column table is whole under any separator that it does not hold.
+    return matches, regular if width > 1 or matches else 0, width
+
+
+def _lines(path: Path, text: str, separator: str, strict: bool = True) -> Iterator[Line]:
+    csv.field_size_limit(limits.LINE_CHARACTERS)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=strict, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise MemeError(f"{path}, line {line}: {error}. Check the quotes in this row.") from error
+
+
+def _tabbed_lines(path: Path, text: str, known: Collection[str]) -> list[Line]:
+    """Spreadsheets quote cells in a TSV, and most programs do not. If each line is a whole row, no quote joins two."""
+    plain = [(line, row.rstrip("\n").split("\t")) for line, row in enumerate(io.StringIO(text, newline=None), 1)]
+    plain = [line for line in plain if not is_blank(line[1])]
+    place = find_header(early_lines(plain), known)[0] if plain else 0
+    widths = {line: len(cells) for line, cells in plain[place:]}
+    is_regular = len(set(widths.values())) == 1
+    try:
+        quoted = list(_lines(path, text, "\t"))
+    except MemeError:
+        if is_regular:
+            return plain
+        raise
+    starts = {line for line, _ in quoted}
+    swallowed = [line for line in widths if line not in starts]
+    if swallowed and is_regular:
+        return plain
+    full = len(plain[place][1])
+    for line in swallowed:
+        if widths[line] == widths.get(line - 1) == full and line - 1 not in starts:
+            raise MemeError(f"{path}, line {line}: a quote above makes this row part of a cell. Check the quotes.")
+    return quoted

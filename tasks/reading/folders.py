@@ -1,0 +1,66 @@
+"""Every file below a folder."""
+
+import math
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from ...support.images import is_image_file
+
+_NOT_DATA = ("__MACOSX", "__pycache__", "node_modules", "Thumbs.db", "desktop.ini")
+_MARKS_OF_OUTPUT = ({"manifest.json", "probabilities.parquet"}, {"encoder.json"}, {"pyvenv.cfg"})
+
+
+@dataclass
+class Listing:
+    """Files by their path from `root`, with forward slashes."""
+
+    root: Path
+    files: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """Links and folders that lead nowhere, each with the reason."""
+
+    @cached_property
+    def images(self) -> list[str]:
+        return [name for name in self.files if is_image_file(f"{self.root}/{name}")]
+
+
+def list_folder(root: Path, depth: float = math.inf) -> Listing:
+    """Goes `depth` folders down. Follows links, and leaves out hidden files, models and caches."""
+    listing = Listing(root)
+    seen: dict[str, str] = {}
+    plain, linked = [""], []
+    while plain or linked:
+        # Links come last, so that a folder which is also linked goes by its own name.
+        folder = (plain or linked).pop()
+        if (first := seen.setdefault(os.path.realpath(root / folder), folder)) != folder:
+            listing.problems.append(f"{folder} (a link back to {first or 'the folder itself'})")
+            continue
+        for entry in _entries(listing, folder):
+            name = folder + entry.name
+            if entry.is_symlink() and not os.path.exists(entry.path):
+                listing.problems.append(f"{name} (a link to nothing)")
+            elif entry.is_dir() and folder.count("/") < depth:
+                (linked if entry.is_symlink() else plain).append(f"{name}/")
+            elif entry.is_file():
+                listing.files.append(name)
+    listing.files.sort()
+    return listing
+
+
+def _entries(listing: Listing, folder: str) -> list[os.DirEntry[str]]:
+    try:
+        entries = sorted(os.scandir(listing.root / folder), key=lambda entry: entry.name, reverse=True)
+    except OSError as error:
+        listing.problems.append(f"{folder or listing.root} ({error.strerror})")
+        return []
+    names = {entry.name for entry in entries}
+    if folder and any(marks <= names for marks in _MARKS_OF_OUTPUT):
+        return []
+    return [entry for entry in entries if not entry.name.startswith((".", "~$")) and entry.name not in _NOT_DATA]
+
+
+def printable(name: str) -> str:
+    """A file's name as text that any output can hold. A byte that is not UTF-8 is spelt out, as in `caf\\xe9`."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
