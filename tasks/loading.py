@@ -17,7 +17,7 @@ from .items import Item
 from .metrics import METRICS
 from .options import DataOptions
 from .reading import summary
-from .reading.account import Account, counted
+from .reading.account import Account
 from .reading.columns import USUAL_HEADINGS, ColumnChooser, ColumnError
 from .reading.folders import Listing, list_folder
 from .reading.image_files import ImageFinder, home_of
@@ -138,9 +138,6 @@ class _Loader:
         for hint in self.finder.hints:
             account.add("unused", hint)
         note_conflicts([item for item in data.items if item.split in DEVELOPMENT], account)
-        unlabelled = sum(item.split == UNLABELLED for item in data.items)
-        if unlabelled and TRAIN in data.split_names:
-            account.add("note", f"{counted(unlabelled, 'row')} without a label cannot be learnt from or scored")
         if account.label_question and not self.schema:
             account.add("note", account.label_question)
         return account.text(f"Read {self.path} ({data.task.name}):")

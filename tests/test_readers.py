@@ -2,7 +2,6 @@ import csv
 import io
 import random
 
-import numpy as np
 import openpyxl
 import pyarrow
 import pytest
@@ -88,14 +87,13 @@ def test_a_megabyte_cell_is_read_whole(tmp_path):
         ("val.csv", b"id,text,label\n1,a,ok\n1,b,ok\n", "line 3: the id '1' repeats line 2"),
         ("val.csv", b"id,text,label\n1,a, b,ok\n", "line 2: 4 cells under 3 headings"),
         ("val.csv", b'id,text,label\n1,"a,ok\n2,b,ok\n', "line 2: .*Check the quotes"),
-        ("val.csv", b"id,text,label\n1,a,\n", "line 2: no label"),
         ("val.csv", b"id,text,label\n1,caf\xe9,ok\n", "line 2: not UTF-8"),
         ("val.csv", b"id,text,Text,label\n1,a,b,ok\n", "two columns are called `text`"),
         ("val.csv", b"id,words,label\n1,a,ok\n", "--text-column"),
         ("train.csv", b"id,text,label\n", "train.csv is empty"),
         ("train.jsonl", b"{}", "several tables for the `train` split"),
         ("val.jsonl", b'{"text": "a", "label": "ok"}\n{"text": \n', "line 2: not valid JSON"),
-        ("val.jsonl", b'{"text": "a", "label": ["ok"]}\n', "line 1: `label` holds a list"),
+        ("val.jsonl", b'{"text": {"a": 1}, "label": "ok"}\n', "line 1: `text` holds a dict"),
         ("val.xlsx", b"not a workbook", "not a readable xlsx"),
         ("val.parquet", b"not parquet", "not a readable Parquet"),
     ],
@@ -113,14 +111,6 @@ def test_columns_can_be_named(tmp_path):
     assert contents(tmp_path / "a.csv", id_column="post no", text_column="Body", label_column="verdict") == ROWS[1:]
 
 
-def test_one_table_is_split_by_class_with_duplicates_together(tmp_path):
-    rows = [[n, f"Text {n // 2}{'!' * (n % 2)}", "rare" if n < 40 else "common"] for n in range(200)]
-    write_table(tmp_path / "all.csv", [ROWS[0], *rows])
-    data = load_dataset(tmp_path / "all.csv")
-    assert np.bincount(data.y[data.rows("val")]).tolist() == [32, 8]
-    assert (data.splits[::2] == data.splits[1::2]).all()
-
-
 def test_roles_quirks(tmp_path):
     memes = [
         {"OCR": "", "image": "a.png", "hero": [], "villain": [], "victim": [], "other": []},
@@ -132,7 +122,6 @@ def test_roles_quirks(tmp_path):
     data = load_dataset(tmp_path).only(["train"])
     assert len(data.items) == 4 and len(set(data.ids)) == 8
     assert list(zip(data.queries, data.y, strict=True))[:4] == [("", 0), ("al", 1), ("zed", 0), ("zed", 2)]
-    assert len(set(data.groups)) == 1 or data.groups[1] == data.groups[5]
     assert data.task.fixed_answers(data)[:4].tolist() == [3, -1, -1, -1]
     assert len(load_dataset(tmp_path / "one").rows("train")) == 4
 

@@ -175,7 +175,8 @@ def _spellings(names: list[Any]) -> tuple[Any, ...]:
     """The commonest spelling of each label; of equally common ones, the shortest."""
     counts = Counter((cell_text(name), type(name).__name__, name) for name in names)
     spellings: dict[str, Any] = {}
-    for text, _, name in sorted(counts, key=lambda entry: (-counts[entry], len(entry[0]), entry[:2])):
+    plainest_first = sorted(counts, key=lambda entry: (len(entry[0]), entry[0].isupper(), entry[:2]))
+    for text, _, name in sorted(plainest_first, key=lambda entry: -counts[entry]):
         spellings.setdefault(label_key(text), name)
     return tuple(spellings[key] for key in sorted(spellings))
 

@@ -16,7 +16,7 @@ from .account import Account, counted
 from .embedded import is_stored
 from .folders import Listing
 from .formats import is_table
-from .splits import TRAIN, VAL
+from .splits import TRAIN, UNLABELLED, VAL
 
 _ROLES = ("id", "image", "text", "caption", "label", "coder", "group", "split")
 
@@ -32,6 +32,9 @@ def describe_table(table: Table, items: list[Item], account: Account) -> None:
     name = account.name(table.path) + (f", sheet {table.sheet}" if table.sheet else "")
     name = "none; a row for each image" if table.path == account.root else name
     account.add("tables", f"{name}: {', '.join(f'{count:,} {split}' for split, count in splits.items())}")
+    if UNLABELLED in splits and len(splits) > 1 and not table.is_bare:
+        lines = first_few(item.line for item in items if item.split == UNLABELLED)
+        account.add("note", f"{name} has no label in line {lines}; such rows are not learnt from or scored")
     if table.skipped:
         account.add("unused", f"in {name}: {first_few(table.skipped)}")
 
