@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from .commands import encode, fetch, results, train, use
+from .commands import encode, explore, fetch, results, train, use
 from .support.errors import MemeError
 
 app = typer.Typer(
@@ -25,6 +25,9 @@ app.command("evaluate")(use.evaluate)
 app.command("predict")(use.predict)
 app.command("report")(results.report)
 app.command("audit")(results.audit)
+app.command("search")(explore.search)
+app.command("group")(explore.group)
+app.command("vectors")(explore.vectors)
 app.command("fetch-images")(fetch.fetch_images)
 
 cache_app = typer.Typer(

@@ -8,6 +8,7 @@ import numpy as np
 from ..support.console import say
 from ..support.files import content_key
 from ..tasks.folds import link, number
+from .reposts import repost_groups
 from .resolved import ResolvedData, key_numbers, per_corpus
 
 _PLACEHOLDER_SHARE = 0.1
@@ -24,7 +25,7 @@ class Groups(NamedTuple):
 
 @per_corpus
 def find_groups(corpus: ResolvedData) -> Groups:
-    """Links the examples of one item, repeats, the user's own groups, and those that share a text or an image."""
+    """Links the examples of one item, repeats, the user's own groups, and those that share a text or a meme."""
     data = corpus.data
     if not len(data):
         return Groups(np.zeros(0, np.int64), np.zeros(0, np.int64))
@@ -33,6 +34,8 @@ def find_groups(corpus: ResolvedData) -> Groups:
     copies = link(certain)
     shared = [*data.task.kin(data), *(corpus.image_keys.values() if data.task.images_link else ())]
     numbered = [number(column) for column in shared]
+    if data.task.images_link:
+        numbered.append(repost_groups(corpus)[data.item_of])
     spreads = [_spread(values, copies) for values in numbered]
     most = max(_PLACEHOLDER_ITEMS, int(_PLACEHOLDER_SHARE * (copies.max() + 1)))
     while True:
@@ -44,7 +47,8 @@ def find_groups(corpus: ResolvedData) -> Groups:
         most //= 2
     if unlinked := int(np.any([spread > most for spread in spreads], axis=0).sum()):
         say(f"{unlinked:,} examples share a text or image that too many have. It does not keep them in one fold.")
-    links = [_where_kept(column, values) for column, values in zip(shared, kept, strict=True)]
+    # The number of a group of reposts changes as the table grows, so it goes into no key.
+    links = [_where_kept(column, values) for column, values in zip(shared, kept[: len(shared)], strict=True)]
     return Groups(groups, _group_keys(groups, [given, *links], corpus.gists))
 
 

@@ -7,13 +7,15 @@ from typing import Any
 from ..cache import Cache
 from ..cache.cache import write_record
 from ..cache.hashes import FOLDER
-from ..cache.maintenance import prune
+from ..cache.maintenance import Needs, prune
 from ..support.errors import MemeError
 from ..support.files import StrPath, check_vacant, digest, staged_folder
 from ..tasks import DataOptions
+from . import reposts
 from .catalog import EncoderSpec, PinnedEncoder
 from .corpus import Corpus
 from .inputs import slots
+from .memes import as_memes
 from .resolve import cached_variants, lacking
 
 
@@ -38,14 +40,32 @@ def _needs(corpus: Corpus, names: Sequence[str] = ()) -> dict[tuple[str, str], s
             if variant.fingerprint == fingerprint:
                 encoders |= dict.fromkeys(filter(None, (variant.source, variant)))
     needs: dict[tuple[str, str], set[bytes]] = {}
+    # Searching and grouping also encode the memes about which a task asks nothing.
+    memes = corpus.with_data(as_memes(corpus.data))
     for encoder in encoders:
         if encoder.source and lacking(corpus, encoder.source, False):
             continue
-        for slot in slots(corpus, encoder):
+        of_memes = slots(memes, encoder) if set(encoder.kind.reads) <= {"image", "text"} else []
+        for slot in [*slots(corpus, encoder), *of_memes]:
             for output in cache.outputs(encoder.fingerprint):
                 if output.startswith(f"{slot.modality}-"):
                     needs.setdefault((encoder.fingerprint, output), set()).update(slot.distinct)
     return needs
+
+
+def _copy(needs: Needs, source: Cache, target: Cache) -> int:
+    """Copies the entries that `source` holds, and counts them."""
+    entries, described = 0, source.encoders()
+    for (fingerprint, output), wanted in needs.items():
+        store, keys = source.store(fingerprint, output), sorted(wanted)
+        if store.damaged:
+            raise next(iter(store.damaged.values()))
+        keys = [key for key, held in zip(keys, store.contains(keys), strict=True) if held]
+        if keys:
+            target.describe(fingerprint, described[fingerprint])
+            store.copy_to(target.child(fingerprint) / output, keys)
+            entries += len(keys)
+    return entries
 
 
 def export_cache(
@@ -63,19 +83,15 @@ def export_cache(
     corpus = Corpus.open(data, source, options).with_cached_ocr()
     if encoders and any(spec.name == "ocr" for _, spec in _named(source, ())):
         encoders = [*encoders, "ocr"]
-    entries, described = 0, source.encoders()
+    needs = {store: keys for store, keys in _needs(corpus, encoders).items() if tokens or "-tokens" not in store[1]}
     with staged_folder(out) as stage:
-        for (fingerprint, output), wanted in _needs(corpus, encoders).items():
-            store, keys = source.store(fingerprint, output), sorted(wanted)
-            if store.damaged:
-                raise next(iter(store.damaged.values()))
-            keys = [key for key, held in zip(keys, store.contains(keys), strict=True) if held]
-            if keys and (tokens or not output.endswith("-tokens")):
-                Cache(stage).describe(fingerprint, described[fingerprint])
-                store.copy_to(stage / fingerprint / output, keys)
-                entries += len(keys)
+        entries = _copy(needs, source, Cache(stage))
         if not entries:
             raise MemeError(f"{source.folder} holds nothing for {corpus.data.path}. Run `meme featurize` first.")
+        # Folds keep reposts together, and must be the same where the images are not.
+        if corpus.data.task.images_link:
+            reposts.find_copies(corpus)
+        _copy(reposts.cache_entries(corpus), source, Cache(stage))
         record = corpus.files.portable()
         write_record(stage / FOLDER / f"{digest(record)}.json", record)
     return {"cache": str(out), "entries": entries, "bytes": sum(path.stat().st_size for path in out.rglob("*.h5"))}
@@ -96,7 +112,11 @@ def prune_cache(
     opened = Cache(cache)
     needs: dict[tuple[str, str], set[bytes]] = {}
     for data in keep:
-        for store, keys in _needs(Corpus.open(data, opened, options).with_cached_ocr()).items():
+        corpus = Corpus.open(data, opened, options).with_cached_ocr()
+        for store, keys in (_needs(corpus) | reposts.cache_entries(corpus)).items():
             needs.setdefault(store, set()).update(keys)
-    fingerprints = [fingerprint for fingerprint, _ in _named(opened, encoders)] if encoders else []
+    networks = [name for name in encoders if name not in (reposts.NAME, reposts.FINGERPRINT)]
+    fingerprints = [fingerprint for fingerprint, _ in _named(opened, networks)] if networks else []
+    if len(networks) < len(encoders):
+        fingerprints.append(reposts.FINGERPRINT)
     return prune(opened, needs if keep else None, fingerprints, confirm)

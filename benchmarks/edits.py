@@ -1,0 +1,78 @@
+"""Edits that make a repost of a meme, and captions that make another meme of its picture."""
+
+import io
+
+from PIL import Image, ImageDraw, ImageFont
+
+_VOCABULARY = """when you me my boss cat finally monday coffee never again they said home work school nobody everyone
+waiting for the weekend after before trying to explain why still here again just one more day"""
+_WORDS = _VOCABULARY.split()
+
+
+def resized(image, chance):
+    scale = chance.uniform(0.5, 1.5)
+    return image.resize((round(image.width * scale), round(image.height * scale)), chance.choice([2, 3]))
+
+
+def cropped(image, chance):
+    """Up to a tenth off each side."""
+    left, top, right, bottom = (chance.uniform(0, 0.1) for _ in range(4))
+    return image.crop((left * image.width, top * image.height, (1 - right) * image.width, (1 - bottom) * image.height))
+
+
+def recompressed(image, chance):
+    image.save(content := io.BytesIO(), "JPEG", quality=chance.randint(15, 60))
+    return Image.open(content).convert("RGB")
+
+
+def watermarked(image, chance):
+    """A handle in a corner, on a dark label or not, or faint and large across the middle."""
+    handle = f"@{chance.choice(_WORDS)}_memes"
+    layer = Image.new("RGBA", image.size)
+    draw = ImageDraw.Draw(layer)
+    style = chance.choice(["corner", "label", "faint"])
+    font = ImageFont.load_default(max(9, min(image.size) * (0.11 if style == "faint" else 0.05)))
+    if style == "faint":
+        draw.text((image.width / 2, image.height / 2), handle, (255, 255, 255, 100), font, "mm")
+    else:
+        right, bottom = chance.random() < 0.5, chance.random() < 0.7
+        place = (image.width - 4 if right else 4, image.height - 4 if bottom else 4)
+        anchor = "lr"[right] + "ad"[bottom]
+        if style == "label":
+            draw.rectangle(draw.textbbox(place, handle, font, anchor), (0, 0, 0, 200))
+        draw.text(place, handle, (255, 255, 255, 230), font, anchor)
+    return Image.alpha_composite(image.convert("RGBA"), layer).convert("RGB")
+
+
+def framed(image, chance):
+    """Margins, as a screenshot leaves them."""
+    across, down = (round(side * chance.uniform(0, 0.12)) for side in image.size)
+    frame = Image.new("RGB", (image.width + 2 * across, image.height + 2 * down), chance.choice(["white", "black"]))
+    frame.paste(image, (across, down))
+    return frame
+
+
+def all_four(image, chance):
+    for edit in (cropped, watermarked, resized, recompressed):
+        image = edit(image, chance)
+    return image
+
+
+EDITS = (resized, cropped, recompressed, watermarked, framed, all_four)
+
+
+def captioned(image, chance, style):
+    """New words in a `band` above the picture, in a band that will `cover` its top, or `over` it in outline."""
+    words = " ".join(chance.choices(_WORDS, k=4))
+    font = ImageFont.load_default(image.width / 15)
+    band = round(image.width / 6)
+    shift = band if style == "band" else 0
+    meme = Image.new("RGB", (image.width, image.height + shift))
+    meme.paste(image, (0, shift))
+    draw = ImageDraw.Draw(meme)
+    if style == "over":
+        draw.text((meme.width / 2, band / 2), words.upper(), "white", font, "mm", stroke_width=2, stroke_fill="black")
+    else:
+        draw.rectangle((0, 0, meme.width, band), "white")
+        draw.text((meme.width / 2, band / 2), words, "black", font, "mm")
+    return meme

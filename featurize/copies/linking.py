@@ -1,0 +1,83 @@
+"""From verdicts on pairs of images to groups."""
+
+from collections.abc import Callable, Sequence
+from itertools import product
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from ...support.console import progress
+from .candidates import candidate_pairs
+from .overlay import Likeness, likeness, match_frames, match_landmarks
+
+_TRIES = 2
+"""An image that has proved this often to be no repost of its likeliest twins is not tried on the rest."""
+_WITNESSES = 2
+_MOST_DIFFERING_BITS = 14
+
+
+def link_copies(landmarks: Sequence[np.ndarray], read_sketch: Callable[[int], np.ndarray]) -> np.ndarray:
+    """(images, 2): a number that an image shares with its reposts, and one that it shares with its template."""
+    linker = _Linker(landmarks, read_sketch)
+    pairs = candidate_pairs([found["hash"] for found in landmarks])
+    if len(pairs):
+        with progress("comparing images", len(pairs), "pair") as bar:
+            for first, second in zip(*pairs.T.tolist(), strict=True):
+                linker.consider(first, second)
+                bar.update()
+    linker.attach_parts()
+    return np.array([(linker.reposts[image], linker.templates[image]) for image in range(len(landmarks))])
+
+
+class _Linker:
+    def __init__(self, landmarks: Sequence[np.ndarray], read_sketch: Callable[[int], np.ndarray]) -> None:
+        self.landmarks, self.read_sketch = landmarks, read_sketch
+        self.reposts = DisjointSet(range(len(landmarks)))
+        self.templates = DisjointSet(range(len(landmarks)))
+        self.tries = [0] * len(landmarks)
+        self.parts: list[tuple[int, int]] = []
+        self.witnesses: dict[int, list[int]] = {}
+        """By group of reposts, its first members, who must not contradict a newcomer."""
+
+    def consider(self, first: int, second: int) -> None:
+        tried_enough = min(self.tries[first], self.tries[second]) >= _TRIES
+        if self.reposts.connected(first, second) or (tried_enough and self.templates.connected(first, second)):
+            return
+        verdict = self._compare(first, second)
+        if verdict is Likeness.PART:
+            self.parts.append((first, second))
+        elif verdict is not Likeness.NONE:
+            self.templates.merge(first, second)
+            if verdict is not Likeness.REPOST or not self._join_reposts(first, second):
+                self.tries[first] += 1
+                self.tries[second] += 1
+
+    def attach_parts(self) -> None:
+        """A collage may join a template, but must not chain two together."""
+        for pair in self.parts:
+            if any(self.templates.subset_size(image) == self.reposts.subset_size(image) for image in pair):
+                self.templates.merge(*pair)
+
+    def _join_reposts(self, first: int, second: int) -> bool:
+        """A blank template looks like a repost of each meme made from it, and must not join them all."""
+        roots = self.reposts[first], self.reposts[second]
+        own, other = (self.witnesses.get(root, [root]) for root in roots)
+        unchecked = (pair for pair in product(own, other) if pair != (first, second))
+        if any(self._compare(*pair) is Likeness.REWORDED for pair in unchecked):
+            return False
+        self.reposts.merge(first, second)
+        self.witnesses[self.reposts[first]] = [*own, *other][:_WITNESSES]
+        return True
+
+    def _compare(self, first: int, second: int) -> Likeness:
+        own, other = self.landmarks[first], self.landmarks[second]
+        by_landmarks = match_landmarks(own[1:], other[1:])
+        frames_match = np.bitwise_count(own["hash"][0] ^ other["hash"][0]) <= _MOST_DIFFERING_BITS
+        if by_landmarks is None and not frames_match:
+            return Likeness.NONE
+        sketches = self.read_sketch(first), self.read_sketch(second)
+        verdict = likeness(*sketches, by_landmarks) if by_landmarks else Likeness.NONE
+        # A few landmarks close together give a poor alignment.
+        if verdict is Likeness.NONE and frames_match:
+            return likeness(*sketches, match_frames(*sketches))
+        return verdict

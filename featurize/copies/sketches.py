@@ -1,0 +1,82 @@
+"""What is kept of an image to know its copies by: a small grey picture, and a hash of each of its landmarks."""
+
+from __future__ import annotations
+
+import io
+
+import cv2
+import numpy as np
+from PIL import Image
+
+SIDE = 160
+"""A sketch has the area of a square of this side, and the image's own shape."""
+LANDMARK = np.dtype([("hash", "<u8"), ("x", "<f2"), ("y", "<f2")])
+
+_MOST_LANDMARKS = 80
+_DETECTION_SCALE = 0.5
+_PATCH_PER_BLOB = 4.0
+_PATCH_CELLS = 16
+_LONGEST_SIDE = 4 * SIDE
+
+
+def _lowest_frequencies() -> np.ndarray:
+    """(cells², 64): the cosine waves of a patch, but for the constant one."""
+    cells = np.arange(_PATCH_CELLS)
+    waves = np.cos(np.pi * np.outer(cells, cells + 0.5) / _PATCH_CELLS)
+    by_frequency = sorted(np.ndindex(_PATCH_CELLS, _PATCH_CELLS), key=lambda pair: np.hypot(*pair))
+    return np.stack([np.outer(waves[down], waves[across]).ravel() for down, across in by_frequency[1:65]], axis=1)
+
+
+_WAVES = _lowest_frequencies().astype(np.float32)
+
+
+def sketch(image: Image.Image) -> np.ndarray:
+    """(height, width) uint8."""
+    scale = min(SIDE / np.sqrt(image.width * image.height), _LONGEST_SIDE / max(image.size))
+    width, height = (max(_PATCH_CELLS, round(side * scale)) for side in image.size)
+    return np.asarray(image.convert("L").resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3))
+
+
+def pack(grey: np.ndarray) -> bytes:
+    return cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, 70, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[1].tobytes()
+
+
+def unpack(content: bytes) -> np.ndarray:
+    return np.asarray(Image.open(io.BytesIO(content), formats=["JPEG"]))
+
+
+def landmarks(grey: np.ndarray) -> np.ndarray:
+    """The whole sketch, then its most distinct blobs. A blob keeps its hash when the image is cropped or resized."""
+    height, width = grey.shape
+    boxes = np.vstack([[width / 2, height / 2, 0.9 * width, 0.9 * height], _blobs(grey)]).astype(np.float32)
+    found = np.empty(len(boxes), LANDMARK)
+    found["hash"] = _hashes(grey, boxes)
+    found["x"], found["y"] = boxes[:, 0] - 0.5, boxes[:, 1] - 0.5
+    return found
+
+
+def _blobs(grey: np.ndarray) -> np.ndarray:
+    """(blobs, 4): the centre, width and height of a patch around each."""
+    small = cv2.resize(grey, None, fx=_DETECTION_SCALE, fy=_DETECTION_SCALE, interpolation=cv2.INTER_AREA)
+    points = cv2.SIFT.create(contrastThreshold=0.02, enable_precise_upscale=True).detect(small)
+    # SIFT lists a blob once for each of its orientations.
+    blobs = np.array(sorted({(*point.pt, point.size, point.response) for point in points})).reshape(-1, 4)
+    centres = (blobs[:, :2] + 0.5) / _DETECTION_SCALE
+    sides = blobs[:, 2:3] * _PATCH_PER_BLOB / _DETECTION_SCALE
+    inside = ((centres >= sides / 2) & (centres + sides / 2 <= grey.shape[::-1])).all(axis=1)
+    # Letters have the most contrast. Weighting by size leaves room for the picture's own blobs.
+    strongest = np.argsort(-blobs[inside, 3] * blobs[inside, 2], kind="stable")[:_MOST_LANDMARKS]
+    return np.hstack([centres, sides, sides])[inside][strongest]
+
+
+def _hashes(grey: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """A 64-bit perceptual hash of each box: the signs of its lowest frequencies."""
+    steps = np.linspace(-0.5, 0.5, _PATCH_CELLS + 1, dtype=np.float32)
+    across = boxes[:, 0, None, None] + boxes[:, 2, None, None] * steps[None, None, :]
+    down = boxes[:, 1, None, None] + boxes[:, 3, None, None] * steps[None, :, None]
+    across, down = (np.reshape(grid, (len(boxes), -1)) for grid in np.broadcast_arrays(across, down))
+    # Differences of the running sum at a cell's corners give its total, whatever its size.
+    running_sum = cv2.integral(grey.astype(np.float32) - grey.mean(dtype=np.float32), sdepth=cv2.CV_32F)
+    corners = cv2.remap(running_sum, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    cells = np.diff(np.diff(corners.reshape(len(boxes), len(steps), len(steps)), axis=1), axis=2)
+    return np.packbits(cells.reshape(len(boxes), -1) @ _WAVES > 0, axis=1).view("<u8")[:, 0]

@@ -1,0 +1,202 @@
+"""`meme group`: reposts, templates and themes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..featurize.corpus import Corpus
+from ..featurize.reposts import count_unsketched, find_copies
+from ..pages.cards import Group
+from ..pages.gallery import gallery_page
+from ..support.console import say
+from ..support.errors import MemeError
+from ..support.files import StrPath, write_atomically
+from ..tasks import DataOptions
+from .listing import card, check_out, identities, is_page, write_table
+from .memes import Memes, Vectors
+from .themes import cluster, default_count, telling_words
+
+_TYPICAL_MEMES = 4
+_CAPTIONS_PER_THEME = 1000
+_IMAGES_READ = 240
+"""Without captions, the words come from reading this many typical images in all."""
+_CAVEAT = "The groups are a program's estimate. Look through one before you count it."
+
+
+@dataclass(frozen=True)
+class Theme:
+    words: list[str]
+    typical: list[int]
+    """A few items near its centre, no two of one template."""
+    members: np.ndarray
+    """All its items, the most typical first."""
+
+    @property
+    def size(self) -> int:
+        return len(self.members)
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The arrays are (items,). Groups are numbered from 0, the largest first, and -1 is none."""
+
+    repost: np.ndarray
+    template: np.ndarray
+    theme: np.ndarray
+    themes: list[Theme]
+
+    def for_pages(self) -> list[Group]:
+        """Every group, named by its number in the table that `meme group` writes."""
+        listed = [
+            Group(
+                "theme", str(number), [*dict.fromkeys(theme.typical + theme.members.tolist())], ", ".join(theme.words)
+            )
+            for number, theme in enumerate(self.themes, 1)
+        ]
+        for kind, groups in (("template", self.template), ("repost", self.repost)):
+            listed += [Group(kind, str(number), items.tolist()) for number, items in enumerate(_members(groups), 1)]
+        return listed
+
+
+def find_groups(corpus: Corpus, themes: int | None = None, allow_missing: bool = False) -> Groups:
+    """Encodes what the cache lacks. `themes` is how many to find; by default more for a larger corpus."""
+    return _find_groups(Memes.of(corpus), themes, allow_missing)
+
+
+def _find_groups(memes: Memes, count: int | None, allow_missing: bool) -> Groups:
+    memes.encode(allow_missing=allow_missing)
+    repost, template = find_copies(memes.corpus)
+    fields = list(memes.vectors(allow_missing=allow_missing).values())
+    distinct, stands_for = _distinct_memes(memes, fields, repost)
+    if count is not None and count > len(distinct):
+        raise MemeError(f"--themes {count} is more than the {len(distinct):,} different memes. Ask for fewer.")
+    count = count or default_count(len(distinct))
+    theme = np.full(len(memes), -1)
+    if not count:
+        return Groups(repost, template, theme, [])
+
+    clustering = cluster(fields, distinct, count)
+    themed = stands_for >= 0
+    theme[themed] = _largest_first(clustering.theme[stands_for[themed]])
+    typicality = clustering.typicality[stands_for]
+    members = [items[np.argsort(-typicality[items], kind="stable")] for items in _members(theme)]
+    is_distinct = np.isin(np.arange(len(memes)), distinct)
+    originals = [items[is_distinct[items]] for items in members]
+    words = telling_words(_captions(memes, originals, template))
+    typical = [_one_per_template(items, template, _TYPICAL_MEMES) for items in originals]
+    return Groups(repost, template, theme, [Theme(*parts) for parts in zip(words, typical, members, strict=True)])
+
+
+def _distinct_memes(memes: Memes, fields: Sequence[Vectors], repost: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One item for each meme, so that a viral one is no theme by itself; and each item's place among them, or -1.
+
+    They are in the order of their contents' hashes, which is a shuffle that the order of the rows cannot change.
+    """
+    has_vector = np.zeros(len(memes), bool)
+    for vectors in fields:
+        has_vector |= vectors.present
+    contents = memes.corpus.contents
+    items = np.flatnonzero(has_vector)
+    items = items[np.argsort(contents[items], kind="stable")]
+    meme = np.where(repost[items] >= 0, repost[items], contents[items])
+    _, first_of_meme, meme_of = np.unique(meme, return_index=True, return_inverse=True)
+    firsts = np.sort(first_of_meme)
+    stands_for = np.full(len(memes), -1)
+    stands_for[items] = np.searchsorted(firsts, first_of_meme[meme_of])
+    return items[firsts], stands_for
+
+
+def _largest_first(groups: np.ndarray) -> np.ndarray:
+    by_size = np.argsort(-np.bincount(groups), kind="stable")
+    return np.argsort(by_size)[groups]
+
+
+def _members(groups: np.ndarray) -> list[np.ndarray]:
+    """The items of group 0, of group 1, and so on."""
+    by_group = np.argsort(groups, kind="stable")
+    starts = np.searchsorted(groups[by_group], np.arange(groups.max(initial=-1) + 1))
+    return np.split(by_group, starts)[1:]
+
+
+def _one_per_template(items: np.ndarray, template: np.ndarray, count: int) -> list[int]:
+    _, firsts = np.unique(template[items], return_index=True)
+    kept = template[items] < 0
+    kept[firsts] = True
+    return items[kept][:count].tolist()
+
+
+def _captions(memes: Memes, themes: Sequence[np.ndarray], template: np.ndarray) -> list[list[str]]:
+    """Of each theme, enough captions to count words in."""
+    if "text" in memes.encoders:
+        steps = [-(-len(items) // _CAPTIONS_PER_THEME) for items in themes]
+        return [[memes.captions[item] for item in items[::step]] for items, step in zip(themes, steps, strict=True)]
+    chosen = [_one_per_template(items, template, max(2, _IMAGES_READ // len(themes))) for items in themes]
+    to_read = [item for items in chosen for item in items]
+    text_of = dict(zip(to_read, _read_images(memes, to_read), strict=True))
+    return [[text_of[item] for item in items] for items in chosen]
+
+
+def _read_images(memes: Memes, items: Sequence[int]) -> list[str]:
+    """Themes are of use without their words, so what stops the reading is only reported."""
+    try:
+        read = memes.part(items).with_ocr(allow_missing=True)
+    except MemeError as error:
+        say(f"The themes have no words, since the memes have no captions and their images could not be read: {error}")
+        return [""] * len(items)
+    return [item.texts["text"] for item in read.data.items]
+
+
+def group(
+    data: StrPath,
+    *,
+    out: StrPath | None = None,
+    themes: int | None = None,
+    cache: StrPath | None = None,
+    device: str = "auto",
+    allow_missing_images: bool = False,
+    overwrite: bool = False,
+    options: DataOptions | None = None,
+) -> dict[str, Any]:
+    """Finds reposts, templates and themes. `out` gets each meme's groups, numbered from 1 with the largest first."""
+    if themes is not None and themes < 1:
+        raise MemeError(f"--themes must be 1 or more, not {themes}.")
+    check_out(out, data, overwrite)
+    memes = Memes.open(data, cache, device, options, allow_missing_images)
+    found = _find_groups(memes, themes, allow_missing_images)
+    if unsketched := count_unsketched(memes.corpus):
+        say(f"{unsketched:,} images are not on this machine, so only their exact copies were found.")
+    if out and is_page(out):
+        cards = [card(memes, item, {}) for item in range(len(memes))]
+        page = gallery_page("Reposts, templates and themes", cards, caveat=_CAVEAT, groups=found.for_pages())
+        write_atomically(Path(out), page)
+    elif out:
+        numbers = {kind: _from_one(getattr(found, kind)) for kind in ("repost", "template", "theme")}
+        write_table(Path(out), identities(memes, range(len(memes))) | numbers)
+    return {
+        "memes": len(memes),
+        "reposts": _counts(found.repost),
+        "templates": _counts(found.template),
+        "themes": [
+            {
+                "theme": number,
+                "memes": theme.size,
+                "words": theme.words,
+                "typical": identities(memes, theme.typical)["id"],
+            }
+            for number, theme in enumerate(found.themes, 1)
+        ],
+        "out": out and str(out),
+    }
+
+
+def _from_one(groups: np.ndarray) -> list[int | None]:
+    return [number + 1 if number >= 0 else None for number in groups.tolist()]
+
+
+def _counts(groups: np.ndarray) -> dict[str, int]:
+    return {"groups": int(groups.max()) + 1, "memes": int((groups >= 0).sum()), "largest": int((groups == 0).sum())}

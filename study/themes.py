@@ -1,0 +1,97 @@
+"""Themes: memes that are about the same thing, and the words that tell each theme from the rest."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..support.language import split_words
+from .memes import Vectors
+
+_MOST_THEMES = 50
+_FEWEST_MEMES = 8
+_FITTED_MEMES = 20_000
+_DIMENSIONS = 48
+_MEMES_AT_ONCE = 8192
+_TELLING_WORDS = 6
+
+
+@dataclass(frozen=True)
+class Clustering:
+    theme: np.ndarray
+    """(memes,): from 0, in no special order."""
+    typicality: np.ndarray
+    """(memes,): the cosine with the theme's centre."""
+
+
+def default_count(memes: int) -> int:
+    """About 20 themes for 2,000 memes: few enough to read, and narrow enough to name."""
+    return 0 if memes < _FEWEST_MEMES else int(np.clip(round(math.sqrt(memes / 5)), 2, _MOST_THEMES))
+
+
+def cluster(fields: Sequence[Vectors], items: np.ndarray, count: int) -> Clustering:
+    """K-means on the main directions in which pictures and captions vary. It is fitted on the first of `items`."""
+    from sklearn.cluster import KMeans
+    from sklearn.decomposition import PCA
+    from sklearn.preprocessing import normalize
+
+    fitted = items[: max(_FITTED_MEMES, count)]
+    centres = [_centre(vectors, fitted) for vectors in fields]
+
+    def joined(some: np.ndarray) -> np.ndarray:
+        return np.hstack([_offsets(vectors, centre, some) for vectors, centre in zip(fields, centres, strict=True)])
+
+    sample = joined(fitted)
+    if count == 1 or not sample.any():
+        return Clustering(np.zeros(len(items), np.int64), np.ones(len(items), np.float32))
+    projection = PCA(min(_DIMENSIONS, *sample.shape), svd_solver="randomized", random_state=0).fit(sample)
+    parts = (items[start : start + _MEMES_AT_ONCE] for start in range(0, len(items), _MEMES_AT_ONCE))
+    points = np.vstack([normalize(projection.transform(joined(part))) for part in parts])
+    means = KMeans(count, n_init=4, random_state=0).fit(points[: len(fitted)])
+    theme = means.predict(points)
+    directions = np.asarray(normalize(means.cluster_centers_))
+    return Clustering(theme, np.einsum("ij,ij->i", points, directions[theme]))
+
+
+def _centre(vectors: Vectors, items: np.ndarray) -> np.ndarray:
+    directions = vectors.directions(items[vectors.present[items]])
+    return directions.sum(axis=0) / max(len(directions), 1)
+
+
+def _offsets(vectors: Vectors, centre: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """(items, width): the way each leans from the corpus's average, at length 1 so that both fields count alike.
+
+    An item without this field leans no way.
+    """
+    present = vectors.index[items] >= 0
+    leaning = vectors.directions(items[present]) - centre
+    offsets = np.zeros((len(items), len(centre)), np.float32)
+    offsets[present] = leaning / np.maximum(np.linalg.norm(leaning, axis=1, keepdims=True), 1e-6)
+    return offsets
+
+
+def telling_words(captions: Sequence[Sequence[str]]) -> list[list[str]]:
+    """For each theme's captions, the words that are common there and rarer in the other themes."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    counts = [Counter(word for caption in own for word in set(split_words(caption))) for own in captions]
+    overall: Counter[str] = sum(counts, Counter())
+    total = sum(map(len, captions))
+    telling = []
+    for own, own_counts in zip(captions, counts, strict=True):
+        weights = {}
+        for word, count in own_counts.items():
+            share, usual_share = count / len(own), overall[word] / total
+            if count > 1 and share > usual_share and _can_tell(word) and word not in ENGLISH_STOP_WORDS:
+                weights[word] = share * math.log(share / usual_share)
+        telling.append(sorted(weights, key=lambda word: (-weights[word], word))[:_TELLING_WORDS])
+    return telling
+
+
+def _can_tell(word: str) -> bool:
+    """Short Latin words are mostly the halves of contractions, and slips of OCR."""
+    return len(word) > 2 or not word.isascii()
