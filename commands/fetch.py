@@ -1,6 +1,6 @@
 """The command that downloads a table's images."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -11,6 +11,7 @@ from .options import with_shared_options
 @with_shared_options
 def fetch_images(
     data: Data,
+    options: Any,
     workers: Annotated[int, Option(help="Downloads at once.")] = 16,
     timeout: Annotated[float, Option(help="Seconds allowed for each image.")] = 30,
     max_megabytes: Annotated[float, Option(help="The largest image.")] = 20,

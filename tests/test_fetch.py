@@ -19,6 +19,13 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
         kind, _, rest = self.path[1:].partition("?")
+        if kind == "busy":
+            status, refusals, *wait = rest.split(",")
+            kind = "image"
+            if self.server.asked.count(self.path) <= int(refusals):
+                self.send_response(int(status))
+                self.send_header("Retry-After", "".join(wait))
+                return self.end_headers()
         redirects = {"moved": "/image", "loop": "/loop", "to": rest}
         self.send_response(302 if kind in redirects else 404 if kind == "gone" else 200)
         self.send_header("Location", redirects.get(kind, ""))
@@ -60,6 +67,33 @@ def test_it_fetches_lists_failures_and_resumes(meme, server, tmp_path):
     assert "6 failed" in meme.fails("fetch-images", data, "--allow-private-addresses", "--timeout", 0.5)
     assert "/moved" not in server.asked and "HTTP 404" in (data / "fetch-failures.csv").read_text()
     assert meme("featurize", data, "--encoder", "resnet50", "--allow-missing-images")["masked_images"] == 6
+
+
+def test_a_busy_server_is_asked_again_after_the_wait_that_it_names(server):
+    class Waits(list):
+        def wait(self, seconds):
+            self.append(round(max(seconds, 0)))
+
+    def get(path):
+        waits, before = Waits(), len(server.asked)
+        try:
+            outcome = Downloader(5, 1000, True, waits).get(f"{server.url}/{path}")[1:4].decode()
+        except FetchError as error:
+            outcome = str(error)
+        return outcome, waits[1:], len(server.asked) - before
+
+    assert get("busy?429,2,7") == ("PNG", [7, 7], 3)
+    assert get("busy?503,9") == ("HTTP 503, after 4 tries", [1, 2, 4], 4)
+    assert get("busy?429,1,86400") == ("HTTP 429, Retry-After 86400", [], 1)
+    assert get("gone") == ("HTTP 404", [], 1)
+
+
+def test_urls_in_a_table_of_ones_own_are_fetched(meme, server, tmp_path):
+    urls = [f"{server.url}/image?1", f"{server.url}/busy?503,1,0"]
+    write_table(table := tmp_path / "data" / "posts.csv", [["text", "photo_url"], *[["a", url] for url in urls]])
+    assert "meme fetch-images" in meme.fails("featurize", table.parent)
+    assert meme("fetch-images", table.parent, "--allow-private-addresses")["fetched"] == 2
+    assert meme("featurize", table.parent, "--encoder", "resnet50")["masked_images"] == 0
 
 
 def test_by_default_a_local_server_is_not_asked(server, tmp_path):

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import random
 
@@ -8,6 +9,7 @@ import pytest
 from pyarrow import parquet
 from samples import picture, read_lines, write_lines, write_table
 
+from meme.support import limits
 from meme.support.errors import MemeError
 from meme.tasks import DataOptions, load_dataset
 from meme.tasks.tables import csv_text
@@ -75,6 +77,62 @@ def test_random_text_survives_any_separator(tmp_path, seed):
     assert contents(tmp_path) == rows
 
 
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ['"Nice" she said', "b", "c"],
+        ['"opens', "is swallowed", 'closes"'],
+        ["a", '"never closed', "c"],
+        ['5" tall'] * 3,
+    ],
+)
+def test_a_quote_in_a_plain_tsv_is_just_a_quote(tmp_path, texts):
+    rows = [[str(index), text, "ab"[index % 2]] for index, text in enumerate(texts)]
+    (tmp_path / "train.tsv").write_text("".join("\t".join(row) + "\r\n" for row in [ROWS[0], *rows]), newline="")
+    assert contents(tmp_path) == rows
+
+
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ([["", "(free text)", "0/1"]], []),
+        ([["-", "", "-"]], [["Total", "", "4"]]),
+        ([], [["", "Sum:", "4"], [], ["Source: our own coding"]]),
+    ],
+)
+def test_units_totals_and_footnotes_are_no_data_and_are_named(tmp_path, capsys, above, below):
+    write_table(tmp_path / "train.csv", [ROWS[0], *above, *ROWS[1:], *below])
+    assert contents(tmp_path) == ROWS[1:]
+    assert "unused   in train.csv: line" in capsys.readouterr().err
+
+
+def test_a_header_of_unknown_words_is_found_below_a_title(tmp_path):
+    rows = [["a few plain words", "text"], ["some more such words", "other"]]
+    write_table(tmp_path / "a.csv", [["Coding, round 2"], ["Wording", "Kind"], *rows], ";")
+    assert [row[1:] for row in contents(tmp_path, label_column="kind")] == rows
+
+
+def test_another_encoding_is_read_when_it_is_named(meme, tmp_path):
+    (path := tmp_path / "train.csv").write_bytes("id,text,label\n1,你好,好\n".encode("gbk"))
+    assert "--encoding" in meme.fails("fetch-images", path)
+    assert contents(path, encoding="gbk") == [["1", "你好", "好"]]
+    assert "Unknown --encoding 'gbq'" in meme.fails("fetch-images", path, "--encoding", "gbq")
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.parquet", "a.xlsx"])
+def test_a_table_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 100_000)
+    rows = [["text", "label"], *[["x" * 1000, "a"]] * 200]
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(as_csv(rows).encode()))
+    parquet.write_table(pyarrow.table({"text": [row[0] for row in rows]}), tmp_path / "a.parquet")
+    book = openpyxl.Workbook()
+    for number, row in enumerate(rows):
+        book.active.append([f"{row[0]}{number}"])
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(MemeError, match="unpacks past the limit"):
+        load_dataset(tmp_path / name)
+
+
 def test_a_megabyte_cell_is_read_whole(tmp_path):
     write_table(tmp_path / "train.csv", [*ROWS, ["11", "w\n" * 500_000 + "end", "ok"]])
     assert len(contents(tmp_path)[-1][1]) == 1_000_003
@@ -95,6 +153,11 @@ def test_a_megabyte_cell_is_read_whole(tmp_path):
         ("val.jsonl", b'{"text": "a", "label": "ok"}\n{"text": \n', "line 2: not valid JSON"),
         ("val.jsonl", b'{"text": {"a": 1}, "label": "ok"}\n', "line 1: `text` holds a dict"),
         ("val.xlsx", b"not a workbook", "not a readable xlsx"),
+        ("val.xls", b"not a workbook", "not a readable xls"),
+        ("val.csv.gz", b"not packed", "not a readable gzip"),
+        ("val.json", b'[{"text": "a"},\n', "line 2: not valid JSON"),
+        ("val.json", b"[" * 40 + b"]" * 40, "nested deeper"),
+        ("val.tsv", b'id\ttext\tlabel\n1\t"a\tok\n2\tb\tok\n3\tc"\tok\n4\td\n', "line 4: a quote above"),
         ("val.parquet", b"not parquet", "not a readable Parquet"),
     ],
 )
