@@ -2,9 +2,11 @@
 
 import os
 import re
-import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from platformdirs import user_cache_path
 
 from ..support.errors import MemeError
 from ..support.files import StrPath, check_format, read_json, write_json
@@ -12,14 +14,14 @@ from .shard import FORMAT_VERSION
 from .store import Store
 
 DESCRIPTION = "encoder.json"
+GRAPHS = "int8"
+"""The subfolder of the default cache that holds models converted to int8."""
 
 
 def default_folder() -> Path:
     if chosen := os.environ.get("MEME_CACHE"):
         return Path(chosen)
-    if sys.platform == "darwin":
-        return Path.home() / "Library" / "Caches" / "meme"
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".cache") / "meme"
+    return user_cache_path("meme", appauthor=False, opinion=False)
 
 
 class Cache:
@@ -49,12 +51,18 @@ class Cache:
         return {self.child(path.parent.name).name: read_record(path) for path in paths}
 
     def describe(self, fingerprint: str, description: dict[str, Any]) -> None:
-        """Adds the description's names to those under which the fingerprint is known."""
+        """Adds the description's names and commits to those under which the fingerprint is known."""
         path = self.child(fingerprint) / DESCRIPTION
         known = read_record(path) if path.exists() else {}
-        names = {key: list(dict.fromkeys(known.get(key, []) + description[key])) for key in ("checkpoints", "specs")}
-        if any(known.get(key) != listed for key, listed in names.items()):
-            write_record(path, description | names)
+        merged = known | description
+        for key in ("checkpoints", "specs"):
+            merged[key] = list(dict.fromkeys(known.get(key, []) + description[key]))
+        merged["revisions"] = description.get("revisions", {}) | known.get("revisions", {})
+        if any(known.get(key) != merged[key] for key in ("checkpoints", "specs")):
+            write_record(path, merged)
+        elif merged["revisions"] != known.get("revisions", {}):
+            with suppress(MemeError):  # A read-only cache serves as well without the commit.
+                write_record(path, merged)
 
 
 def read_record(path: Path) -> dict[str, Any]:

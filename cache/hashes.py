@@ -2,7 +2,9 @@
 
 import os
 import stat
+import sys
 import time
+import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,21 +15,35 @@ from .cache import Cache, read_record, write_record
 
 FOLDER = "files"
 _SETTLED_SECONDS = 0.05
+_CTIME_IS_CREATION = sys.platform == "win32"
+_SAMPLED_BYTES = 4096
 
 
 def signature(path: Path | str) -> str | None:
     """Changes when the file does, even if its modification time is put back. None if there is no file."""
     try:
         status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):
+            return None
+        # Windows does not report when a file last changed, so there a sample of its bytes stands in for that.
+        change = _sample_checksum(path, status.st_size) if _CTIME_IS_CREATION else status.st_ctime_ns
     except (OSError, ValueError):
         return None
-    if not stat.S_ISREG(status.st_mode):
-        return None
+    changed_at = status.st_mtime if _CTIME_IS_CREATION else status.st_ctime
     # A file written within the file system's last tick could change again and keep its times.
     tick = 2 if status.st_mtime_ns % 10**9 == 0 else _SETTLED_SECONDS
-    if time.time() - status.st_ctime < tick:
+    if time.time() - changed_at < tick:
         return ""
-    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_ino}"
+    return f"{status.st_size}-{status.st_mtime_ns}-{change}-{status.st_ino}"
+
+
+def _sample_checksum(path: Path | str, size: int) -> int:
+    checksum = 0
+    with open(path, "rb") as file:
+        for start in (0, size // 2, max(0, size - _SAMPLED_BYTES)):
+            file.seek(start)
+            checksum = zlib.crc32(file.read(_SAMPLED_BYTES), checksum)
+    return checksum
 
 
 class FileHashes:

@@ -11,11 +11,12 @@ import numpy as np
 from ..support.errors import MemeError
 from ..support.files import PARTIAL, StrPath, write_atomically
 from . import hashes
-from .cache import Cache
+from .cache import GRAPHS, Cache
 from .shard import DamagedShardError
 from .store import Store
 
 _ABANDONED_SECONDS = 3600
+_PARTIAL_PATTERN = "." + "[0-9a-f]" * 32 + PARTIAL
 
 Needs = Mapping[tuple[str, str], set[bytes]]
 """The keys that are in use, by fingerprint and output."""
@@ -79,20 +80,28 @@ def merge_caches(sources: Sequence[StrPath], cache: StrPath | None = None) -> di
             if store.damaged:
                 raise next(iter(store.damaged.values()))
             target.describe(fingerprint, encoders[fingerprint])
-            destination = target.store(fingerprint, output)
-            _check_files(destination)
-            destination.repair()
-            for shard in store.shards:
-                if not destination.contains(shard.keys).all():
-                    write_atomically(destination.folder / shard.path.name, shard.path.read_bytes())
-                    copied += 1
-            destination.refresh()
-            destination.compact()
-        for path in source.child(hashes.FOLDER).glob("*.json"):
-            twin = target.child(hashes.FOLDER) / path.name
-            if not path.is_symlink() and (not twin.exists() or twin.stat().st_mtime < path.stat().st_mtime):
-                write_atomically(twin, path.read_bytes())
+            copied += _merge_store(store, target.store(fingerprint, output))
+        _merge_file_records(source, target)
     return {"cache": str(target.folder), "copied": copied}
+
+
+def _merge_store(source: Store, target: Store) -> int:
+    """Copies each shard that holds something new, and returns how many those were."""
+    _check_files(target)
+    target.repair()
+    new_shards = [shard for shard in source.shards if not target.contains(shard.keys).all()]
+    for shard in new_shards:
+        write_atomically(target.folder / shard.path.name, shard.path.read_bytes())
+    target.refresh()
+    target.compact()
+    return len(new_shards)
+
+
+def _merge_file_records(source: Cache, target: Cache) -> None:
+    for path in source.child(hashes.FOLDER).glob("*.json"):
+        copy = target.child(hashes.FOLDER) / path.name
+        if not path.is_symlink() and (not copy.exists() or copy.stat().st_mtime < path.stat().st_mtime):
+            write_atomically(copy, path.read_bytes())
 
 
 def prune(
@@ -105,16 +114,19 @@ def prune(
     plan: list[dict[str, Any]] = []
     rewrites = []
     for fingerprint, output, store in _stores(cache):
-        if fingerprint not in fingerprints and needs is None:
+        if fingerprint in fingerprints:
+            needed = set()
+        elif needs is not None:
+            needed = needs.get((fingerprint, output), set())
+        else:
             continue
-        needed = set() if fingerprint in fingerprints else (needs or {}).get((fingerprint, output), set())
         for shard in store.shards:
             keep = np.array([key.tobytes() in needed for key in shard.keys])
             if not keep.all():
                 rewrites.append((store, shard, shard.keys[keep]))
                 freed = round(shard.size * (1 - keep.mean()))
                 plan.append({"path": str(shard.path), "entries": int((~keep).sum()), "bytes": freed})
-    leftovers = [path for path in cache.folder.rglob(f".*{PARTIAL}") if _abandoned(path)]
+    leftovers = _leftovers(cache)
     plan += [{"path": str(path), "entries": 0, "bytes": path.lstat().st_size} for path in leftovers]
     if agreed := bool(plan) and confirm(plan):
         for store, shard, keep in rewrites:
@@ -122,6 +134,16 @@ def prune(
         for path in leftovers:
             path.unlink(missing_ok=True)
     return {"cache": str(cache.folder), "plan": plan, "deleted": agreed}
+
+
+def _leftovers(cache: Cache) -> list[Path]:
+    """The temporary files of killed writers, known by their names and by lying where a cache is written."""
+    fingerprints = list(cache.encoders())
+    if not fingerprints:
+        return []
+    folders = [cache.child(name) for name in (*fingerprints, hashes.FOLDER, GRAPHS)]
+    folders += [store.folder for _, _, store in _stores(cache)]
+    return [path for folder in folders for path in folder.glob(_PARTIAL_PATTERN) if _abandoned(path)]
 
 
 def _abandoned(path: Path) -> bool:

@@ -13,6 +13,8 @@ from ..support.errors import MemeError
 from ..support.files import KEY_BYTES, check_format, content_key, file_key, write_atomically
 
 FORMAT_VERSION = 1
+SHARD_PATTERN = "[0-9a-f]" * (2 * KEY_BYTES) + ".h5"
+"""Any other file in a store's folder is not meme's, and is neither read nor deleted."""
 _CHECKED_WHOLE_BYTES = 8 * 2**20
 
 
@@ -80,7 +82,9 @@ class Shard:
         self.keys: np.ndarray = self._dataset(file, "keys", "u1")[()]
         self.checksums: np.ndarray = self._dataset(file, "checksums", "<u4")[()]
         vectors = self._dataset(file, "vectors", "<f2", "u1")
-        self.dtype, (height, self.width), self._start = vectors.dtype, vectors.shape, vectors.id.get_offset() or 0
+        self.dtype = vectors.dtype
+        height, self.width = vectors.shape
+        self._start = vectors.id.get_offset() or 0
         self.ragged = "offsets" in file
         self.offsets: np.ndarray = self._dataset(file, "offsets", "<i8")[()] if self.ragged else np.arange(height + 1)
         count = len(self.keys)

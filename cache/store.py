@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from ..support.console import say
-from ..support.errors import MemeError
+from ..support.errors import MemeError, first_few
 from ..support.files import KEY_BYTES
-from .shard import DamagedShardError, Shard, write_shard
+from .shard import SHARD_PATTERN, DamagedShardError, Shard, write_shard
 
 SHARD_BYTES = 128 * 2**20
 SHARD_SECONDS = 30
@@ -39,7 +39,7 @@ class Store:
             raise MemeError(f"{self.folder} is a link, which could lead outside the cache. Remove it.")
         opened = {shard.path: shard for shard in self.shards}
         while True:
-            paths = sorted(self.folder.glob("*.h5"))
+            paths = sorted(self.folder.glob(SHARD_PATTERN))
             self.damaged = {path: error for path, error in self.damaged.items() if path in paths}
             try:
                 for path in paths:
@@ -68,6 +68,10 @@ class Store:
         return self._keys[self._find(self._keys) == np.arange(len(self._keys))]
 
     def _find(self, keys: Keys) -> np.ndarray:
+        """(keys,): each key's place among all shards' entries, or -1.
+
+        The index is sorted by a key's first half alone, so the loop walks on through entries that share it.
+        """
         wanted = key_array(keys)
         found = np.full(len(wanted), -1)
         pending, place = np.arange(len(wanted)), np.searchsorted(self._sorted, wanted[:, 0])
@@ -97,9 +101,8 @@ class Store:
         try:
             for owner in np.unique(owners):
                 slots = np.flatnonzero(owners == owner)
-                for slot, entry in zip(
-                    slots, self.shards[owner].read(places[slots] - self._starts[owner]), strict=True
-                ):
+                rows = places[slots] - self._starts[owner]
+                for slot, entry in zip(slots, self.shards[owner].read(rows), strict=True):
                     entries[slot] = entry
         except FileNotFoundError:
             self.refresh()
@@ -150,21 +153,27 @@ class Store:
     def compact(self) -> None:
         small = [shard for shard in self.shards if shard.size < SHARD_BYTES // 2]
         if len(small) > _SMALL_SHARDS:
-            # Only a saving: a full disk, or a prune beside it, leaves the small shards as they are.
+            # Only a saving: a full disk, a prune beside it or a shard that is in use leaves small shards as they are.
             with suppress(MemeError):
                 self.rewrite(small, key_array(np.concatenate([shard.keys for shard in small])))
 
     def rewrite(self, shards: Sequence[Shard], keep: np.ndarray) -> None:
         """Replaces `shards` with new ones that hold `keep`. The new files come first, so a kill loses nothing."""
         written = self.copy_to(self.folder, keep)
-        for shard in shards:
-            if shard.path not in written:
-                shard.path.unlink(missing_ok=True)
+        in_use = []
+        for path in [shard.path for shard in shards if shard.path not in written]:
+            try:
+                path.unlink(missing_ok=True)
+            except PermissionError:  # Windows deletes no file that a program has open.
+                in_use.append(path)
         self.refresh()
+        if in_use:
+            raise MemeError(f"Cannot delete {first_few(in_use)}. Close the programs that read it, and try again.")
 
     def copy_to(self, folder: Path, keys: Keys) -> list[Path]:
         wanted = key_array(keys)
-        wanted = wanted[np.unique(self._find(wanted), return_index=True)[1]]
+        _, in_stored_order = np.unique(self._find(wanted), return_index=True)
+        wanted = wanted[in_stored_order]
         writer = Writer(folder, seconds=float("inf"))
         for chunk, entries in self.stream(wanted):
             for key, entry in zip(chunk, entries, strict=True):
@@ -177,7 +186,8 @@ class Writer:
     """Buffers entries, and writes a shard every half minute or when one is full."""
 
     def __init__(self, folder: Path, seconds: float | None = None) -> None:
-        self.folder, self.seconds = folder, SHARD_SECONDS if seconds is None else seconds
+        self.folder = folder
+        self.seconds = SHARD_SECONDS if seconds is None else seconds
         self.written: list[Path] = []
         self._entries: dict[bytes, np.ndarray] = {}
         self._bytes, self._since = 0, time.monotonic()
