@@ -9,6 +9,8 @@ from typing import Any
 
 from ..support.errors import MemeError, check_choice
 from ..support.files import digest
+from ..support.layouts import EVERY_FILE, OPEN_CLIP, TIMM, TRANSFORMERS, Layout
+from ..support.registry import Registry
 
 PRECISIONS = ("fp32", "fp16", "bf16", "int8")
 PREPROCESSING = ("whole", "library")
@@ -16,16 +18,21 @@ PREPROCESSING = ("whole", "library")
 
 @dataclass(frozen=True)
 class EncoderKind:
+    """All that is known of an encoder without importing it."""
+
     network: str
-    """`module.Class` under `featurize/encoders`."""
+    """Its `Encoder` subclass: `package.module:Class`, or `module.Class` under `featurize/encoders`."""
     checkpoint: str
+    """The default."""
     reads: tuple[str, ...]
-    """Keys of `inputs.READERS`."""
+    """Keys of `inputs.READERS`, such as `image` and `text`."""
+    layout: Layout = EVERY_FILE
+    """The files of a checkpoint that it reads, and so that its fingerprint covers."""
     vectors: tuple[str, ...] = ("pooled",)
     """The outputs that heads take."""
     details: tuple[str, ...] = ()
     """Other outputs that are always kept."""
-    tokens: tuple[str, ...] = ("tokens",)
+    tokens: tuple[str, ...] = ()
     """The outputs that `--tokens` adds."""
     source: str | None = None
     """The encoder whose output this one reads."""
@@ -34,31 +41,52 @@ class EncoderKind:
     version: int = 1
     """Raised whenever a change to the network's code changes its output."""
 
+    @property
+    def family(self) -> str:
+        """Encoders of one family give the same vectors from the same weights, and share them in the cache."""
+        return self.network if ":" in self.network else self.network.partition(".")[0]
+
 
 _SIGLIP = "hf-hub:timm/ViT-B-16-SigLIP"
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+_VISUALBERT = "uclanlp/visualbert-vcr-coco-pre"
+_TOKENS = ("tokens",)
 _REGIONS = ("tokens", "boxes", "scores")
 
-ENCODERS: dict[str, EncoderKind] = {
-    "clip": EncoderKind("clip.Clip", _SIGLIP, ("image", "text")),
-    "clip-image": EncoderKind("clip.Clip", _SIGLIP, ("image",)),
-    "text": EncoderKind("text.Text", _MINILM, ("text",)),
-    "resnet50": EncoderKind("cnn.Cnn", "timm/resnet50.a1_in1k", ("image",)),
-    "vgg": EncoderKind("cnn.Cnn", "timm/vgg16.tv_in1k", ("image",)),
-    "efficientnet": EncoderKind("cnn.Cnn", "timm/efficientnet_b0.ra_in1k", ("image",)),
+_BUILT_IN = {
+    "clip": EncoderKind("clip.Clip", _SIGLIP, ("image", "text"), OPEN_CLIP, tokens=_TOKENS),
+    "clip-image": EncoderKind("clip.Clip", _SIGLIP, ("image",), OPEN_CLIP, tokens=_TOKENS),
+    "text": EncoderKind("text.Text", _MINILM, ("text",), TRANSFORMERS, tokens=_TOKENS),
+    "resnet50": EncoderKind("cnn.Cnn", "timm/resnet50.a1_in1k", ("image",), TIMM, tokens=_TOKENS),
+    "vgg": EncoderKind("cnn.Cnn", "timm/vgg16.tv_in1k", ("image",), TIMM, tokens=_TOKENS),
+    "efficientnet": EncoderKind("cnn.Cnn", "timm/efficientnet_b0.ra_in1k", ("image",), TIMM, tokens=_TOKENS),
     "frcnn": EncoderKind("frcnn.FasterRcnn", "torchvision", ("image",), tokens=_REGIONS),
-    "detr": EncoderKind("detr.Detr", "facebook/detr-resnet-50", ("image",), tokens=_REGIONS),
-    "visualbert": EncoderKind("visualbert.VisualBert", "uclanlp/visualbert-vcr-coco-pre", ("grounded",), source="vgg"),
-    "passages": EncoderKind("passages.Passages", _MINILM, ("pair",), details=("similarities",), tokens=()),
+    "detr": EncoderKind("detr.Detr", "facebook/detr-resnet-50", ("image",), TRANSFORMERS, tokens=_REGIONS),
+    "visualbert": EncoderKind(
+        "visualbert.VisualBert", _VISUALBERT, ("grounded",), TRANSFORMERS, tokens=_TOKENS, source="vgg"
+    ),
+    "passages": EncoderKind("passages.Passages", _MINILM, ("pair",), TRANSFORMERS, details=("similarities",)),
     "nli": EncoderKind(
-        "nli.Entailment", "facebook/bart-large-mnli", ("probe",), ("verdict", "state"), (), (), "passages"
+        "nli.Entailment",
+        "facebook/bart-large-mnli",
+        ("probe",),
+        TRANSFORMERS,
+        vectors=("verdict", "state"),
+        source="passages",
     ),
     "prompt": EncoderKind(
-        "prompt.Prompt", "google/flan-t5-large", ("question",), ("answer", "subject"), (), (), "passages", "bf16"
+        "prompt.Prompt",
+        "google/flan-t5-large",
+        ("question",),
+        TRANSFORMERS,
+        vectors=("answer", "subject"),
+        source="passages",
+        half="bf16",
     ),
-    "ner": EncoderKind("ner.Names", "dslim/bert-base-NER", ("text",), (), ("names",), ()),
-    "ocr": EncoderKind("ocr.Ocr", "rapidocr", ("image",), (), ("text",), ()),
+    "ner": EncoderKind("ner.Names", "dslim/bert-base-NER", ("text",), TRANSFORMERS, vectors=(), details=("names",)),
+    "ocr": EncoderKind("ocr.Ocr", "rapidocr", ("image",), vectors=(), details=("text",)),
 }
+ENCODERS: Registry[EncoderKind] = Registry("encoder", _BUILT_IN)
 
 
 @dataclass(frozen=True)
@@ -71,7 +99,9 @@ class EncoderSpec:
 
     @classmethod
     def parse(cls, text: str) -> EncoderSpec:
-        own, *source = re.split(rf"@(?=(?:{'|'.join(ENCODERS)})(?::|$))", text.strip(), maxsplit=1)
+        # A path may hold an @ too, so only one before an encoder's name counts.
+        any_name = "|".join(map(re.escape, ENCODERS))
+        own, *source = re.split(rf"@(?=(?:{any_name})(?::|$))", text.strip(), maxsplit=1)
         name, _, checkpoint = own.partition(":")
         check_choice("encoder", name, ENCODERS)
         if source and ENCODERS[name].source is None:
@@ -89,8 +119,8 @@ class EncoderSpec:
 
 
 def split_architecture(checkpoint: str) -> tuple[str, str]:
-    """open_clip names some checkpoints as ARCHITECTURE:TAG or ARCHITECTURE:FILE."""
-    match = re.fullmatch(r"(?!hf-hub:)([\w-]{2,}):(.+)", checkpoint)
+    """open_clip names some checkpoints as ARCHITECTURE:TAG or ARCHITECTURE[:TAG]:FILE. Gives the last part apart."""
+    match = re.fullmatch(r"(?!hf-hub:)([\w-]{2,}(?::[\w-]{2,})?):(.+)", checkpoint)
     return (match[1], match[2]) if match else ("", checkpoint)
 
 
@@ -124,7 +154,7 @@ class PinnedEncoder:
     def identity(self) -> dict[str, Any]:
         """All that changes the output. What a source contributes is in each entry's key."""
         settings = {name: getattr(self, name) for name in ("weights", "precision", "preprocess", "version")}
-        return {"family": family(self.kind), **settings}
+        return {"family": self.kind.family, **settings}
 
     @property
     def fingerprint(self) -> str:
@@ -142,7 +172,3 @@ class PinnedEncoder:
         check_choice("encoder", value["name"], ENCODERS)
         fields = {name: item for name, item in value.items() if name not in ("fingerprint", "tokens", "source")}
         return cls(**fields, source=cls.from_json(value["source"]) if value["source"] else None)
-
-
-def family(kind: EncoderKind) -> str:
-    return kind.network.partition(".")[0]

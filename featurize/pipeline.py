@@ -40,20 +40,23 @@ class Featurizer:
         engine: str = "local",
         ray_address: str | None = None,
         workers: int | None = None,
+        yes: bool = False,
     ) -> None:
+        """`yes` lets a model download checkpoints other than the defaults without asking."""
         self.cache = cache
         self.device = device
         self.keep_loaded = keep_loaded
         self.on_ray = check_choice("engine", engine, ENGINES) == "ray"
         self.ray_address = ray_address
         self.workers = workers
+        self.yes = yes
         self.encoded = 0
 
     @cached_property
     def engine(self) -> Engine:
         from .engine import Engine
 
-        return Engine(self.cache, self.device, self.keep_loaded)
+        return Engine(self.cache, self.device, self.keep_loaded, yes=self.yes)
 
     def choose(
         self,
@@ -120,7 +123,7 @@ class Featurizer:
                 "identity": encoder.identity,
                 "checkpoints": [encoder.checkpoint],
                 "specs": [str(encoder.spec)],
-                "revision": encoder.revision,
+                "revisions": {encoder.checkpoint: encoder.revision} if encoder.revision else {},
             }
             self.cache.describe(encoder.fingerprint, description)
             for job in jobs_for(corpus, encoder, tokens):

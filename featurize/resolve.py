@@ -7,7 +7,7 @@ from ..cache import Cache
 from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..tasks import Task
-from .catalog import PRECISIONS, PREPROCESSING, EncoderSpec, PinnedEncoder, family
+from .catalog import PRECISIONS, PREPROCESSING, EncoderSpec, PinnedEncoder
 from .inputs import needs_source, outputs, reads_source_tokens, slots
 from .resolved import ResolvedData
 from .weights import precision_as_run, weights_are_current
@@ -49,14 +49,15 @@ def cached_variants(
     found = []
     for description in corpus.cache.encoders().values():
         identity = dict(description["identity"])
-        same_code = identity.pop("family") == family(spec.kind) and identity["version"] == spec.kind.version
+        same_code = identity.pop("family") == spec.kind.family and identity["version"] == spec.kind.version
         wanted = identity["precision"] in own and identity["preprocess"] in preprocessing
         if same_code and wanted and checkpoint in description["checkpoints"]:
-            found.append(PinnedEncoder(spec.name, checkpoint, **identity, revision=description.get("revision")))
+            revision = description.get("revisions", {}).get(checkpoint)
+            found.append(PinnedEncoder(spec.name, checkpoint, **identity, revision=revision))
     found.sort(key=lambda encoder: (preprocessing.index(encoder.preprocess), own.index(encoder.precision)))
     source = with_source(spec, corpus.data.task).source
     for encoder in found:
-        if stale or weights_are_current(corpus.cache, checkpoint, encoder.weights) is not False:
+        if stale or weights_are_current(corpus.cache, encoder) is not False:
             sources = cached_variants(source, corpus, precisions, preprocessing, stale) if source else [None]
             yield from (replace(encoder, source=variant) for variant in sources)
 
@@ -109,7 +110,8 @@ def _not_cached(spec: EncoderSpec, alike: list[EncoderSpec], corpus: ResolvedDat
         return damage
     fix = f"Run: meme featurize {corpus.data.path} --encoder {spec}{' --tokens' * tokens}"
     if corpus.files.changed and variants:
-        cause = f"{len(corpus.files.changed):,} images have changed since they were encoded: {first_few(corpus.files.changed)}"
+        changed = corpus.files.changed
+        cause = f"{len(changed):,} images have changed since they were encoded: {first_few(changed)}"
     elif spec in alike and not variants:
         cause = f"The weights of {spec} have changed since it was featurized"
     else:

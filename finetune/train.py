@@ -12,8 +12,8 @@ from ..artifacts.arrays import State, nest, pack, under, unpack
 from ..artifacts.run import Run, is_run
 from ..cache import Cache
 from ..featurize.catalog import absolute
+from ..featurize.digests import weights_digest
 from ..featurize.resolve import cached_specs
-from ..featurize.weights import weights_digest
 from ..heads.bridge import Featurizer, ImageLedger, check_pixels, find_cached, settle_missing
 from ..heads.features import DERIVED, Features, parse_features
 from ..heads.runs import Plan, check_runs_folder, note_oddities

@@ -20,7 +20,6 @@ from ..ensemble.methods import METHODS
 from ..featurize.catalog import PinnedEncoder, absolute
 from ..featurize.inputs import reads_images
 from ..featurize.ocr import wants_ocr
-from ..featurize.weights import local_weights
 from ..heads.bridge import Featurizer, ImageLedger, check_pixels, lacking, open_data, settle_missing
 from ..heads.features import Features
 from ..heads.runs import KNOWN_NAMES
@@ -142,15 +141,8 @@ class Model:
         cache = self.featurizer.cache
         if not lacking(data, encoder, cache, tokens):
             return encoder
-        names = [
-            n
-            for d in cache.encoders().values()
-            if d["identity"]["weights"] == encoder.weights
-            for n in d["checkpoints"]
-        ]
-        here = (name for name in (encoder.checkpoint, *names) if local_weights(cache, name) == encoder.weights)
         source = encoder.source and self._usable(encoder.source, data, True)
-        encoder = replace(encoder, checkpoint=next(here, encoder.checkpoint), source=source)
+        encoder = replace(encoder, source=source)
         if encoder.precision in ("fp16", "bf16") and not self.featurizer.engine.runs_quickly(encoder.precision):
             say(f"{encoder.name} was encoded in {encoder.precision}, which is slow here; this data is encoded in fp32.")
             return replace(encoder, precision="fp32")

@@ -1,55 +1,55 @@
 """Finding a checkpoint on disk or on the Hugging Face hub."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .console import say
+from . import hub
 from .errors import MemeError
 
-_WEIGHTS = (".safetensors", ".bin", ".pth", ".pt")
-_SETTINGS = (".json", ".txt", ".model")
-_HUB_TIMEOUT_SECONDS = 8
+
+class UnavailableCheckpointError(MemeError):
+    """A checkpoint is not on this machine and cannot be downloaded."""
+
+    def __init__(self, checkpoint: str, cause: str, local_form: str) -> None:
+        """`local_form` shows the user how to name a local copy."""
+        super().__init__(checkpoint, cause, local_form)
+
+    def __str__(self) -> str:
+        checkpoint, cause, local_form = self.args
+        return f"Cannot get the checkpoint {checkpoint}: {cause}. To use a local copy, pass {local_form}."
 
 
-def checkpoint_files(location: Path) -> list[Path]:
-    """Every file that can change what the checkpoint computes."""
-    if location.is_file():
-        return [location]
-    found = [*location.glob("*"), *location.glob("1_Pooling/*")]
-    files = sorted(path for path in found if path.suffix in (*_WEIGHTS, *_SETTINGS, ".onnx") and path.is_file())
-    if any(path.suffix == ".safetensors" for path in files):
-        return [path for path in files if path.suffix not in _WEIGHTS[1:]]
-    return files
+def repository_of(checkpoint: str) -> str | None:
+    """The hub repository that `checkpoint` names; None if it is a path, whether or not anything is there."""
+    name = checkpoint.removeprefix("hf-hub:")
+    is_hub_name = re.fullmatch(r"(\w[\w.-]*/)?\w([\w.-]*\w)?", name) and "--" not in name and ".." not in name
+    return name if is_hub_name and not Path(checkpoint).exists() else None
 
 
-def find_local(checkpoint: str, weights: bool = True) -> Path | None:
-    """A local path, or a hub model that is already downloaded. Never touches the network."""
-    if Path(checkpoint).expanduser().exists():
-        return Path(checkpoint).expanduser()
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    repository = Path(HF_HUB_CACHE) / f"models--{_hub_name(checkpoint).replace('/', '--')}"
-    if not (repository / "refs" / "main").is_file():
-        return None
-    snapshot = repository / "snapshots" / (repository / "refs" / "main").read_text().strip()
-    # Weights are fetched last, so their presence means that the download finished.
-    complete = any(path.suffix in (_WEIGHTS if weights else _SETTINGS) for path in checkpoint_files(snapshot))
-    return snapshot if complete else None
+def find_local(checkpoint: str, weights: bool = True, commit: str | None = None) -> Path | None:
+    """A local path, or a hub model that is known to be downloaded whole. Never touches the network."""
+    if repository := repository_of(checkpoint):
+        return hub.complete_snapshot(repository, commit, weights)
+    path = Path(checkpoint).expanduser()
+    return path if path.exists() else None
 
 
-def locate(checkpoint: str, local_form: str, weights: bool = True) -> Path:
-    """`local_form` shows the user how to name a local copy, should the download fail."""
-    if found := find_local(checkpoint, weights):
+def locate(checkpoint: str, local_form: str, weights: bool = True, commit: str | None = None) -> Path:
+    """The checkpoint's file or folder, downloaded if need be. Without `weights`, its settings are enough."""
+    if found := find_local(checkpoint, weights, commit):
         return found
+    repository = repository_of(checkpoint)
+    if repository is None:
+        raise UnavailableCheckpointError(checkpoint, "there is no such file or folder", local_form)
     try:
-        return _download(_hub_name(checkpoint), weights)
+        return hub.download(repository, commit, weights)
     except Exception as error:
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
-        raise MemeError(
-            f"Cannot get the checkpoint {checkpoint}: it is not on this machine and the download failed ({cause}). "
-            f"To use a local copy, pass {local_form}."
-        ) from error
+        if found := hub.unchecked_snapshot(repository, commit, weights):
+            return found
+        cause = f"it is not whole on this machine, and the download failed ({_download_fault(repository, error)})"
+        raise UnavailableCheckpointError(checkpoint, cause, local_form) from error
 
 
 @contextmanager
@@ -60,26 +60,17 @@ def loading(checkpoint: str) -> Iterator[None]:
     except (MemeError, MemoryError):
         raise
     except Exception as error:
-        cause = " ".join(str(error).split())[:400]
+        cause = _one_line(error)
         raise MemeError(f"Cannot load the checkpoint {checkpoint}: {cause} Check that it suits this model.") from error
 
 
-def _hub_name(checkpoint: str) -> str:
-    return checkpoint.removeprefix("hf-hub:")
+def _download_fault(repository: str, error: Exception) -> str:
+    from huggingface_hub.errors import GatedRepoError
+
+    if isinstance(error, GatedRepoError):
+        return f"the model is gated: accept its terms at https://huggingface.co/{repository}, then run `hf auth login`"
+    return _one_line(error)
 
 
-def _download(name: str, weights: bool) -> Path:
-    from huggingface_hub import HfApi, snapshot_download
-
-    if name.startswith(("/", ".", "~")):
-        raise FileNotFoundError("no such file or folder")
-    files = [file.rfilename for file in HfApi().model_info(name, timeout=_HUB_TIMEOUT_SECONDS).siblings or []]
-    files = [file for file in files if "/" not in file or file.startswith("1_Pooling/")]
-    say(f"Downloading {name}")
-    folder = snapshot_download(name, allow_patterns=[file for file in files if file.endswith(_SETTINGS)])
-    if weights:
-        formats = ([file for file in files if file.endswith(suffix)] for suffix in _WEIGHTS)
-        if not (chosen := next(filter(None, formats), None)):
-            raise FileNotFoundError("the repository holds no PyTorch weights")
-        snapshot_download(name, allow_patterns=chosen)
-    return Path(str(folder))
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())[:600] or type(error).__name__

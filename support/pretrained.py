@@ -12,6 +12,7 @@ from .checkpoints import locate
 from .errors import MemeError, first_few
 
 _TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "spiece.model", "sentencepiece.bpe.model")
+_FEWEST_TOKENS = 26
 
 
 def load_model(model_class: Any, location: Path, unused: Sequence[str] = (), **settings: Any) -> Any:
@@ -33,7 +34,19 @@ def load_tokenizer(location: Path, published_with: str | None = None) -> Any:
             raise MemeError(f"The checkpoint {location} has no tokenizer. Save one into that folder.")
         location = locate(published_with, "a checkpoint folder that holds the tokenizer", weights=False)
     logging.set_verbosity_error()
-    return AutoTokenizer.from_pretrained(location, trust_remote_code=False, padding_side="right")
+    tokenizer = AutoTokenizer.from_pretrained(location, trust_remote_code=False, padding_side="right")
+    check_vocabulary(tokenizer, location)
+    return tokenizer
+
+
+def check_vocabulary(tokenizer: Any, location: Path) -> None:
+    """Where a vocabulary's file is absent or empty, transformers makes a tokenizer that reads every word as unknown."""
+    ordinary_tokens = len(tokenizer) - len(tokenizer.get_added_vocab())
+    if ordinary_tokens < _FEWEST_TOKENS:
+        raise MemeError(
+            f"The tokenizer in {location} has only {len(tokenizer)} tokens, so it would read every word as unknown. "
+            "Restore its vocabulary's file, or delete the folder if it was downloaded."
+        )
 
 
 def context_length(model: Any, tokenizer: Any) -> int:

@@ -7,6 +7,8 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
+from meme.support.published import COMMITS
+
 WORDS = """the a is and of not no saves steals suffers walks good bad poor day town cat dog fox owl bee ant elk yak
 hero villain victim other red blue green story true false hoax said report filler key yes what category between"""
 BERT = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
@@ -22,62 +24,119 @@ def tokenizer():
     return BertTokenizer(vocab={piece: index for index, piece in enumerate(pieces)})
 
 
-def _save(folder, model_name, config_name, seed=0, **settings):
+def bert_tokenizer(folder):
+    tokenizer().save_pretrained(folder)
+
+
+def byte_tokenizer(folder):
+    """vocab.json and merges.txt, as RoBERTa and BART have."""
+    from tokenizers import ByteLevelBPETokenizer
+
+    pieces = ByteLevelBPETokenizer()
+    special = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+    pieces.train_from_iterator([f" {WORDS}"] * 2, 600, show_progress=False, special_tokens=special)
+    folder.mkdir(parents=True, exist_ok=True)
+    pieces.save_model(str(folder))
+    return pieces.get_vocab_size()
+
+
+def unigram_tokenizer(folder, kind="T5Tokenizer", special=("<pad>", "</s>", "<unk>"), **settings):
+    """SentencePiece's vocabulary in a tokenizer.json, as T5, SigLIP and XLM-R have."""
+    import transformers
+
+    letters = string.ascii_letters + string.digits + string.punctuation
+    pieces = [*(f"▁{word}" for word in [*WORDS.split(), *string.digits]), "▁", *letters]
+    vocabulary = [(token, 0.0) for token in special] + [(piece, -1.0) for piece in pieces]
+    getattr(transformers, kind)(vocab=vocabulary, **settings).save_pretrained(folder)
+    return len(vocabulary)
+
+
+def bigbird_tokenizer(folder):
+    """A bare spiece.model that leaves white space as it is, with the published ids of its special tokens."""
+    import sentencepiece
+
+    folder.mkdir(parents=True, exist_ok=True)
+    reserved = [f"<::::>{index}" for index in range(3, 100)]
+    reserved[62:65] = "[CLS]", "[SEP]", "[MASK]"
+    with (folder / "spiece.model").open("wb") as file:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter([*WORDS.split(), *string.ascii_letters, *string.digits, *string.punctuation] * 2),
+            model_writer=file,
+            model_type="bpe",
+            vocab_size=400,
+            hard_vocab_limit=False,
+            normalization_rule_name="identity",
+            character_coverage=1.0,
+            pad_id=0,
+            eos_id=1,
+            bos_id=2,
+            unk_id=100,
+            user_defined_symbols=reserved,
+            minloglevel=2,
+        )
+    return 400
+
+
+def _save(folder, model_name, config_name, vocab_size=None, seed=0, pad_token_id=0, **settings):
     import transformers
 
     torch.manual_seed(seed)
-    words = tokenizer()
-    config = getattr(transformers, config_name)(vocab_size=len(words), pad_token_id=0, **settings)
-    getattr(transformers, model_name)(config).save_pretrained(folder)
-    words.save_pretrained(folder)
+    settings |= {"vocab_size": vocab_size or len(tokenizer()), "pad_token_id": pad_token_id}
+    getattr(transformers, model_name)(getattr(transformers, config_name)(**settings)).save_pretrained(folder)
 
 
 def bert(folder, seed=0):
-    _save(folder, "BertModel", "BertConfig", seed, max_position_embeddings=96, initializer_range=0.1, **BERT)
+    bert_tokenizer(folder)
+    _save(folder, "BertModel", "BertConfig", seed=seed, max_position_embeddings=96, initializer_range=0.1, **BERT)
+
+
+def multilingual_bert(folder):
+    size = unigram_tokenizer(folder, "XLMRobertaTokenizer", ("<s>", "<pad>", "</s>", "<unk>", "<mask>"))
+    _save(folder, "BertModel", "BertConfig", size, max_position_embeddings=96, initializer_range=0.1, **BERT)
+
+
+def roberta(folder):
+    sizes = {"max_position_embeddings": 98, "type_vocab_size": 1, "initializer_range": 0.1}
+    _save(folder, "RobertaModel", "RobertaConfig", byte_tokenizer(folder), pad_token_id=1, **sizes, **BERT)
 
 
 def entailment(folder):
     sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 32}
     both = {f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in sizes.items()}
-    special = {"bos_token_id": 2, "eos_token_id": 3, "decoder_start_token_id": 3}
-    _save(folder, "BartForSequenceClassification", "BartConfig", d_model=32, init_std=0.2, **both, **special)
-    tokenizer().__class__(
-        vocab=tokenizer().get_vocab(), model_input_names=["input_ids", "attention_mask"]
-    ).save_pretrained(folder)
+    settings = {"pad_token_id": 1, "d_model": 32, "init_std": 0.2, **both}
+    _save(folder, "BartForSequenceClassification", "BartConfig", byte_tokenizer(folder), **settings)
 
 
 def t5(folder):
     sizes = {"d_model": 32, "d_kv": 16, "d_ff": 32, "num_layers": 3, "num_heads": 2, "feed_forward_proj": "gated-gelu"}
-    _save(folder, "T5ForConditionalGeneration", "T5Config", decoder_start_token_id=0, **sizes)
+    size = unigram_tokenizer(folder, extra_ids=0)
+    _save(folder, "T5ForConditionalGeneration", "T5Config", size, decoder_start_token_id=0, **sizes)
 
 
 def ner(folder):
+    bert_tokenizer(folder)
     _save(folder, "BertForTokenClassification", "BertConfig", id2label=dict(enumerate(["O", "B-PER", "I-PER"])), **BERT)
 
 
 def visualbert(folder, width=512):
-    _save(
-        folder,
-        "VisualBertForPreTraining",
-        "VisualBertConfig",
-        visual_embedding_dim=width,
-        initializer_range=0.1,
-        **BERT,
-    )
+    """It has no tokenizer of its own."""
+    settings = {"visual_embedding_dim": width, "initializer_range": 0.1}
+    _save(folder, "VisualBertForPreTraining", "VisualBertConfig", **settings, **BERT)
 
 
 def bigbird(folder):
-    sparse = {"block_size": 16, "num_random_blocks": 1, "max_position_embeddings": 2048, "sep_token_id": 3}
-    _save(folder, "BigBirdForPreTraining", "BigBirdConfig", initializer_range=0.1, **sparse, **BERT)
+    sparse = {"block_size": 16, "num_random_blocks": 1, "max_position_embeddings": 2048, "initializer_range": 0.1}
+    _save(folder, "BigBirdForPreTraining", "BigBirdConfig", bigbird_tokenizer(folder), **sparse, **BERT)
 
 
-def clip(folder):
+def clip(folder, **settings):
     import open_clip
 
     config = {
         "embed_dim": 24,
         "vision_cfg": {"image_size": 32, "layers": 1, "width": 32, "patch_size": 8, "head_width": 16},
         "text_cfg": {"context_length": 24, "vocab_size": 49408, "width": 16, "heads": 2, "layers": 1},
+        **settings,
     }
     torch.manual_seed(0)
     save_clip(folder, open_clip.CLIP(**config), config)
@@ -86,15 +145,16 @@ def clip(folder):
 def siglip(folder):
     import open_clip
 
-    text = {"context_length": 16, "vocab_size": len(tokenizer()), "width": 32, "heads": 2, "layers": 1}
+    size = unigram_tokenizer(folder, extra_ids=0, pad_token="</s>")
+    text = {"context_length": 16, "vocab_size": size, "width": 32, "heads": 2, "layers": 1}
+    text |= {"hf_tokenizer_name": "nobody/nothing", "tokenizer_kwargs": {"clean": "canonicalize"}}
     config = {
         "embed_dim": 64,
         "vision_cfg": {"image_size": 160, "timm_model_name": "test_vit", "timm_pool": "map", "timm_proj": "none"},
-        "text_cfg": text | {"no_causal_mask": True, "pool_type": "last", "hf_tokenizer_name": "nobody/nothing"},
+        "text_cfg": text | {"no_causal_mask": True, "pool_type": "last"},
     }
     torch.manual_seed(0)
     save_clip(folder, open_clip.CustomTextCLIP(**config), config | {"custom_text": True}, resize_mode="squash")
-    tokenizer().save_pretrained(folder)
 
 
 def save_clip(folder, model, config, **preprocess):
@@ -170,7 +230,10 @@ STAND_INS = {
     "timm/ViT-B-16-SigLIP": siglip,
     "tests/clip": clip,
     "sentence-transformers/all-MiniLM-L6-v2": bert,
-    "FacebookAI/roberta-base": bert,
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": multilingual_bert,
+    "timm/vit_base_patch32_clip_224.openai": lambda folder: clip(folder, quick_gelu=True),
+    "google-bert/bert-base-uncased": bert,
+    "FacebookAI/roberta-base": roberta,
     "timm/resnet50.a1_in1k": lambda folder: cnn(folder, "test_resnet"),
     "timm/vgg16.tv_in1k": lambda folder: cnn(folder, "resnet10t"),
     "timm/efficientnet_b0.ra_in1k": lambda folder: cnn(folder, "test_efficientnet"),
@@ -186,11 +249,21 @@ STAND_INS = {
 
 
 def snapshot(hub, name):
-    return Path(hub, f"models--{name.replace('/', '--')}", "snapshots", "small")
+    return Path(hub, f"models--{name.replace('/', '--')}", "snapshots", COMMITS.get(name, "5" * 40))
 
 
 def fill_hub(hub):
     for name, write in STAND_INS.items():
         write(snapshot(hub, name))
-        (refs := snapshot(hub, name).parents[1] / "refs").mkdir()
-        (refs / "main").write_text("small")
+        mark_as_downloaded(snapshot(hub, name))
+
+
+def mark_as_downloaded(folder):
+    """Leaves what a whole download leaves beside a snapshot: its branch and its list of files."""
+    from huggingface_hub._tree_cache import TreeCacheEntry, write_tree_cache
+
+    repository = folder.parents[1]
+    (repository / "refs").mkdir(exist_ok=True)
+    (repository / "refs" / "main").write_text(folder.name)
+    files = {path.name: TreeCacheEntry(path.stat().st_size, "0" * 40) for path in folder.iterdir()}
+    write_tree_cache(str(repository), folder.name, files)

@@ -38,7 +38,7 @@ def no_gradients():
 
 
 def stored(data, encoder, **settings):
-    fingerprint = featurize(data, [encoder], tokens=True, device="cpu", **settings)["encoders"][0]["fingerprint"]
+    fingerprint = featurize(data, [encoder], tokens=True, precision="fp32", **settings)["encoders"][0]["fingerprint"]
     return lambda output, key: Cache().store(fingerprint, output).read([key])[0].astype(np.float32)
 
 
@@ -60,7 +60,7 @@ def test_clip(hub, few, name):
         read("text-pooled", content_key(text)),
         model.encode_text(open_clip.get_tokenizer(f"local-dir:{hub(name)}")([text]))[0],
     )
-    assert len(read("text-tokens", content_key(text))) == 7
+    assert len(read("text-tokens", content_key(text))) == (7 if name == "tests/clip" else 6)  # T5 has no opening mark.
     assert len(read("image-tokens", file_key(path))) == (16 if name == "tests/clip" else 100)
 
 
@@ -155,8 +155,8 @@ def test_frcnn_keeps_the_best_regions_even_where_nothing_is_detected(hub, tmp_pa
 
 def test_visualbert_and_its_key(hub, meme, few):
     text, image = "the dog is bad 1", file_key(few / "img/1.png")
-    encoder = meme("featurize", few, "--encoder", "visualbert", "--device", "cpu")["encoders"][0]
-    source = meme("featurize", few, "--encoder", "vgg")["encoders"][0]["fingerprint"]
+    encoder = meme("featurize", few, "--encoder", "visualbert", "--precision", "fp32")["encoders"][0]
+    source = meme("featurize", few, "--encoder", "vgg", "--precision", "fp32")["encoders"][0]["fingerprint"]
     grid = torch.tensor(Cache().store(source, "image-tokens").read([image])[0]).float()[None]
     model = transformers.VisualBertModel.from_pretrained(hub("uclanlp/visualbert-vcr-coco-pre"))
     expected = model(**checkpoints.tokenizer()(text, return_tensors="pt"), visual_embeds=grid).pooler_output[0]
@@ -174,11 +174,13 @@ def test_visualbert_and_its_key(hub, meme, few):
 
 def test_entailment_and_prompt(hub, tmp_path):
     data = open_data(roles_data(tmp_path / "roles", 3, 2, 1), Cache())[0]
-    text, entity, words = data.contexts[0], data.queries[0], checkpoints.tokenizer()
+    text, entity = data.contexts[0], data.queries[0]
+    words = transformers.AutoTokenizer.from_pretrained(hub("facebook/bart-large-mnli"))
     model = transformers.AutoModelForSequenceClassification.from_pretrained(hub("facebook/bart-large-mnli"))
     logits = model(words(text, f"{entity} is good.", return_tensors="pt")["input_ids"]).logits[0]
     agree(stored(data.path, "nli")("probe-verdict", content_key(text, f"{entity} is good.")), logits.log_softmax(0))
     question = data.task.question.format(context=text, query=entity)
+    words = transformers.AutoTokenizer.from_pretrained(hub("google/flan-t5-large"))
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(hub("google/flan-t5-large"))
     found = model(
         words(question, return_tensors="pt")["input_ids"],
@@ -188,7 +190,7 @@ def test_entailment_and_prompt(hub, tmp_path):
     read = stored(data.path, "prompt")
     answer = model.decoder.final_layer_norm(found.decoder_hidden_states[2])[0, 0]
     agree(read("question-answer", content_key(question, entity)), answer)
-    place = max(index for index, piece in enumerate(["[CLS]", *words.tokenize(question)]) if piece == entity)
+    place = max(index for index, piece in enumerate(words.tokenize(question)) if piece == f"▁{entity}")
     agree(read("question-subject", content_key(question, entity)), found.encoder_last_hidden_state[0, place])
 
 
@@ -205,7 +207,7 @@ def test_half_precision_is_near_full(hub, tmp_path, name, precision):
     spec = f"frcnn:{hub('torchvision/frcnn') / 'frcnn.pth'}" if name == "frcnn" else name
     found = []
     for each in ("fp32", precision):
-        featurize(data, [spec], device="cpu", precision=each, cache=tmp_path / each)
+        featurize(data, [spec], precision=each, cache=tmp_path / each)
         found.append(np.nan_to_num(load_vectors(data, spec, split="val", cache=tmp_path / each).X))
     assert cosine(*found) > (0.9 if name == "frcnn" else 0.98)  # Rounding can change which regions are kept.
 
@@ -226,7 +228,7 @@ def test_reading_order():
 
 @pytest.mark.parametrize("encoder", ["clip", "clip:tests/clip", "text"])
 def test_int8_is_near_and_has_its_own_fingerprint(few, encoder):
-    results = [featurize(few, [encoder], precision=precision, cache=precision) for precision in ("fp32", "int8")]
+    results = [featurize(few, [encoder], device="cpu", precision=each, cache=each) for each in ("fp32", "int8")]
     assert results[0]["encoders"][0]["fingerprint"] != results[1]["encoders"][0]["fingerprint"]
     exact, rough = (load_vectors(few, encoder, cache=precision) for precision in ("fp32", "int8"))
     assert all(cosine(exact.X[:, part], rough.X[:, part]) > 0.98 for part in exact.columns.values())

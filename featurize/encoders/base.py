@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -14,7 +15,7 @@ from torch.nn import functional
 
 from ...cache import Cache
 from ...support.checkpoints import locate
-from ...support.device import DTYPES
+from ...support.device import DTYPES, computing
 from ...support.errors import MemeError
 from ..catalog import PinnedEncoder
 
@@ -32,28 +33,59 @@ class Squash:
     interpolation: str = "bicubic"
 
     def __call__(self, image: Image.Image) -> torch.Tensor:
+        """(height, width, 3) bytes."""
         pixels = torch.from_numpy(np.array(image))[None].permute(0, 3, 1, 2)
         mode = "bilinear" if self.interpolation == "bilinear" else "bicubic"
         return functional.interpolate(pixels, self.size, mode=mode, antialias=True)[0].permute(1, 2, 0)
 
 
 class Encoder(ABC):
+    """A frozen network. A subclass writes `load` and `encode`, and one line of `catalog.ENCODERS` names it."""
+
     batch_size: ClassVar[Mapping[str, int]] = {"image": 8, "text": 32}
     """Inputs in a step on a CPU, by modality."""
     supports_int8: ClassVar[bool] = False
+
     transform: Callable[[Image.Image], torch.Tensor]
+    """From an RGB image to one row of a batch. An encoder of images sets it in `load`."""
     mean: Sequence[float]
     std: Sequence[float]
+    """By colour, for `normalised`."""
 
-    def __init__(self, encoder: PinnedEncoder, location: Path, device: torch.device, cache: Cache) -> None:
-        self.encoder, self.device, self.cache = encoder, device, cache
-        self.whole = encoder.preprocess == "whole"
+    def __init__(self, pinned: PinnedEncoder, location: Path, device: torch.device, cache: Cache) -> None:
+        self.pinned = pinned
+        self.device = device
+        self.cache = cache
+        self.whole = pinned.preprocess == "whole"
         self.keep_tokens = False
         self.load(location)
 
+    @abstractmethod
+    def load(self, location: Path) -> None:
+        """Reads the checkpoint's file or folder."""
+
+    @abstractmethod
+    def encode(self, modality: str, batch: Any) -> Outputs:
+        """`batch` is a list of texts, or what `transform` gave for each image, stacked where the shapes agree."""
+
+    @classmethod
+    def origin(cls, checkpoint: str) -> str:
+        """The path or hub name that a checkpoint's name stands for."""
+        return checkpoint
+
+    @classmethod
+    def local_form(cls, name: str) -> str:
+        """How a user names a local checkpoint."""
+        return f"{name}:/path/to/folder"
+
+    @classmethod
+    def check_checkpoint(cls, checkpoint: str) -> None:
+        """Refuses a name that does not settle what the model computes. Models already trained on it are not asked."""
+        return
+
     @classmethod
     def locate(cls, name: str, checkpoint: str) -> Path:
-        return locate(checkpoint, f"{name}:/path/to/folder")
+        return locate(cls.origin(checkpoint), cls.local_form(name))
 
     @classmethod
     def precision_for(cls, name: str, asked: str) -> str:
@@ -61,41 +93,47 @@ class Encoder(ABC):
             raise MemeError(f"The encoder {name} has no int8 form. Featurize it without --precision int8.")
         return asked
 
-    @abstractmethod
-    def load(self, location: Path) -> None: ...
-
-    @abstractmethod
-    def encode(self, modality: str, batch: Any) -> Outputs: ...
-
     def sort_key(self, payload: Any) -> Any:
         """Inputs of like length share a batch, the longest first."""
         return -len(str(payload))
 
+    def compute(self, modality: str, batch: Any, tokens: bool = False, precision: str | None = None) -> Outputs:
+        """`encode` with no gradients, by default at the pinned precision."""
+        self.keep_tokens = tokens
+        with torch.inference_mode(), computing(self.device, precision or self.pinned.precision):
+            return self.encode(modality, batch)
+
     def place(self, module: _Module) -> _Module:
+        """Freezes a module and moves it to the device."""
         module = module.eval().requires_grad_(False).to(self.device)
-        # Autocast would otherwise convert these weights again at every step.
-        for layer in module.modules():
-            if isinstance(layer, nn.Linear | nn.Conv2d) and self.encoder.precision in ("fp16", "bf16"):
-                layer.to(DTYPES[self.encoder.precision])
+        if self.pinned.precision in ("fp16", "bf16"):
+            # Autocast would otherwise convert these weights again at every step.
+            for layer in module.modules():
+                if isinstance(layer, nn.Linear | nn.Conv2d):
+                    layer.to(DTYPES[self.pinned.precision])
         return module
 
     def normalised(self, batch: torch.Tensor) -> torch.Tensor:
-        """Bytes from `Squash` are scaled on the device. A library's own transform has done so already."""
+        """(images, 3, height, width) on the device. Bytes from `Squash` are scaled there; a library's come scaled."""
         batch = batch.to(self.device, non_blocking=True)
         if batch.dtype != torch.uint8:
             return batch
-        if not hasattr(self, "_scale"):
-            mean, std = (torch.tensor(values, device=self.device) for values in (self.mean, self.std))
-            self._scale, self._shift = 1 / (255 * std), -mean / std
-        return torch.addcmul(self._shift, batch, self._scale).permute(0, 3, 1, 2)
+        scale, shift = self._scale_and_shift
+        return torch.addcmul(shift, batch, scale).permute(0, 3, 1, 2)
+
+    @cached_property
+    def _scale_and_shift(self) -> tuple[torch.Tensor, torch.Tensor]:
+        mean = torch.tensor(self.mean, device=self.device)
+        std = torch.tensor(self.std, device=self.device)
+        return 1 / (255 * std), -mean / std
 
     def runnable(self, name: str, tower: nn.Module) -> Callable[..., Sequence[torch.Tensor]]:
         """The tower itself, or its int8 form."""
-        if self.encoder.precision != "int8":
+        if self.pinned.precision != "int8":
             return tower
         from .int8 import Int8Tower
 
-        return Int8Tower(tower, f"{self.encoder.fingerprint}-{name}")
+        return Int8Tower(tower, f"{self.pinned.fingerprint}-{name}")
 
 
 def text_entry(text: str) -> torch.Tensor:

@@ -11,28 +11,12 @@ from open_clip.transform import PreprocessCfg, image_transform_v2
 from torch import nn
 
 from ...support.checkpoints import locate
-from ...support.errors import MemeError
-from ..catalog import split_architecture
+from ...support.layouts import OPEN_CLIP, file_names
 from .base import Encoder, Outputs, Squash
+from .open_clip_names import Listed
 from .windows import encode_in_windows
 
 _CONFIG = "open_clip_config.json"
-
-
-def _built_in(checkpoint: str) -> tuple[str, str]:
-    """The architecture and the tag or file, for a model that open_clip lists; else two empty strings."""
-    architecture, weights = split_architecture(checkpoint)
-    if not architecture:
-        architecture, _, weights = checkpoint.partition("/")
-    if architecture not in open_clip.list_models():
-        return "", ""
-    tags = open_clip.list_pretrained_tags_by_model(architecture)
-    weights = weights or (tags[0] if len(tags) == 1 else "")
-    if weights not in tags and not Path(weights).is_file():
-        raise MemeError(
-            f"Name the weights of {architecture}, as clip:{architecture}:TAG or :FILE. Tags: {', '.join(tags)}."
-        )
-    return architecture, weights
 
 
 class _ImageTower(nn.Module):
@@ -41,6 +25,7 @@ class _ImageTower(nn.Module):
         self.visual, self.tokens = visual, tokens
 
     def forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        """(images, width) vectors, and with tokens also (images, patches, token width)."""
         if not self.tokens:
             return (self.visual(pixels),)
         found = self.visual.forward_intermediates(pixels, indices=1, normalize_intermediates=True)
@@ -53,6 +38,7 @@ class _TextTower(nn.Module):
         self.model, self.tokens = model, tokens
 
     def forward(self, ids: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        """(texts, width) vectors, and with tokens also (texts, positions, token width)."""
         text = getattr(self.model, "text", self.model)
         if not self.tokens and getattr(text, "pool_type", None) == "last":
             # SigLIP reads only its last position, so the last feed-forward layer can skip the rest.
@@ -70,60 +56,34 @@ class Clip(Encoder):
     supports_int8 = True
 
     @classmethod
-    def locate(cls, name: str, checkpoint: str) -> Path:
-        architecture, weights = _built_in(checkpoint)
-        if not architecture:
-            return super().locate(name, checkpoint)
-        if Path(weights).is_file():
-            return Path(weights)
-        repository = open_clip.get_pretrained_cfg(architecture, weights).get("hf_hub", "").rpartition("/")[0]
-        return locate(repository or checkpoint, f"{name}:{architecture}:/path/to/weights")
+    def origin(cls, checkpoint: str) -> str:
+        listed = Listed.parse(checkpoint)
+        return listed.origin if listed else checkpoint
+
+    @classmethod
+    def local_form(cls, name: str) -> str:
+        return f"{name}:/path/to/folder or {name}:ARCHITECTURE:TAG:/path/to/weights"
+
+    @classmethod
+    def check_checkpoint(cls, checkpoint: str) -> None:
+        if listed := Listed.parse(checkpoint):
+            listed.check_unambiguous()
 
     def load(self, location: Path) -> None:
-        architecture, tag = _built_in(self.encoder.checkpoint)
-        if architecture:
-            published = open_clip.get_pretrained_cfg(architecture, tag)
-            weights = location if location.is_file() else _weights_file(location)
-            model: Any = open_clip.create_model(
-                architecture,
-                str(weights),
-                # OpenAI's weights need QuickGELU whether or not the architecture's name says so.
-                force_quick_gelu=published.get("quick_gelu", False),
-                force_preprocess_cfg={k: published[k] for k in vars(PreprocessCfg()) if k in published},
-                require_pretrained=True,
-            )
-            text_config = (open_clip.get_model_config(architecture) or {})["text_cfg"]
-        else:
-            model = open_clip.create_model(f"local-dir:{location}", require_pretrained=True)
-            text_config = json.loads((location / _CONFIG).read_bytes())["model_cfg"]["text_cfg"]
-        self.tokenizer = self._tokenizer(location, architecture, text_config)
+        listed = Listed.parse(self.pinned.checkpoint)
+        model, config = _listed_model(listed, location) if listed else _folder_model(location)
+        self.tokenizer = _tokenizer(location, listed, config["text_cfg"])
         self.model = self.place(model)
-        config = PreprocessCfg(**model.visual.preprocess_cfg)
-        self.mean, self.std = config.mean, config.std
-        size = (config.size, config.size) if isinstance(config.size, int) else (config.size[0], config.size[1])
-        library: Any = image_transform_v2(config, is_train=False)
-        self.transform = Squash(size, config.interpolation) if self.whole else library
-        self.towers = {
-            (name, tokens): self.runnable(f"{name}-{'tokens' if tokens else 'pooled'}", tower)
-            for tokens in (False, True)
-            for name, tower in (("image", _ImageTower(model.visual, tokens)), ("text", _TextTower(model, tokens)))
-        }
-        causal = isinstance(model, open_clip.CLIP) and model.attn_mask is not None and model.text_pool_type == "argmax"
-        self.trims_padding = causal and self.encoder.precision != "int8"
-
-    def _tokenizer(self, location: Path, architecture: str, text_config: dict[str, Any]) -> Any:
-        if not (name := text_config.get("hf_tokenizer_name")):
-            return open_clip.get_tokenizer(architecture or f"local-dir:{location}")
-        # open_clip's own look-up asks the hub for a config.json that many of these repositories lack.
-        here = (location / "tokenizer_config.json").is_file()
-        folder = location if here else locate(name, "a checkpoint folder that holds the tokenizer", weights=False)
-        settings = text_config.get("tokenizer_kwargs", {})
-        return HFTokenizer(
-            str(folder),
-            context_length=text_config.get("context_length", 77),
-            tokenizer_mode=text_config.get("tokenizer_mode"),
-            **settings | {"trust_remote_code": False},
-        )
+        preprocessing = PreprocessCfg(**model.visual.preprocess_cfg)
+        self.mean, self.std = preprocessing.mean, preprocessing.std
+        library: Any = image_transform_v2(preprocessing, is_train=False)
+        self.transform = _squash(preprocessing) if self.whole else library
+        self.towers = {}
+        for tokens, outputs in ((False, "pooled"), (True, "tokens")):
+            self.towers["image", tokens] = self.runnable(f"image-{outputs}", _ImageTower(model.visual, tokens))
+            self.towers["text", tokens] = self.runnable(f"text-{outputs}", _TextTower(model, tokens))
+        has_mask = isinstance(model, open_clip.CLIP) and model.attn_mask is not None
+        self.is_causal = has_mask and model.text_pool_type == "argmax"
 
     def encode(self, modality: str, batch: Any) -> Outputs:
         if modality == "image":
@@ -134,21 +94,63 @@ class Clip(Encoder):
         return encode_in_windows(batch, lambda text: len(self.tokenizer.encode(text)), limit, self._encode_texts)
 
     def _encode_texts(self, texts: list[str]) -> tuple[torch.Tensor, list[torch.Tensor]]:
-        ids = self.tokenizer(texts)
+        """(texts, width) vectors, and each text's (tokens, width) states if they are kept."""
+        ids = self.tokenizer(texts).to(self.device)
         lengths = [len(self.tokenizer.encode(text, add_special_tokens=True)) for text in texts]
         tower = self.towers["text", self.keep_tokens]
-        if self.trims_padding and isinstance(tower, nn.Module):
+        if self.is_causal and isinstance(tower, nn.Module):
             # Under a causal mask nothing after the last real token can change the result.
             end = max(lengths)
             shortened = {
                 "model.positional_embedding": self.model.positional_embedding[:end],
                 "model.attn_mask": self.model.attn_mask[:end, :end],
             }
-            pooled, *states = torch.func.functional_call(tower, shortened, ids[:, :end].to(self.device))
+            found = torch.func.functional_call(tower, shortened, ids[:, :end])
         else:
-            pooled, *states = tower(ids.to(self.device))
-        return pooled, [row[:length] for row, length in zip(states[0], lengths, strict=True)] if states else []
+            found = tower(ids)
+        if not self.keep_tokens:
+            return found[0], []
+        pooled, states = found
+        return pooled, [row[:length] for row, length in zip(states, lengths, strict=True)]
 
 
-def _weights_file(folder: Path) -> Path:
-    return [*folder.glob("open_clip*.safetensors"), *folder.glob("open_clip*.bin")][0]
+def _listed_model(listed: Listed, location: Path) -> tuple[Any, dict[str, Any]]:
+    weights = location if location.is_file() else location / OPEN_CLIP.weights_read(file_names(location))[0]
+    model = open_clip.create_model(
+        listed.architecture,
+        str(weights),
+        force_quick_gelu=listed.quick_gelu,
+        force_preprocess_cfg=listed.preprocessing,
+        require_pretrained=True,
+    )
+    return model, listed.config
+
+
+def _folder_model(folder: Path) -> tuple[Any, dict[str, Any]]:
+    model = open_clip.create_model(f"local-dir:{folder}", require_pretrained=True)
+    return model, json.loads((folder / _CONFIG).read_bytes())["model_cfg"]
+
+
+def _squash(preprocessing: PreprocessCfg) -> Squash:
+    size = preprocessing.size
+    height, width = (size, size) if isinstance(size, int) else size
+    return Squash((height, width), preprocessing.interpolation)
+
+
+def _tokenizer(location: Path, listed: Listed | None, text_config: dict[str, Any]) -> Any:
+    name = text_config.get("hf_tokenizer_name")
+    if not name:
+        return open_clip.get_tokenizer(listed.architecture if listed else f"local-dir:{location}")
+    from ...support.pretrained import check_vocabulary
+
+    # open_clip's own look-up asks the hub for a config.json that many of these repositories lack.
+    is_here = (location / "tokenizer_config.json").is_file()
+    folder = location if is_here else locate(name, "a checkpoint folder that holds the tokenizer", weights=False)
+    tokenizer = HFTokenizer(
+        str(folder),
+        context_length=text_config.get("context_length", 77),
+        tokenizer_mode=text_config.get("tokenizer_mode"),
+        **text_config.get("tokenizer_kwargs", {}) | {"trust_remote_code": False},
+    )
+    check_vocabulary(tokenizer.tokenizer, folder)
+    return tokenizer

@@ -31,6 +31,5 @@ class Detr(Detector):
     def detect(self, batch: torch.Tensor) -> list[Regions]:
         found = self.model(pixel_values=self.normalised(batch))
         scores = found.logits.float().softmax(-1)[..., :-1].amax(-1)
-        return list(
-            zip(found.last_hidden_state, box_convert(found.pred_boxes.float(), "cxcywh", "xyxy"), scores, strict=True)
-        )
+        boxes = box_convert(found.pred_boxes.float(), "cxcywh", "xyxy")
+        return list(zip(found.last_hidden_state, boxes, scores, strict=True))

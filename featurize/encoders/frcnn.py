@@ -9,7 +9,8 @@ from torchvision.models.detection import FasterRCNN, FasterRCNN_ResNet50_FPN_Wei
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.ops import FrozenBatchNorm2d, nms
 
-from ...support.errors import MemeError
+from ...support.checkpoints import UnavailableCheckpointError
+from ...support.console import say
 from .base import Squash
 from .regions import SIDE, Detector, Regions
 
@@ -22,19 +23,18 @@ class FasterRcnn(Detector):
 
     @classmethod
     def locate(cls, name: str, checkpoint: str) -> Path:
-        advice = f"To use a local copy, pass {name}:/path/to/{Path(_PUBLISHED.url).name}."
+        local_form = f"{name}:/path/to/{Path(_PUBLISHED.url).name}"
         if checkpoint != "torchvision":
             if not Path(checkpoint).is_file():
-                raise MemeError(f"Cannot get the checkpoint {checkpoint}: it is not a file. {advice}")
+                raise UnavailableCheckpointError(checkpoint, "it is not a file", local_form)
             return Path(checkpoint)
         path = Path(torch.hub.get_dir(), "checkpoints", Path(_PUBLISHED.url).name)
         try:
             if not path.is_file():
+                say(f"Downloading {_PUBLISHED} ({_PUBLISHED.meta['_file_size']:.0f} MiB).")
                 _PUBLISHED.get_state_dict(check_hash=True)
         except OSError as error:
-            raise MemeError(
-                f"Cannot get the checkpoint {_PUBLISHED}: the download failed ({error}). {advice}"
-            ) from error
+            raise UnavailableCheckpointError(str(_PUBLISHED), f"the download failed ({error})", local_form) from error
         return path
 
     def load(self, location: Path) -> None:
@@ -61,10 +61,10 @@ class FasterRcnn(Detector):
         features = heads.box_head(heads.box_roi_pool(maps, proposals, images.image_sizes))
         scores = heads.box_predictor(features)[0].float().softmax(1)[:, 1:].amax(1)
         counts = [len(boxes) for boxes in proposals]
+        sides = torch.tensor([width, height, width, height], device=self.device)
         regions = []
-        for boxes, own_features, own_scores in zip(
-            proposals, features.split(counts), scores.split(counts), strict=True
-        ):
+        per_image = zip(proposals, features.split(counts), scores.split(counts), strict=True)
+        for boxes, own_features, own_scores in per_image:
             kept = nms(boxes, own_scores, 0.5)
-            regions.append((own_features[kept], boxes[kept] / frame[0, [2, 3, 2, 3]], own_scores[kept]))
+            regions.append((own_features[kept], boxes[kept] / sides, own_scores[kept]))
         return regions

@@ -6,10 +6,11 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
-from ...cache.cache import default_folder
+from ...cache.cache import GRAPHS, default_folder
 from ...support.console import say
 from ...support.errors import require_extra
 from ...support.files import write_atomically
@@ -20,7 +21,8 @@ class Int8Tower:
 
     def __init__(self, tower: nn.Module, name: str) -> None:
         require_extra("onnx", "--precision int8", "onnx", "onnxruntime", "onnxscript")
-        self.tower, self.path = tower, default_folder() / "int8" / f"{name}.onnx"
+        self.tower = tower
+        self.path = default_folder() / GRAPHS / f"{name}.onnx"
         self.session: Any = None
 
     def __call__(self, *inputs: torch.Tensor) -> list[torch.Tensor]:
@@ -34,14 +36,11 @@ class Int8Tower:
             self.session = onnxruntime.InferenceSession(self.path, options, providers=["CPUExecutionProvider"])
         names = [given.name for given in self.session.get_inputs()]
         # Scales are chosen from each call's values, so one input a call keeps a vector independent of its batch.
-        rows = [
-            self.session.run(
-                None,
-                {name: values[row : row + 1].contiguous().numpy() for name, values in zip(names, inputs, strict=True)},
-            )
-            for row in range(len(inputs[0]))
-        ]
-        return [torch.cat([torch.from_numpy(array) for array in arrays]) for arrays in zip(*rows, strict=True)]
+        rows = []
+        for row in range(len(inputs[0])):
+            one_input = [values[row : row + 1].contiguous().numpy() for values in inputs]
+            rows.append(self.session.run(None, dict(zip(names, one_input, strict=True))))
+        return [torch.from_numpy(np.concatenate(output)) for output in zip(*rows, strict=True)]
 
     def _convert(self, inputs: tuple[torch.Tensor, ...]) -> None:
         say("Converting to int8. This happens once for a model.")

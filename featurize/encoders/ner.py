@@ -15,18 +15,19 @@ class Names(Encoder):
     def load(self, location: Path) -> None:
         self.model = self.place(load_model(AutoModelForTokenClassification, location))
         self.tokenizer = load_tokenizer(location)
-        self.vocabulary, self.length = self.tokenizer.get_vocab(), context_length(self.model, self.tokenizer)
+        self.vocabulary = self.tokenizer.get_vocab()
+        self.length = context_length(self.model, self.tokenizer)
 
     def _recased(self, word: str) -> str:
         """Memes shout, and the model leans on capitals. A word gets the case in which the vocabulary knows it best."""
         if not word.isupper() and not word.islower():
             return word
         known = [form for form in (word.lower(), word.title(), word) if form in self.vocabulary]
-        form = (
-            known[0]
-            if word.lower() in known and len(word) < 5
-            else min(known, key=self.vocabulary.get, default=word.title())
-        )
+        if word.lower() in known and len(word) < 5:
+            form = word.lower()
+        else:
+            form = min(known, key=self.vocabulary.get, default=word.title())
+        # Spans are offsets into the original text, so the length must not change.
         return form if len(form) == len(word) else word
 
     def encode(self, modality: str, batch: Any) -> Outputs:

@@ -19,19 +19,26 @@ class Passages(Text):
         return payload
 
     def encode(self, modality: str, batch: Any) -> Outputs:
+        """`pooled` is (pairs, 6), as `_summary` gives it. `similarities` is (passages, 1) for each pair."""
         texts = {text for context, query in batch for text in (*split_passages(context), query)}
         ordered = sorted(texts, key=lambda text: (len(text), text))
         step = 512 if self.device.type == "cuda" else 48
         pooled = [self._encode_texts(ordered[start : start + step])[0] for start in range(0, len(ordered), step)]
-        vectors, row_of = functional.normalize(torch.cat(pooled)).cpu(), {text: i for i, text in enumerate(ordered)}
+        vectors = functional.normalize(torch.cat(pooled)).cpu()
+        row_of = {text: row for row, text in enumerate(ordered)}
         summaries, similarities = [], []
         for context, query in batch:
-            passages, asked = vectors[[row_of[text] for text in split_passages(context)]], vectors[row_of[query]]
+            passages = vectors[[row_of[text] for text in split_passages(context)]]
+            asked = vectors[row_of[query]]
             near = (passages * asked).sum(1)
-            best = near.topk(min(3, len(near))).values
             overall = (functional.normalize(passages.mean(0), dim=0) * asked).sum()
-            summaries.append(
-                torch.stack([best[0], best.mean(), near.mean(), near[0], overall, near.argmax() / len(near)])
-            )
+            summaries.append(_summary(near, overall))
             similarities.append(near[:, None])
         return {"pooled": torch.stack(summaries), "similarities": similarities}
+
+
+def _summary(near: torch.Tensor, overall: torch.Tensor) -> torch.Tensor:
+    """The best similarity, the best three's, the mean, the opening's, the whole context's, and where the best lies."""
+    best = near.topk(min(3, len(near))).values
+    place_of_best = near.argmax() / len(near)
+    return torch.stack([best[0], best.mean(), near.mean(), near[0], overall, place_of_best])

@@ -44,10 +44,7 @@ class Prompt(Encoder):
         )
         if cut := int((inputs["attention_mask"].sum(1) >= self.length).sum()):
             say(f"{cut} questions fill the model's {self.length} tokens; their openings are not read.")
-        starts = torch.tensor([question.rfind(subject) if subject else 0 for question, subject in batch])[:, None]
-        ends = starts + torch.tensor([len(subject or question) for question, subject in batch])[:, None]
-        offsets = inputs["offset_mapping"]
-        subject = ((offsets[..., 1] > starts) & (offsets[..., 0] < ends)).to(self.device)[..., None]
+        subject = _subject_mask(batch, inputs["offset_mapping"]).to(self.device)[..., None]
         mask = inputs["attention_mask"].to(self.device)
         read = self.reader(input_ids=inputs["input_ids"].to(self.device), attention_mask=mask).last_hidden_state
         return {
@@ -64,8 +61,19 @@ class Prompt(Encoder):
         return self.writer.final_layer_norm(state)
 
 
+def _subject_mask(batch: list[tuple[str, str]], offsets: torch.Tensor) -> torch.Tensor:
+    """(questions, tokens): the tokens of each subject's last mention, or all of a question that has no subject."""
+    starts = torch.tensor([question.rfind(subject) if subject else 0 for question, subject in batch])[:, None]
+    ends = starts + torch.tensor([len(subject or question) for question, subject in batch])[:, None]
+    token_starts, token_ends = offsets.unbind(2)
+    return (token_ends > starts) & (token_starts < ends)
+
+
 def _attend(attention: Any, state: torch.Tensor, read: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    """Projects the one query, not every token, which spares a tenth of the model's arithmetic."""
+    """Projects the one query, not every token, which spares a tenth of the model's arithmetic.
+
+    `state` and the result are (batch, width), `read` is (batch, tokens, width) and `mask` is (batch, tokens).
+    """
     heads = (attention.n_heads, -1)
     keys, values = (layer.weight.unflatten(0, heads) for layer in (attention.k, attention.v))
     queries = torch.einsum("bhd,hdw->bhw", attention.q(state).unflatten(1, heads), keys)

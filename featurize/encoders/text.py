@@ -46,9 +46,12 @@ class Text(Encoder):
         return encode_in_windows(batch, lambda text: len(self.tokenizer.tokenize(text)), limit, self._encode_texts)
 
     def _encode_texts(self, texts: list[str]) -> tuple[torch.Tensor, list[torch.Tensor]]:
+        """(texts, width) vectors, and each text's (tokens, width) states if they are kept."""
         inputs = self.tokenizer(texts, padding=True, truncation=True, max_length=self.length, return_tensors="pt")
         lengths = inputs["attention_mask"].sum(1).tolist()
         mask = inputs["attention_mask"].to(self.device)
         states = self.tower(inputs["input_ids"].to(self.device), mask)[0].float()
         pooled = states[:, 0] if self.pools_first else (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
-        return pooled, [row[:length] for row, length in zip(states, lengths, strict=True)] if self.keep_tokens else []
+        if not self.keep_tokens:
+            return pooled, []
+        return pooled, [row[:length] for row, length in zip(states, lengths, strict=True)]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from transformers import VisualBertModel
 
@@ -29,18 +30,24 @@ class VisualBert(Encoder):
         inputs = self.tokenizer(texts, padding=True, truncation=True, max_length=self.length, return_tensors="pt")
         if cut := int((inputs["attention_mask"].sum(1) >= self.length).sum()):
             say(f"{cut} texts fill VisualBERT's {self.length} tokens; their ends are not read.")
-        width = self.model.config.visual_embedding_dim
-        regions = [self.cache.store(source, "image-tokens").read([key])[0] if key else None for _, key, source in batch]
-        if given := next((entry.shape[1] for entry in regions if entry is not None and entry.shape[1] != width), None):
-            raise MemeError(
-                f"{self.encoder.checkpoint} takes visual features of {width} numbers, but its source gives {given}. "
-                "Name a source of that width (vgg: 512, frcnn: 1024, resnet50: 2048), as in visualbert@vgg."
-            )
-        visual, present = (tensor.to(self.device) for tensor in pad_sequences(regions, width))
+        regions = [self._regions(source, key) if key else None for _, key, source in batch]
+        visual, present = pad_sequences(regions, self.model.config.visual_embedding_dim)
+        visual, present = visual.to(self.device), present.to(self.device)
         inputs = inputs.to(self.device)
         found = self.model(**inputs, visual_embeds=visual, visual_attention_mask=present.long())
+        if not self.keep_tokens:
+            return {"pooled": found.pooler_output}
         real = torch.cat([inputs["attention_mask"].bool(), present], 1)
-        tokens = (
-            [row[kept] for row, kept in zip(found.last_hidden_state, real, strict=True)] if self.keep_tokens else []
-        )
+        tokens = [row[kept] for row, kept in zip(found.last_hidden_state, real, strict=True)]
         return {"pooled": found.pooler_output, "tokens": tokens}
+
+    def _regions(self, source: str, key: bytes) -> np.ndarray:
+        """(regions, width): an image's tokens from the encoder with the fingerprint `source`."""
+        (regions,) = self.cache.store(source, "image-tokens").read([key])
+        width, given = self.model.config.visual_embedding_dim, regions.shape[1]
+        if given != width:
+            raise MemeError(
+                f"{self.pinned.checkpoint} takes visual features of {width} numbers, but its source gives {given}. "
+                "Name a source of that width (vgg: 512, frcnn: 1024, resnet50: 2048), as in visualbert@vgg."
+            )
+        return regions

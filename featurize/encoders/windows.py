@@ -1,5 +1,6 @@
 """Reading text longer than a model's context as several windows."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
@@ -13,11 +14,13 @@ MOST_WINDOWS = 64
 
 
 def _split(text: str, count_tokens: Callable[[str], int], limit: int) -> list[tuple[str, int]]:
+    """Windows of at most `limit` tokens, each with its count of them. It cuts between words if there are any."""
     count = count_tokens(text)
     if count <= limit or len(text) == 1:
         return [(text, max(count, 1))]
     units, joint = (text.split(), " ") if len(text.split()) > 1 else (text, "")
-    cuts = np.linspace(0, len(units), min(-(-count // limit), len(units)) + 1).astype(int)
+    piece_count = min(math.ceil(count / limit), len(units))
+    cuts = np.linspace(0, len(units), piece_count + 1).astype(int)
     pieces = [joint.join(units[start:stop]) for start, stop in pairwise(cuts)]
     return [window for piece in pieces for window in _split(piece, count_tokens, limit)]
 
