@@ -1,32 +1,41 @@
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+BIN := .venv/Scripts
+else
 PYTHON ?= python3
 BIN := .venv/bin
+endif
+# Windows' own shell has no `touch`.
+TOUCH := "$(BIN)/python" -c "import pathlib, sys; [pathlib.Path(name).touch() for name in sys.argv[1:]]"
 
 .PHONY: demo test lint stress bench
 
 demo: .venv/.core
-	$(BIN)/meme demo
+	"$(BIN)/meme" demo
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n 2
+	"$(BIN)/pytest" -q -n 2
 
 lint: .venv/.dev
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/pyright
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/lint-imports"
+	"$(BIN)/pyright"
 
+stress: export MEME_KILLS = 50
 stress: .venv/.dev
-	MEME_KILLS=50 $(BIN)/pytest -q -n 2 tests/test_faults.py -k killed_command
+	"$(BIN)/pytest" -q -n 2 tests/test_faults.py -k killed_command
 
 bench: .venv/.dev
-	$(BIN)/python benchmarks/run.py $(ARGS)
+	"$(BIN)/python" benchmarks/run.py $(ARGS)
 
-$(BIN)/python:
+.venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
 
-.venv/.core: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -e .
-	touch $@
+.venv/.core: pyproject.toml | .venv/pyvenv.cfg
+	"$(BIN)/python" -m pip install -e .
+	$(TOUCH) $@
 
-.venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -e ".[dev]"
-	touch $@ .venv/.core
+.venv/.dev: pyproject.toml | .venv/pyvenv.cfg
+	"$(BIN)/python" -m pip install -e ".[dev]"
+	$(TOUCH) $@ .venv/.core
