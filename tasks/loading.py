@@ -20,11 +20,12 @@ from .reading import summary
 from .reading.account import Account
 from .reading.columns import USUAL_HEADINGS, ColumnChooser, ColumnError
 from .reading.folders import Listing, list_folder
+from .reading.formats import is_table
 from .reading.image_files import ImageFinder, home_of
 from .reading.joining import Join, shared_columns
 from .reading.labels import Labeller
 from .reading.layout import Content, Layout, Source, quoted
-from .reading.rows import attach_images, attach_rows, check_ids
+from .reading.rows import attach_images, attach_rows, check_ids, split_by_image_folders
 from .reading.splits import TEST, TRAIN, UNLABELLED, VAL, stage_of
 from .reading.votes import gather_votes, note_conflicts
 from .roles import Roles
@@ -103,6 +104,8 @@ class _Loader:
             try:
                 self.parts.append(self._read(task, table, split))
             except ColumnError as error:
+                if not self.parts and not self._judge(table) and (others := self.layout.joinable(sources)):
+                    raise MemeError(f"{error} {_how_to_join(sources, others[0])}") from error
                 # A test table is no reason not to train.
                 if self.schema or not self.parts or stage_of(split) != TEST:
                     raise
@@ -135,6 +138,8 @@ class _Loader:
             account.add("unused", "--images, since no column names images")
         if self.given.label_columns and not any(part.options.label_columns for part in self.parts):
             account.add("unused", f"--label-column {first_few(self.given.label_columns)}, which no table has")
+        if data.is_bare and data.schema.labels and not self.schema:
+            account.add("note", 'the subfolders are taken for classes (if they are not, add --label-column "")')
         for hint in self.finder.hints:
             account.add("unused", hint)
         note_conflicts([item for item in data.items if item.split in DEVELOPMENT], account)
@@ -149,7 +154,10 @@ class _Loader:
                 raise MemeError(f"--images must be a folder, but {folder} is a file.")
             return ImageFinder(list_folder(folder), is_named=True)
         home = home_of(self.account.root)
-        return ImageFinder(self.listing if home == self.path else list_folder(home, _DEPTH_BESIDE_A_TABLE), False)
+        if home == self.path:
+            return ImageFinder(self.listing)
+        listing = list_folder(home, _DEPTH_BESIDE_A_TABLE)
+        return ImageFinder(listing, is_shared=sum(map(is_table, listing.files)) > 1)
 
     def _judge(self, table: Table) -> Content:
         if any(task.recognises(table, self.options) for task in TASKS.values()):
@@ -197,6 +205,9 @@ class _Loader:
         needs_queries = table.is_bare and task.query
         items = _bare_items(task, table) if needs_queries else list(task.read(table, split, options))
         attach_rows(items, table, split, options)
+        may_divide = not (split or options.split_column or table.is_bare) and self.options.split_column is None
+        if may_divide and split_by_image_folders(items):
+            self.account.add("note", 'the splits are those of the images\' folders (if not, add --split-column "")')
         attach_images(items, table, self.finder)
         items = gather_votes(items, options, bool(self.given.votes or self.given.coder_column), table.source)
         check_ids(items, table, options)
@@ -275,7 +286,9 @@ class _Loader:
                 else f"No row of {first.table.source} has a label{' the model knows' * bool(self.schema)}."
             )
         if first.table.is_bare:
-            return f"{self.path} has images but no labels. Sort them into a folder for each class, or add a table."
+            return f"{self.path} has images but no labels. Sort them into a folder for each class, " + (
+                "or name their table with --train FILE."
+            )
         chooser = ColumnChooser(first.table, first.split, self.given, self.remembered, self.finder)
         wanted = f"no column {self.given.label_columns[0]!r}" if self.given.label_columns else "no label column"
         question = f"{first.table.source} has {wanted}. Name one with --label-column"
@@ -284,7 +297,7 @@ class _Loader:
         else:
             question += f"; its columns are {first_few(first.table.headings.values(), 12)}."
         for table in self.layout.joinable(sources)[:1]:
-            question += f" {table.source} has more columns. {_how_to_join(sources, table)}"
+            question += f" {_how_to_join(sources, table)}"
         return question
 
 
@@ -298,4 +311,4 @@ def _bare_items(task: Task, table: Table) -> list[Item]:
 
 def _how_to_join(sources: list[Source], other: Table) -> str:
     keys = ", ".join(other.headings[key] for key in shared_columns(sources[0].table, other))
-    return f"To join it on `{keys}`, add --join {quoted(other.path)}."
+    return f"To join {other.path.name} on `{keys}`, add --join {quoted(other.path)}."

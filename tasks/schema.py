@@ -31,5 +31,5 @@ def label_key(label: str) -> str:
     """Labels that differ only in letter case, spacing, Unicode form or a full stop are one. So are 1, 1.0 and +1."""
     key = " ".join(unicodedata.normalize("NFKC", label).casefold().replace("_", " ").split())
     key = key.rstrip(".") or key
-    whole = re.fullmatch(r"([+-]?\d{1,18})(\.0+)?", key.replace("\N{MINUS SIGN}", "-"))
+    whole = re.fullmatch(r"([+-]?\d{1,18})(\.0+)?(e\+?0+)?", key.replace("\N{MINUS SIGN}", "-"))
     return str(int(whole[1])) if whole else key

@@ -121,7 +121,7 @@ def test_every_way_to_write_votes_gives_the_same_shares(tmp_path, seed):
     chance.shuffle(long)
 
     def rows(name, headings):
-        cells = [{"id": m, "text": f"t{m}", "coder": c, "who": c, "label": v} for m, c, v in long]
+        cells = [{"id": m, "text": f"t{m}", "coder": c, "who": c + " " * (m % 2), "label": v} for m, c, v in long]
         write_table(tmp_path / name, [headings, *[[row[heading] for heading in headings] for row in cells]])
         return tmp_path / name
 

@@ -50,6 +50,7 @@ def files(data, root):
         ("lists/Training_set.csv", "lists/memesDev2.csv", "lists/x-test-public.csv"),
         ("train/metadata.csv", "valid/_classes.csv", "test/metadata.csv"),
         ("train.csv", "val/val.csv", "a/../test_set/list.csv"),
+        ("training_set_3.txt", "dev_set_3.txt", "test_set_3.txt"),
         ("deep/er/trainset.csv", "deep/er/validation.csv", "deep/er/dev_unlabeled.csv"),
     ],
 )
@@ -104,6 +105,23 @@ def test_the_split_column_is_honoured_in_a_training_table(meme, tmp_path):
         assert f"line 4: unknown split '{word}'" in meme.fails("fetch-images", write("train.csv", "", "", word, ""))
     assert sizes(read(tmp_path / "train.csv", split_column="")) == {"train": 4}
     assert "this is the test table" in meme.fails("fetch-images", write("test.csv", "test", "train", "", ""))
+
+
+def test_one_table_is_divided_by_the_folders_of_its_images(tmp_path):
+    lines = rows(0, image="train/{}.png") + rows(4, 2, "test/a/{}.png")
+    write_table(tmp_path / "metadata.csv", [["file_name", "text", "label"], *lines])
+    assert sizes(read(tmp_path)) == {"train": 4, "test": 2} and sizes(read(tmp_path, split_column="")) == {"train": 6}
+
+
+def test_a_table_without_a_header_is_refused(meme, tmp_path):
+    write_table(tmp_path / "train.csv", rows(0))
+    assert "has no header" in meme.fails("fetch-images", tmp_path / "train.csv")
+
+
+def test_row_numbers_do_not_claim_the_images_of_a_neighbouring_table(tmp_path, capsys):
+    table(tmp_path / "memes.csv"), pictures(tmp_path / "images", range(4))
+    table(tmp_path / "posts.csv", header=("id", "text", "label"), image="{}")
+    assert not read(tmp_path / "posts.csv").images and '--image-column "id"' in capsys.readouterr().err
 
 
 def test_a_split_column_is_found_by_its_cells(tmp_path):
@@ -244,7 +262,12 @@ def test_bare_images_are_known_by_content_and_links_are_followed(tmp_path, capsy
     (memes / "saved.jpg_large").write_bytes((memes / "1.png").read_bytes())
     (memes / "clip.mp4").write_bytes(b"\0\0\0\x18ftypmp42" + bytes(40))
     write_table(memes / "answers.csv", [["id", "image", "label", "confidence", "p_a"], ["1", "1.png", "a", 1, 1]])
-    for name, target in {"linked": tmp_path / "elsewhere", "loop": memes, "gone": tmp_path / "none"}.items():
+    for name, target in {
+        "linked": tmp_path / "elsewhere",
+        "loop": memes,
+        "up": tmp_path,
+        "gone": tmp_path / "none",
+    }.items():
         (memes / name).symlink_to(target)
     data = read(memes)
     assert data.is_bare and data.ids == ["1.png", "linked/2.png", "saved.jpg_large"] and not data.schema.labels

@@ -173,6 +173,12 @@ class ColumnChooser:
             # Labels 0 and 1 would find 0.png and 1.png.
             if len(names) > len(values) * (0.1 if may_repeat else 0.8) and self.finder.holds(names, self.table.path):
                 found.append(column)
+        for column in [column for column in found if self.finder.is_shared and self._mostly(column, _is_row_number)]:
+            found.remove(column)
+            heading = self._heading(column)
+            self.finder.hints.append(
+                f'images named like `{heading}` (if they belong to it, add --image-column "{heading}")'
+            )
         return [column for column in found if not column.startswith("unnamed_")] or found
 
     def _links_to_images(self, column: str) -> bool:
@@ -218,6 +224,11 @@ class ColumnChooser:
             f"{self.table.source}: {listed} {what}. Choose with --{role}-column, "
             f'as in --{role}-column "{headings[0]}", or go without by --{role}-column "".'
         )
+
+
+def _is_row_number(text: str) -> bool:
+    """Any table has these, so they do not show that 1.png is this one's."""
+    return text.isdigit() and len(text) < 6
 
 
 def _is_image_name(text: str) -> bool:

@@ -29,14 +29,16 @@ class Listing:
 def list_folder(root: Path, depth: float = math.inf) -> Listing:
     """Goes `depth` folders down. Follows links, and leaves out hidden files, models and caches."""
     listing = Listing(root)
-    seen: dict[str, str] = {}
+    seen = {above: f"{above}" for above in root.resolve().parents}
     plain, linked = [""], []
     while plain or linked:
         # Links come last, so that a folder which is also linked goes by its own name.
         folder = (plain or linked).pop()
-        if (first := seen.setdefault(os.path.realpath(root / folder), folder)) != folder:
-            listing.problems.append(f"{folder} (a link back to {first or 'the folder itself'})")
+        real = Path(os.path.realpath(root / folder))
+        if real in seen:
+            listing.problems.append(f"{folder} (a link back to {seen[real] or 'the folder itself'})")
             continue
+        seen[real] = folder
         for entry in _entries(listing, folder):
             name = folder + entry.name
             if entry.is_symlink() and not os.path.exists(entry.path):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...support.errors import MemeError
+from ...support.images import SUFFIXES
 from ..tables import Line, Table, cell_text, name_columns, normalise
 
 _HEADER_SEARCH_ROWS = 30
@@ -64,6 +65,11 @@ def table_from_grid(path: Path, lines: list[Line], known: Collection[str], sheet
     for name in names:
         if name in known and names.count(name) > 1:
             raise MemeError(f"{table.source}, line {header_line}: two columns are called `{name}`. Rename one.")
+    if any(text.lower().endswith(SUFFIXES) for text in filled(header)) and not set(names) & set(known):
+        raise MemeError(
+            f"{table.source} has no header: line {header_line} already names an image. "
+            "Add a first line of headings, such as image,text,label."
+        )
     if place:
         table.skipped.append(f"what stands above the header in line {header_line}")
     # Files joined end to end repeat their header.
@@ -87,6 +93,8 @@ def _kind_of_extra_row(cells: list[Any], width: int, rows_above: int, rows_below
     texts = filled(cells)
     if rows_above == 0 and rows_below and all(map(_UNIT.fullmatch, texts)):
         return "units"
+    if texts == ["```"]:
+        return "the end of a code block"
     if _TOTAL.fullmatch(texts[0]) and all(map(_NUMBER.fullmatch, texts[1:])):
         # Amid the data, a full row that says `total` is a meme with that text.
         return "a total" if rows_below == 0 or len(texts) < width else None

@@ -52,10 +52,12 @@ class ImageFinder:
     Folders are paths from the listing's root that end in a slash; the root is "".
     """
 
-    def __init__(self, listing: Listing, is_named: bool) -> None:
+    def __init__(self, listing: Listing, is_named: bool = False, is_shared: bool = False) -> None:
         self.listing = listing
         self.is_named = is_named
         """Whether the user named the listing's root, with --images."""
+        self.is_shared = is_shared
+        """Whether the folder also serves tables that are not being read."""
         self.stage_of_file: dict[str, str] = {}
         self.hints: list[str] = []
 

@@ -11,7 +11,7 @@ from ..options import DataOptions
 from ..schema import label_key
 from ..tables import cell_list, cell_text
 
-_PLACEHOLDER = re.compile(r"n/?a|n\.a|nan|null|<na>|\?+|-+|[–—]|\.|#n/a|#name\?|#[a-z/0]+!")
+_PLACEHOLDER = re.compile(r"n/?a|n\.a|nan|-?inf|null|<na>|\?+|-+|[–—]|\.|#n/a|#name\?|#[a-z/0]+!")
 """What R, pandas, spreadsheets and people write for no value, in the form that `label_key` gives."""
 _TICKS = {
     **dict.fromkeys(("1", "true", "yes", "y", "x", "✓", "✔"), True),

@@ -111,7 +111,7 @@ class Layout:
 
     def _files(self) -> list[_File]:
         files = []
-        for name in filter(is_table, self.listing.files if self.path.is_dir() else ()):
+        for name in filter(self._may_be_table, self.listing.files if self.path.is_dir() else ()):
             folder = name.rpartition("/")[0]
             stem = _SHARD.sub("", table_stem(Path(name)))
             site = [
@@ -119,6 +119,17 @@ class Layout:
             ]
             files.append(_File(self.path / name, stem, split_in(stem) or split_of_folder(folder), tuple(site)))
         return files
+
+    def _may_be_table(self, name: str) -> bool:
+        """Shared tasks publish `training_set.txt`, but most text files are notes or lists of ids."""
+        path = self.path / name
+        if path.suffix.lower() != ".txt" or not split_in(path.stem):
+            return is_table(name)
+        try:
+            table = self.tables_in(path)[0]
+        except MemeError:
+            return False
+        return len(table.columns) > 1 and self.judge(table) == Content.MEMES
 
     def _content(self, path: Path) -> Content | None:
         """None for a file that cannot be read, or that `meme` wrote."""

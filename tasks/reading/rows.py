@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ...support.errors import MemeError
-from ..items import Item
+from ..items import ImageRef, Item
 from ..options import DataOptions
 from ..tables import Table, cell_text
-from .image_files import ImageFinder
-from .splits import TEST, TRAIN, VAL, split_in, stage_of
+from .image_files import ImageFinder, is_url
+from .splits import TEST, TRAIN, VAL, split_in, split_of_folder, stage_of
 
 _STAGES = ("", TRAIN, VAL, TEST)
 
@@ -21,12 +21,27 @@ def attach_rows(items: list[Item], table: Table, split: str, options: DataOption
     headings = list(table.headings.values())
     splits: dict[str, str] = {}
     for item, (line, cells) in zip(items, lines, strict=True):
-        item.cells = dict(zip(headings, cells, strict=False))
+        values = (cell.name if isinstance(cell, ImageRef) else cell for cell in cells)
+        item.cells = dict(zip(headings, values, strict=False))
         item.group = cell_text(item.cells.get(options.group_column or "")).strip()
         written = cell_text(item.cells.get(options.split_column or "")).strip() or item.split
         if written not in splits:
             splits[written] = _split_of_row(written, split, f"{table.source}, line {line}", options)
         item.split = splits[written]
+
+
+def split_by_image_folders(items: list[Item]) -> bool:
+    """Gives each row the split of its image's folder, as in `test/1.png`, if these divide the whole table."""
+    folders = [
+        ref.name.replace("\\", "/").rpartition("/")[0] if (ref := item.images.get("image")) else "" for item in items
+    ]
+    splits = {folder: split_of_folder(folder) for folder in set(folders) if not is_url(folder)}
+    found = {splits.get(folder, "") for folder in folders}
+    if "" in found or TRAIN not in found or len(found) < 2:
+        return False
+    for item, folder in zip(items, folders, strict=True):
+        item.split = splits[folder]
+    return True
 
 
 def _split_of_row(written: str, of_table: str, place: str, options: DataOptions) -> str:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ...support.errors import MemeError, first_few
 from ..items import Item
 from ..options import DataOptions
+from ..schema import label_key
 from ..tables import cell_list, cell_text
 from .account import Account, counted
 
@@ -28,7 +29,7 @@ def gather_votes(items: list[Item], options: DataOptions, is_asked: bool, source
         return items
     ids_repeat = len({(item.split, cell_text(item.id)) for item in items}) < len(items)
     has_ids = bool(options.id_column)
-    coders = [item.cells.get(options.coder_column or "") for item in items]
+    coders = _spelt_alike([item.cells.get(options.coder_column or "") for item in items])
     if len(options.label_columns) > 1 and options.votes and not options.coder_column:
         for item in items:
             item.examples[0].label = Ballots(Ballot(cell, name) for name, cell in item.examples[0].label.items())
@@ -43,10 +44,29 @@ def gather_votes(items: list[Item], options: DataOptions, is_asked: bool, source
     for item, coder in zip(items, coders, strict=True):
         rows[item.split, _content(item), None if by_content else cell_text(item.id)].append((item, coder))
     merged = [_merge(same) for same in rows.values()]
+    _check_one_meme_for_each_id(merged, source)
     for position, item in enumerate(() if has_ids else merged):
         item.id = position
         item.examples[0].id = str(position)
     return merged
+
+
+def _spelt_alike(coders: list[Any]) -> list[Any]:
+    """`Ann` and `ann ` are one coder."""
+    spellings: dict[str, str] = {}
+    names = sorted({coder for coder in coders if isinstance(coder, str)})
+    usual = {name: spellings.setdefault(label_key(name), name.strip()) for name in names}
+    return [usual[coder] if isinstance(coder, str) else coder for coder in coders]
+
+
+def _check_one_meme_for_each_id(items: list[Item], source: str) -> None:
+    seen: dict[tuple[str, str], Item] = {}
+    for item in items:
+        if (first := seen.setdefault((item.split, cell_text(item.id)), item)) is not item:
+            raise MemeError(
+                f"{source}, line {item.line}: the id {item.id!r} repeats line {first.line}, with another text or "
+                'image. Make them the same, or tell memes apart by their content with --id-column "".'
+            )
 
 
 def _from_list(item: Item, coders: list[Any] | None, source: str) -> Ballots:
@@ -62,7 +82,7 @@ def _from_list(item: Item, coders: list[Any] | None, source: str) -> Ballots:
 def _merge(rows: list[tuple[Item, Any]]) -> Item:
     """The first row, with all the votes. A cell in which the rows differ becomes a list."""
     first = rows[0][0]
-    first.examples[0].label = Ballots(Ballot(item.examples[0].label, cell_text(coder).strip()) for item, coder in rows)
+    first.examples[0].label = Ballots(Ballot(item.examples[0].label, cell_text(coder)) for item, coder in rows)
     if len(rows) > 1:
         columns = {heading: [item.cells.get(heading) for item, _ in rows] for heading in first.cells}
         first.cells = {
