@@ -21,8 +21,8 @@ def featurize(
         list[str] | None,
         Option(
             "--encoder",
-            help="NAME[:CHECKPOINT], repeatable: clip (the default), text, resnet50, vgg, efficientnet, frcnn, detr, "
-            "visualbert, clip-image, passages, nli or prompt.",
+            help="NAME[:CHECKPOINT], repeatable, such as clip (the default), text, resnet50, detr, nli or prompt. "
+            "An unknown name lists them all.",
         ),
     ] = None,
     tokens: Annotated[bool, Option("--tokens", help="Also keep tokens, grids and regions.")] = False,

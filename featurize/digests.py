@@ -1,6 +1,6 @@
 """The digest of a checkpoint: a hash of the files that its loader reads, and of no others."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 
@@ -18,11 +18,14 @@ _FIRST_RELEASE_DIGESTS = {
 """MiniLM and flan-T5-large, whose former digests cannot be worked out from a copy that lacks the unread files."""
 
 
-def weights_digest(cache: Cache, checkpoint: str, location: Path, layout: Layout = TRANSFORMERS) -> str:
-    return next(valid_digests(cache, checkpoint, location, layout))
+def weights_digest(cache: Cache, checkpoint: str, location: Path) -> str:
+    """For a checkpoint that transformers reads."""
+    return next(valid_digests(cache, checkpoint, location, TRANSFORMERS))
 
 
-def valid_digests(cache: Cache, checkpoint: str, location: Path, layout: Layout) -> Iterator[str]:
+def valid_digests(
+    cache: Cache, checkpoint: str, location: Path, layout: Layout, other_files: Sequence[Path] = ()
+) -> Iterator[str]:
     """Today's digest, then those that the first release may have stored for the same model.
 
     That release also hashed whichever unread files lay beside the model, so each choice of those is tried.
@@ -31,6 +34,8 @@ def valid_digests(cache: Cache, checkpoint: str, location: Path, layout: Layout)
     names = file_names(location) if location.is_dir() else ["."]
     read = layout.files_read(names) if location.is_dir() else names
     read_hashes = _hashes(cache, location, read)
+    for file in other_files:
+        read_hashes += _hashes(cache, file.parent, [file.name])
 
     def digest_with(unread_hashes: Iterable[str]) -> str:
         return digest([architecture, sorted([*read_hashes, *unread_hashes])])

@@ -13,7 +13,7 @@ from ..support.console import agrees
 from ..support.errors import MemeError
 from ..support.published import COMMITS
 from .catalog import EncoderKind, EncoderSpec, PinnedEncoder, split_architecture
-from .digests import valid_digests, weights_digest
+from .digests import valid_digests
 
 if TYPE_CHECKING:
     from .encoders.base import Encoder
@@ -34,36 +34,37 @@ def pin(spec: EncoderSpec, cache: Cache, precision: str, preprocess: str) -> Pin
     encoder.check_checkpoint(checkpoint)
     own_precision = encoder.precision_for(spec.name, precision_as_run(kind, precision))
     location = encoder.locate(spec.name, checkpoint)
+    digests = valid_digests(cache, checkpoint, location, kind.layout, encoder.other_files(checkpoint))
     pinned = PinnedEncoder(
         spec.name,
         checkpoint,
-        weights_digest(cache, checkpoint, location, kind.layout),
+        next(digests),
         own_precision,
         preprocess,
         kind.version,
         source=spec.source and pin(spec.source, cache, precision, preprocess),
         revision=hub.commit_of(location) if repository_of(encoder.origin(checkpoint)) else None,
     )
-    return _as_already_cached(pinned, cache, location)
+    return _as_already_cached(pinned, cache, digests)
 
 
-def _as_already_cached(pinned: PinnedEncoder, cache: Cache, location: Path) -> PinnedEncoder:
+def _as_already_cached(pinned: PinnedEncoder, cache: Cache, former_digests: Iterator[str]) -> PinnedEncoder:
     """Under the digest by which the cache knows these weights, so that nothing is encoded a second time."""
     settings = pinned.identity | {"weights": None}
     identities = [description["identity"] for description in cache.encoders().values()]
     known = {identity["weights"] for identity in identities if identity | {"weights": None} == settings}
-    if known:
-        for weights in valid_digests(cache, pinned.checkpoint, location, pinned.kind.layout):
-            if weights in known:
-                return replace(pinned, weights=weights)
-    return pinned
+    if not known or pinned.weights in known:
+        return pinned
+    return replace(pinned, weights=next((weights for weights in former_digests if weights in known), pinned.weights))
 
 
 def weights_are_current(cache: Cache, encoder: PinnedEncoder) -> bool | None:
     """Whether the checkpoint of that name on this machine is still the encoder's. None if it is not here."""
     _, path_or_name = split_architecture(encoder.checkpoint)
     location = find_local(path_or_name)
-    return None if location is None else _holds_weights(location, encoder, cache)
+    if location is None:
+        return None
+    return encoder.weights in valid_digests(cache, encoder.checkpoint, location, encoder.kind.layout)
 
 
 def find_weights(encoder: PinnedEncoder, cache: Cache, yes: bool) -> tuple[PinnedEncoder, Path]:
@@ -112,7 +113,8 @@ def _local_copies(encoder: PinnedEncoder) -> list[Path]:
 
 
 def _holds_weights(location: Path, encoder: PinnedEncoder, cache: Cache) -> bool:
-    return encoder.weights in valid_digests(cache, encoder.checkpoint, location, encoder.kind.layout)
+    other_files = encoder_class(encoder.kind).other_files(encoder.checkpoint)
+    return encoder.weights in valid_digests(cache, encoder.checkpoint, location, encoder.kind.layout, other_files)
 
 
 def _is_default(encoder: PinnedEncoder, repository: str) -> bool:

@@ -142,10 +142,23 @@ def clip(folder, **settings):
     save_clip(folder, open_clip.CLIP(**config), config)
 
 
-def siglip(folder):
+def siglip2(folder):
+    """Gemma's tokenizer joins letters into words, and spells any other character in bytes."""
+    from transformers import GemmaTokenizer
+
+    words = [prefix + word for word in WORDS.split() for prefix in ("▁", "")]
+    merges = list(dict.fromkeys((word[:end], word[end]) for word in words for end in range(1, len(word))))
+    pieces = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", "▁", *string.ascii_lowercase]
+    pieces += [*(f"<0x{byte:02X}>" for byte in range(256)), *map("".join, merges)]
+    vocabulary = {piece: index for index, piece in enumerate(pieces)}
+    GemmaTokenizer(vocabulary, merges, add_bos_token=False, add_eos_token=True).save_pretrained(folder)
+    siglip(folder, len(vocabulary))
+
+
+def siglip(folder, size=None):
     import open_clip
 
-    size = unigram_tokenizer(folder, extra_ids=0, pad_token="</s>")
+    size = size or unigram_tokenizer(folder, extra_ids=0, pad_token="</s>")
     text = {"context_length": 16, "vocab_size": size, "width": 32, "heads": 2, "layers": 1}
     text |= {"hf_tokenizer_name": "nobody/nothing", "tokenizer_kwargs": {"clean": "canonicalize"}}
     config = {
@@ -228,6 +241,8 @@ def ofa(folder):
 # The tests' own hub cache holds these under the real names, so that defaults and presets run without a download.
 STAND_INS = {
     "timm/ViT-B-16-SigLIP": siglip,
+    "timm/ViT-B-16-SigLIP2": siglip2,
+    "timm/vit_large_patch14_clip_224.openai": lambda folder: clip(folder, quick_gelu=True),
     "tests/clip": clip,
     "sentence-transformers/all-MiniLM-L6-v2": bert,
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": multilingual_bert,

@@ -51,7 +51,7 @@ def agree(ours, theirs):
     assert cosine(ours, theirs) >= 0.9999
 
 
-@pytest.mark.parametrize("name", ["tests/clip", "timm/ViT-B-16-SigLIP"])
+@pytest.mark.parametrize("name", ["tests/clip", "timm/ViT-B-16-SigLIP", "timm/ViT-B-16-SigLIP2"])
 def test_clip(hub, few, name):
     model, _, transform = open_clip.create_model_and_transforms(f"local-dir:{hub(name)}")
     read, path, text = stored(few, f"clip:{name}", preprocess="library"), few / "img/1.png", "the dog is bad 1"
@@ -60,7 +60,7 @@ def test_clip(hub, few, name):
         read("text-pooled", content_key(text)),
         model.encode_text(open_clip.get_tokenizer(f"local-dir:{hub(name)}")([text]))[0],
     )
-    assert len(read("text-tokens", content_key(text))) == (7 if name == "tests/clip" else 6)  # T5 has no opening mark.
+    assert len(read("text-tokens", content_key(text))) == (6 if name.endswith("SigLIP") else 7)
     assert len(read("image-tokens", file_key(path))) == (16 if name == "tests/clip" else 100)
 
 

@@ -88,6 +88,11 @@ class Encoder(ABC):
         return locate(cls.origin(checkpoint), cls.local_form(name))
 
     @classmethod
+    def other_files(cls, checkpoint: str) -> list[Path]:
+        """Files outside the checkpoint's location that change the output, and so belong in the fingerprint."""
+        return []
+
+    @classmethod
     def precision_for(cls, name: str, asked: str) -> str:
         if asked == "int8" and not cls.supports_int8:
             raise MemeError(f"The encoder {name} has no int8 form. Featurize it without --precision int8.")
