@@ -90,6 +90,8 @@ def table_from_grid(path: Path, lines: list[Line], known: Collection[str], sheet
 def _kind_of_extra_row(cells: list[Any], width: int, rows_above: int, rows_below: int) -> str | None:
     if width == 1:
         return None
+    if rows_above and rows_below >= 5 and len(cells) >= width and "" not in cells and None not in cells:
+        return None
     texts = filled(cells)
     if rows_above == 0 and rows_below and all(map(_UNIT.fullmatch, texts)):
         return "units"

@@ -85,7 +85,7 @@ class ImageFinder:
     def _locate(self, names: list[str], table: Path, split: str) -> dict[str, str]:
         """The path of each name that has a file."""
         stage, places = stage_of(split), self._usual_places(table)
-        exact = {name: path for name in names if (path := _first_file(places, name))}
+        exact = {name: path for name in names if (path := self._first_file(places, name))}
         if len(exact) == len(names) and stage not in self._stages_with_folders:
             return exact
         for searched in self._ways_to_search(names):
@@ -94,6 +94,17 @@ class ImageFinder:
                 return exact | self._choose(holders, table, stage)
         return {}
 
+    def _first_file(self, places: list[Path], name: str) -> str | None:
+        """The listing saves asking the disk, but knows neither `../` nor hidden folders."""
+        for place in places:
+            if (path := f"{place}{os.sep}{name}") in self._listed:
+                return path
+        return next((path for place in places if os.path.isfile(path := str(place / name))), None)
+
+    @cached_property
+    def _listed(self) -> set[str]:
+        return {f"{self.listing.root}{os.sep}{file}" for file in self.listing.files}
+
     def _usual_places(self, table: Path) -> list[Path]:
         if self.is_named:
             return [self.listing.root]
@@ -101,14 +112,15 @@ class ImageFinder:
         return list(dict.fromkeys([table.parent, table.parent / "images", home / "images", home]))
 
     def _reference(self, name: str, path: str | None, table: Path) -> ImageRef:
+        if path:
+            return ImageRef(name, path, name if is_url(name) else "")
         home = self.listing.root if self.is_named else home_of(table.parent)
         if not is_url(name):
-            return ImageRef(
-                name, path or str((home if home == table.parent or self.is_named else home / "images") / name)
-            )
+            folder = home if self.is_named or home == table.parent else home / "images"
+            return ImageRef(name, str(folder / name))
         suffix = posixpath.splitext(url_path(name))[1].lower()
         file = content_key(name).hex() + (suffix if suffix in SUFFIXES else ".jpg")
-        return ImageRef(name, path or str(home / FETCHED / file), name)
+        return ImageRef(name, str(home / FETCHED / file), name)
 
     def _ways_to_search(self, names: list[str]) -> Iterator[dict[str, str]]:
         """The names as they are, then without the leading folders that they all have from another computer."""
@@ -137,7 +149,7 @@ class ImageFinder:
 
     @cached_property
     def _stages_with_folders(self) -> set[str]:
-        folders = {posixpath.dirname(file) for file in self.listing.files}
+        folders = {file.rpartition("/")[0] for file in self.listing.files}
         return {stage_of(split_of_folder(folder)) for folder in folders} - {""}
 
     @cached_property
@@ -216,7 +228,3 @@ class ImageFinder:
             self.hints.append(
                 f"files with the missing images' names in {listed} (if they are the same, add --images DIR)"
             )
-
-
-def _first_file(places: list[Path], name: str) -> str | None:
-    return next((path for place in places if os.path.isfile(path := str(place / name))), None)

@@ -122,11 +122,10 @@ class Layout:
 
     def _may_be_table(self, name: str) -> bool:
         """Shared tasks publish `training_set.txt`, but most text files are notes or lists of ids."""
-        path = self.path / name
-        if path.suffix.lower() != ".txt" or not split_in(path.stem):
+        if not name.lower().endswith(".txt") or not split_in(Path(name).stem):
             return is_table(name)
         try:
-            table = self.tables_in(path)[0]
+            table = self.tables_in(self.path / name)[0]
         except MemeError:
             return False
         return len(table.columns) > 1 and self.judge(table) == Content.MEMES

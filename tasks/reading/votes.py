@@ -92,21 +92,25 @@ def _merge(rows: list[tuple[Item, Any]]) -> Item:
 
 
 def _content(item: Item) -> Hashable:
-    return *item.texts.values(), *((ref.name, ref.path) if ref else None for ref in item.images.values())
+    return *item.texts.values(), *item.images.values()
 
 
 def note_conflicts(items: list[Item], account: Account) -> None:
     """Says which rows show the same meme under different labels."""
-    labels: dict[Hashable, dict[Hashable, Item]] = defaultdict(dict)
+    first_with: dict[Hashable, Item] = {}
+    lines: dict[int, str] = {}
     for item in items:
         if len(item.examples) == 1 and not item.examples[0].texts and item.examples[0].votes:
-            answer = frozenset(frozenset(vote.classes) for vote in item.examples[0].votes)
-            labels[item.split, _content(item)].setdefault(answer, item)
-    conflicts = [list(rows.values()) for rows in labels.values() if len(rows) > 1]
-    if conflicts:
-        lines = first_few((" and ".join(str(item.line) for item in rows[:2]) for rows in conflicts), 3)
+            first = first_with.setdefault((item.split, _content(item)), item)
+            if first is not item and _answers(first) != _answers(item):
+                lines.setdefault(id(first), f"{first.line} and {item.line}")
+    if lines:
         account.add(
             "note",
-            f"conflicting labels for {counted(len(conflicts), 'repeated meme')} (lines {lines}). "
+            f"conflicting labels for {counted(len(lines), 'repeated meme')} (lines {first_few(lines.values(), 3)}). "
             "Each row counts by itself; if the rows are coders' votes, add --votes",
         )
+
+
+def _answers(item: Item) -> set[tuple[int, ...]]:
+    return {vote.classes for vote in item.examples[0].votes}
