@@ -1,0 +1,73 @@
+"""The steps of one round of labelling, which the commands and the page share."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..featurize.reposts import repost_groups
+from ..support.console import say
+from ..support.errors import MemeError, check_at_least
+from ..support.files import StrPath
+from ..tasks import DataOptions
+from ..tasks.folds import link, number
+from ..tasks.words import plain
+from .coding import Gatherer, Tables, labels_tables
+from .labels import COLUMNS, check_extendable, default_labels_path, drawn_cells, put_rows
+from .listing import TABLES, check_out, write_table
+from .memes import Memes
+from .sampling.chance import draw_by_chance, steering
+from .sampling.draws import SUGGESTED, Coding, Draw
+from .sampling.learner import Fit, fit
+from .sampling.space import meme_space
+from .sampling.teaching import most_instructive
+
+
+def study_chance(coding: Coding, seed: int) -> np.random.Generator:
+    """It depends on how far the study is, so that no round repeats the random numbers of the one before."""
+    return np.random.default_rng([seed, len(coding.votes), len(coding.draws)])
+
+
+def space_of(memes: Memes, allow_missing: bool) -> np.ndarray:
+    """(memes, width). It encodes what the cache lacks."""
+    fields = memes.vectors(allow_missing=allow_missing) if memes.encoders else {}
+    if not fields:
+        raise MemeError(f"{memes.source.data.path} has no images or text for a model to read.")
+    return meme_space(list(fields.values()))
+
+
+def copies_of(memes: Memes) -> np.ndarray:
+    """(memes,): equal for reposts, and for equal captions that have no picture to tell them apart."""
+    keys = memes.corpus.image_keys["image"]
+    captions = [None if key else plain(caption) or None for key, caption in zip(keys, memes.captions, strict=True)]
+    return link([repost_groups(memes.source), number(captions)])
+
+
+def rows_for_testing(memes: Memes) -> list[int]:
+    """Those whose labels in the data's own table must not sway what a model will be trained on."""
+    items = memes.source.data.items
+    return [row for row, item in enumerate(items) if "test" in item.split and any(e.votes for e in item.examples)]
+
+
+def fit_coding(space: np.ndarray, coding: Coding, left_out: Sequence[int] = ()) -> Fit:
+    rows, truth = coding.labelled()
+    used = ~np.isin(rows, left_out)
+    return fit(space, rows[used], truth[used], coding.multi_label)
+
+
+def suggestions(
+    space: np.ndarray, model: Fit, coding: Coding, copies: np.ndarray, count: int, chance: np.random.Generator
+) -> list[Draw]:
+    untouched = coding.untouched()
+    rows = most_instructive(space, model, untouched, copies, count, chance)
+    draw = Draw(0, SUGGESTED, None, int(coding.pool().sum()), coding.size)
+    return [replace(draw, row=row) for row in rows]
+
+
+def label_counts(coding: Coding) -> dict[str, int]:
+    """How many memes each class was given to, by any coder."""
+    counts = Counter(label for votes in coding.votes.values() for label in set().union(*votes.values()))
+    return {name: counts[place] for place, name in enumerate(coding.classes)}

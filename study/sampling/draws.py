@@ -1,0 +1,97 @@
+"""Which memes were taken for labelling, how, and what the coders said."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+RANDOM, WEIGHTED, SUGGESTED, PICKED = "random", "weighted", "suggested", "picked"
+WAYS = (RANDOM, WEIGHTED, SUGGESTED, PICKED)
+
+
+@dataclass(frozen=True, slots=True)
+class Draw:
+    """How one meme came to be labelled."""
+
+    row: int
+    drawn: str
+    """One of `WAYS`."""
+    probability: float | None = None
+    """Its chance at that one draw. Without a `pool`, its chance of being in the sample at all."""
+    pool: int | None = None
+    """How many memes were then neither labelled nor drawn by chance. It falls with time, and so orders the draws."""
+    corpus_size: int | None = None
+    guess: Mapping[str, float] | None = None
+    """The model's probabilities. A meme drawn by chance has none, since they would sway the coder."""
+
+    @property
+    def by_chance(self) -> bool:
+        return self.drawn in (RANDOM, WEIGHTED)
+
+    @property
+    def taken_before(self) -> int | None:
+        """How many memes were out of the pool."""
+        return self.corpus_size - self.pool if self.pool and self.corpus_size else None
+
+
+@dataclass
+class Coding:
+    """The labels of a corpus so far."""
+
+    size: int
+    classes: list[str]
+    multi_label: bool = False
+    votes: dict[int, dict[str, tuple[int, ...]]] = field(default_factory=dict)
+    """By row and coder: places in `classes`."""
+    draws: dict[int, Draw] = field(default_factory=dict)
+    """By row, labelled or not. A labelled row of unknown origin has none."""
+
+    def standing(self, draw: Draw) -> Draw:
+        """`draw` or an earlier one of its meme: the first by chance, or else the first."""
+        earlier = self.draws.get(draw.row)
+        return draw if earlier is None or (draw.by_chance and not earlier.by_chance) else earlier
+
+    def record(self, draw: Draw) -> None:
+        self.draws[draw.row] = self.standing(draw)
+
+    def copy(self) -> Coding:
+        votes = {row: dict(ballots) for row, ballots in self.votes.items()}
+        return replace(self, classes=list(self.classes), votes=votes, draws=dict(self.draws))
+
+    def vote(self, row: int, classes: Iterable[int], coder: str = "") -> None:
+        self.votes.setdefault(row, {})[coder] = tuple(sorted(set(classes)))
+
+    def withdraw(self, row: int, coder: str = "") -> None:
+        self.votes.get(row, {}).pop(coder, None)
+        if not self.votes.get(row):
+            self.votes.pop(row, None)
+
+    def labelled(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows, rising, and (rows, classes) with 1 for the majority's labels. A tie is split evenly."""
+        rows = sorted(self.votes)
+        shares = np.zeros((len(rows), len(self.classes)))
+        for place, row in enumerate(rows):
+            ballots = self.votes[row].values()
+            for ballot in ballots:
+                for label in ballot:
+                    shares[place, label] += 1
+            shares[place] /= len(ballots)
+        if self.multi_label:
+            return np.array(rows, np.int64), (1 + np.sign(shares - 0.5)) / 2
+        winners = shares == shares.max(1, keepdims=True, initial=0)
+        return np.array(rows, np.int64), winners / winners.sum(1, keepdims=True)
+
+    def pool(self) -> np.ndarray:
+        """(memes,) booleans: those that chance can still draw. A suggestion that was passed over is among them."""
+        is_open = np.ones(self.size, bool)
+        is_open[list(self.votes)] = False
+        is_open[[row for row, draw in self.draws.items() if draw.by_chance]] = False
+        return is_open
+
+    def untouched(self) -> np.ndarray:
+        """(memes,) booleans: neither labelled nor ever drawn."""
+        is_new = np.ones(self.size, bool)
+        is_new[[*self.votes, *self.draws]] = False
+        return is_new

@@ -1,0 +1,51 @@
+"""How well the study's model labels the corpus, judged on the memes that were drawn by chance."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .draws import Coding
+from .learner import Fit
+from .weights import tilt_of
+
+_FEWEST_ROWS = 10
+_RESAMPLES = 400
+
+
+class Score(NamedTuple):
+    metric: str
+    value: float
+    low: float
+    high: float
+    rows: int
+    """How many labels it rests on."""
+
+
+def held_out_score(fit: Fit, coding: Coding) -> Score | None:
+    """Macro-F1, or micro-F1 for several labels, with a 95% bootstrap interval. None while there is too little to judge.
+
+    Suggested memes are the hard ones, so they would understate it.
+    """
+    draws = [coding.draws.get(row) for row in fit.rows.tolist()]
+    tilts = {place: tilt_of(draw) for place, draw in enumerate(draws) if draw and draw.by_chance}
+    truth = fit.truth[list(tilts)]
+    if len(tilts) < _FEWEST_ROWS or not np.ptp(truth, axis=0).any():
+        return None
+    answers = fit.answers(fit.rows[list(tilts)])
+    hits, mentions = answers * truth, answers + truth
+    if fit.multi_label:
+        hits, mentions = hits.sum(1, keepdims=True), mentions.sum(1, keepdims=True)
+    met = mentions.any(0)
+    hits, mentions = hits[:, met], mentions[:, met]
+
+    weights = 1 / np.array(list(tilts.values()))
+    weights /= weights.mean()
+    chance = np.random.default_rng(0)
+    resampled = weights * chance.exponential(size=(_RESAMPLES, len(weights)))
+    # Half an unseen hit and half an unseen miss, or a short run without errors would claim certainty.
+    unseen_hits, unseen_misses = chance.gamma(0.5, size=(2, _RESAMPLES, hits.shape[1]))
+    scores = 2 * (resampled @ hits + unseen_hits) / (resampled @ mentions + 2 * unseen_hits + unseen_misses)
+    low, high = np.quantile(scores.mean(1), [0.025, 0.975])
+    value = float(np.mean(2 * (weights @ hits) / (weights @ mentions)))
+    metric = "micro-f1" if fit.multi_label else "macro-f1"
+    return Score(metric, value, min(float(low), value), max(float(high), value), len(tilts))
