@@ -1,7 +1,9 @@
 """Questions about a corpus, which need no trained model."""
 
+from .estimate import estimate
 from .export import vectors
 from .groups import group
 from .search import search
+from .suggest import suggest
 
-__all__ = ["group", "search", "vectors"]
+__all__ = ["estimate", "group", "search", "suggest", "vectors"]

@@ -1,7 +1,5 @@
 """Gathering the labels of a corpus from its own table and from labels tables."""
 
-import posixpath
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,10 +11,8 @@ from ..support.files import StrPath
 from ..tasks import DataOptions
 from ..tasks.reading.columns import USUAL_HEADINGS
 from ..tasks.reading.label_cells import CellReader, Ticks, check_not_joined
-from ..tasks.reading.label_studio import original_name
 from ..tasks.schema import label_key
 from ..tasks.tables import Row, Table, cell_list, cell_text, normalise
-from ..tasks.words import plain
 from .labels import default_labels_path, plain_cell, read_draw, read_labels
 from .memes import Memes
 from .row_finder import RowFinder
@@ -93,6 +89,12 @@ class Gatherer:
         if data.task.query and not data.task.long_context:
             found.notes.append(f"The data's own labels are of each {data.task.query}, not of memes, so are not used.")
             return
+        if data.is_bare and not self.options.label_columns:
+            if data.schema.labels:
+                found.notes.append("The subfolders are not taken for labels here. To take them: --label-column folder")
+            return
+        if data.label_question and any(cell_text(item.examples[0].label) for item in data.items):
+            raise MemeError(data.label_question)
         found.coding.multi_label |= data.schema.multi_label
         places = [found.class_of(name) for name in data.schema.labels]
         for row, item in enumerate(data.items):

@@ -3,23 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..featurize.reposts import repost_groups
-from ..support.console import say
-from ..support.errors import MemeError, check_at_least
-from ..support.files import StrPath
-from ..tasks import DataOptions
+from ..support.errors import MemeError
 from ..tasks.folds import link, number
 from ..tasks.words import plain
-from .coding import Gatherer, Tables, labels_tables
-from .labels import COLUMNS, check_extendable, default_labels_path, drawn_cells, put_rows
-from .listing import TABLES, check_out, write_table
 from .memes import Memes
-from .sampling.chance import draw_by_chance, steering
 from .sampling.draws import SUGGESTED, Coding, Draw
 from .sampling.learner import Fit, fit
 from .sampling.space import meme_space

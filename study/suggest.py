@@ -1,30 +1,18 @@
 """Choosing the memes to label next."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from ..featurize.reposts import repost_groups
 from ..support.console import say
 from ..support.errors import MemeError, check_at_least
 from ..support.files import StrPath
 from ..tasks import DataOptions
-from ..tasks.folds import link, number
-from ..tasks.words import plain
 from .coding import Gatherer, Tables, labels_tables
 from .labels import COLUMNS, check_extendable, default_labels_path, drawn_cells, put_rows
 from .listing import TABLES, check_out, write_table
 from .memes import Memes
 from .rounds import copies_of, fit_coding, label_counts, rows_for_testing, space_of, study_chance, suggestions
 from .sampling.chance import draw_by_chance, steering
-from .sampling.draws import SUGGESTED, Coding, Draw
-from .sampling.learner import Fit, fit
-from .sampling.space import meme_space
-from .sampling.teaching import most_instructive
 
 
 def suggest(
@@ -56,8 +44,6 @@ def suggest(
     _check_target(target, data, extends, overwrite, options)
 
     memes = Memes.open(data, cache, device, options, allow_missing_images)
-    if question := memes.source.data.label_question:
-        say(f"The data's own labels are not used. {question}")
     found = Gatherer(memes, options).gather(tables)
     for note in found.notes:
         say(note)
@@ -81,12 +67,15 @@ def suggest(
         put_rows(target, rows, options.encoding)
     else:
         write_table(target, {column: [row[column] for row in rows] for column in COLUMNS})
+    following = tables if extends else [*tables, target]
+    is_default = [table.resolve() for table in following] == [default_labels_path(data).resolve()]
     return {
         "out": str(target),
         "added": extends,
         "drawn": draws[0].drawn,
         "memes": coding.size,
         "labels_from": [str(table) for table in tables],
+        "labels_next": [] if is_default else [str(table) for table in following],
         "labelled": len(coding.votes),
         "counts": label_counts(coding),
         "multi_label": coding.multi_label,

@@ -1,0 +1,89 @@
+"""The result of `estimate` as tables: for people, and one row for each figure."""
+
+from collections.abc import Iterator, Mapping
+from textwrap import fill
+from typing import Any, NamedTuple
+
+Figures = Mapping[str, Any]
+"""An `estimate` with its `low` and `high`."""
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    note: str = ""
+
+
+def tables(result: Mapping[str, Any]) -> list[Table]:
+    overall = [
+        [label, *_percentages(figures), _percentages(result["labels_alone"][label])[1], f"{result['counts'][label]:,}"]
+        for label, figures in result["shares"].items()
+    ]
+    note = "A meme may have several labels, so the shares need not add up to 100%." if result["multi_label"] else ""
+    found = [Table("Shares", ["label", "share", "95% interval", "without the model", "labelled"], overall, note)]
+    if "groups" in result:
+        found += [_groups(result), _differences(result)]
+    return [table for table in found if table.rows]
+
+
+def _groups(result: Mapping[str, Any]) -> Table:
+    groups = result["groups"]
+    rows = [
+        [label, name, *_percentages(group["shares"][label]), f"{group['memes']:,}", f"{group['drawn']:,}"]
+        for label in result["shares"]
+        for name, group in groups.items()
+    ]
+    lacking = any(figures["estimate"] is None for group in groups.values() for figures in group["shares"].values())
+    note = "A group from which no meme was drawn by chance has no estimate." if lacking else ""
+    return Table(f"By {result['by']}", ["label", result["by"], "share", "95% interval", "memes", "drawn"], rows, note)
+
+
+def _differences(result: Mapping[str, Any]) -> Table:
+    rows = [
+        [label, f"{pair['group']} minus {pair['minus']}", *_points(pair["shares"][label])]
+        for label in result["shares"]
+        for pair in result["differences"]
+    ]
+    note = "* The interval leaves out 0. Where no groups differ, about one interval in twenty still does."
+    return Table("Differences, in percentage points", ["label", "groups", "difference", "95% interval", "*"], rows, note)
+
+
+def _percentages(figures: Figures) -> list[str]:
+    share = "none" if figures["estimate"] is None else f"{figures['estimate']:.1%}"
+    return [share, f"{figures['low']:.1%} to {figures['high']:.1%}"]
+
+
+def _points(figures: Figures) -> list[str]:
+    gap, low, high = (100 * figures[part] for part in ("estimate", "low", "high"))
+    return [f"{gap:+.1f}", f"{low:+.1f} to {high:+.1f}", "*" if low > 0 or high < 0 else ""]
+
+
+def shares_text(result: Mapping[str, Any]) -> str:
+    parts = []
+    for table in tables(result):
+        parts.append("\n".join(filter(None, [table.title, *_aligned(table), table.note])))
+    parts += [fill(text, 110, break_on_hyphens=False) for text in (result["method"], *result["notes"])]
+    return "\n\n".join(parts)
+
+
+def _aligned(table: Table) -> Iterator[str]:
+    """Names go left, and figures right."""
+    lines = [table.header, *table.rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    names = table.header.index("95% interval") - 1
+    for line in lines:
+        cells = [
+            cell.ljust(width) if place < names else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(line, widths, strict=True))
+        ]
+        yield "  ".join(["", *cells]).rstrip()
+
+
+def figure_rows(result: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """The whole corpus has no `group`, and only a difference has a `minus`."""
+    groups = [{"group": name, **group} for name, group in result.get("groups", {}).items()]
+    for part in (result, *groups, *result.get("differences", ())):
+        for label, figures in part["shares"].items():
+            where = {"label": label, "group": part.get("group"), "minus": part.get("minus")}
+            yield {**where, **figures, "memes": part.get("memes"), "drawn": part.get("drawn")}
