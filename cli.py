@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from .commands import encode, explore, fetch, results, train, use
+from .commands import encode, explore, fetch, results, shares, train, use
 from .support.errors import MemeError
 
 app = typer.Typer(
@@ -28,6 +28,8 @@ app.command("audit")(results.audit)
 app.command("search")(explore.search)
 app.command("group")(explore.group)
 app.command("vectors")(explore.vectors)
+app.command("suggest")(shares.suggest)
+app.command("estimate")(shares.estimate)
 app.command("fetch-images")(fetch.fetch_images)
 
 cache_app = typer.Typer(

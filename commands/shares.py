@@ -83,7 +83,8 @@ def estimate(
     ] = False,
     labels: Labels = None,
     out: Annotated[
-        Path | None, Option(help="A page (.html), a plot (.png, .svg, .pdf) or a table (.csv, .jsonl, .parquet, .json).")
+        Path | None,
+        Option(help="A page (.html), a plot (.png, .svg, .pdf) or a table (.csv, .jsonl, .parquet, .json)."),
     ] = None,
     device: Device = "auto",
     allow_missing_images: AllowMissing = False,

@@ -144,7 +144,9 @@ def _check_complete(sample: Sample, assume_random: bool) -> None:
 def _by_label(interval: Interval, classes: list[str]) -> dict[str, dict[str, float | None]]:
     """`interval` is (classes,)."""
     return {
-        name: {part: None if np.isnan(value) else float(value) for part, value in interval.take(place)._asdict().items()}
+        name: {
+            part: None if np.isnan(value) else float(value) for part, value in interval.take(place)._asdict().items()
+        }
         for place, name in enumerate(classes)
     }
 

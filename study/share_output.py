@@ -31,4 +31,6 @@ def _page(result: Mapping[str, Any], plot: bytes) -> str:
     from ..pages.html import render_file
 
     values = {"title": "Shares of the corpus", "caveat": result["method"], "notes": result["notes"]}
-    return render_file(Path(__file__).parent / "shares.html", values | {"plot": plot, "tables": tables(result)})
+    return render_file(
+        Path(__file__).parent / "templates/shares.html", values | {"plot": plot, "tables": tables(result)}
+    )

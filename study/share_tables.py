@@ -46,7 +46,9 @@ def _differences(result: Mapping[str, Any]) -> Table:
         for pair in result["differences"]
     ]
     note = "* The interval leaves out 0. Where no groups differ, about one interval in twenty still does."
-    return Table("Differences, in percentage points", ["label", "groups", "difference", "95% interval", "*"], rows, note)
+    return Table(
+        "Differences, in percentage points", ["label", "groups", "difference", "95% interval", "*"], rows, note
+    )
 
 
 def _percentages(figures: Figures) -> list[str]:
