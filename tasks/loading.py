@@ -230,6 +230,12 @@ class _Loader:
 
     def _check_same_inputs(self, table: Table, options: DataOptions) -> None:
         first = self.parts[0]
+        others = [heading for name, heading in table.headings.items() if name not in first.table.headings]
+        if first.options.label_columns and not options.label_columns and others and not self.schema:
+            raise MemeError(
+                f"{table.source} has no column `{first.options.label_columns[0]}` for its labels. If they are in "
+                f"{first_few(others)}, give it that heading; if it has none, name it with --test."
+            )
         for name in ("text", "image"):
             has, had = (bool(each.values(f"{name}_column") not in ((), ("",))) for each in (options, first.options))
             if has != had and not (name == "text" and options.ocr):

@@ -138,6 +138,18 @@ def test_the_one_column_of_prose_and_the_one_that_names_images_are_taken(tmp_pat
     assert data.contexts[1] == "a line about thing 1" and data.images["image"][1].name == "1.png"
 
 
+def test_facts_about_a_meme_are_not_taken_for_its_text(tmp_path):
+    lines = [[image, label, f"very {label}", f"Ann B. Cole{image[0]}"] for image, _, label in rows(0)]
+    write_table(tmp_path / "a.csv", [["image", "label", "label_text", "author"], *lines])
+    assert not read(tmp_path).texts
+
+
+def test_fields_within_an_object_are_columns(tmp_path):
+    write_lines(tmp_path / "a.jsonl", [{"post": {"text": text, "lang": "en"}, "label": y} for _, text, y in rows(0)])
+    data = read(tmp_path, group_column="post.lang")
+    assert data.contexts[0] == "a line about thing 0" and data.items[0].group == "en"
+
+
 def test_prose_without_spaces_is_prose(tmp_path):
     write_table(tmp_path / "a.csv", [["内容", "label"], *[[f"今天的天气{word}极了", word] for word in "好坏冷热"]])
     assert read(tmp_path).contexts[0] == "今天的天气好极了"
@@ -245,6 +257,7 @@ def test_names_match_across_case_unicode_form_and_extension_if_one_file_fits(tmp
 def test_class_folders_give_labels_and_splits(tmp_path):
     for folder, numbers in {"Train/cats": [1, 2], "Train/dogs/more": [3], "val/dogs": [4], "test": [5]}.items():
         pictures(tmp_path / "archive" / folder, numbers)
+    write_table(tmp_path / "codes.csv", [["class", "meaning"], ["cats", "any sort of cat"], ["dogs", "or of a dog"]])
     data = read(tmp_path)
     assert data.schema.labels == ("cats", "dogs")
     assert sorted(zip(data.splits, data.y, strict=True)) == [

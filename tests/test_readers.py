@@ -148,6 +148,7 @@ def test_a_megabyte_cell_is_read_whole(tmp_path):
         ("val.csv", b"id,text,label\n1,caf\xe9,ok\n", "line 2: not UTF-8"),
         ("val.csv", b"id,text,Text,label\n1,a,b,ok\n", "two columns are called `text`"),
         ("val.csv", b"id,words,label\n1,a,ok\n", "--text-column"),
+        ("val.csv", b"id,text,gold\n1,a,ok\n", "no column `label`.*gold"),
         ("train.csv", b"id,text,label\n", "train.csv is empty"),
         ("train.jsonl", b"{}", "several tables for the `train` split"),
         ("val.jsonl", b'{"text": "a", "label": "ok"}\n{"text": \n', "line 2: not valid JSON"),

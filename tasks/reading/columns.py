@@ -30,6 +30,10 @@ LABEL_SHAPES = ("coder_column", "votes", "multi_label", "label_separator", "labe
 _SAMPLE_ROWS = 200
 _TEXT_HEADING = re.compile(r"(^|_)(texts?|ocr|captions?|transcri\w+|tweet|sentences?|title|headline|body)(_|$)")
 _REMARK_HEADING = re.compile(r"note|remark|reason|rationale|explanation|justification|why")
+_ABOUT_HEADING = re.compile(
+    r"(^|_)(id|labels?|class|category|tags?|template|topic|source|user(name)?|author|name|location|date|time(stamp)?|at)(_|$)"
+)
+"""Facts about a meme, which can run to several words without being its text."""
 _IMAGE_HEADING = re.compile(r"image|img|photo|picture")
 _ID_HEADING = re.compile(r"(^|_)id(_|$)")
 _SPLIT_HEADING = re.compile(r"split|set$|partition|fold|phase|usage|stage")
@@ -213,7 +217,9 @@ class ColumnChooser:
             return False
         words = sum(len(_WORD.findall(value)) for value in values) / len(values)
         distinct = len(set(values))
-        if _TEXT_HEADING.search(column) and not _ID_HEADING.search(column):
+        if _ABOUT_HEADING.search(column) and not (_TEXT_HEADING.search(column) and words >= 4):
+            return False
+        if _TEXT_HEADING.search(column):
             return words >= 2 or (words >= 1 and distinct > len(values) / 2 and not self._mostly(column, is_url))
         return words >= 3 and distinct > min(30, len(values) / 2) and len(values) >= len(cells) / 2
 

@@ -49,7 +49,8 @@ def read_json(path: Path, text: str, known: Collection[str]) -> Table:
 def table_from_records(path: Path, records: Iterable[tuple[int, Record]]) -> Table:
     names: dict[str, str] = {}
     table = Table(path, {}, [])
-    for line, record in records:
+    for line, nested in records:
+        record = _flattened(nested)
         for key in [key for key in record if key not in names]:
             names[key] = normalise(key) or f"unnamed_{len(names)}"
             table.headings.setdefault(names[key], str(key))
@@ -60,6 +61,17 @@ def table_from_records(path: Path, records: Iterable[tuple[int, Record]]) -> Tab
         if not is_blank(cells.values()):
             table.lines.append((line, [cells.get(column) for column in table.headings]))
     return table
+
+
+def _flattened(record: Record) -> Record:
+    """An object with text in it becomes columns, such as `data.text`."""
+    flat = {}
+    for key, value in record.items():
+        if isinstance(value, dict) and any(isinstance(inner, str) for inner in value.values()):
+            flat |= {f"{key}.{name}": inner for name, inner in value.items()}
+        else:
+            flat[key] = value
+    return flat
 
 
 def _records_by_line(path: Path, text: str) -> Iterator[tuple[int, Record]]:

@@ -208,7 +208,7 @@ class Layout:
     def _without_splits(self, best: list[_File], files: list[_File]) -> list[tuple[Path, str]]:
         if not best and self._faults:
             raise self._faults[0]
-        if not best and self.listing.images:
+        if self._images_are_the_data(best):
             return [(self.path, "")]
         best = best or [file for file in files if self.causes.get(file.path) != "not a table"]
         if not best:
@@ -219,6 +219,12 @@ class Layout:
         if len({_table_of(file) for file in best}) > 1:
             raise self._several(best)
         return [(file.path, "") for file in best]
+
+    def _images_are_the_data(self, best: list[_File]) -> bool:
+        """A short table of prose among many images is a code book or a list of sources."""
+        if any(self._content(file.path) == Content.MEMES for file in best):
+            return False
+        return len(self.listing.images) > sum(len(self.tables_in(file.path)[0].lines) for file in best)
 
     def _several(self, files: list[_File]) -> MemeError:
         first, second = (self.tables_in(file.path)[0] for file in files[:2])
@@ -234,7 +240,7 @@ class Layout:
     def _open(self, path: Path, split: str, is_given: bool) -> list[Source]:
         if path.is_dir():
             listing = self.listing if path == self.listing.root else list_folder(path)
-            return [Source(table_of_images(listing, has_splits=not split), split)]
+            return [Source(table_of_images(listing, has_splits=split in ("", TRAIN)), split)]
         if not is_table(path.name) and is_image_file(str(path)):
             return [Source(table_of_images(Listing(path.parent, [path.name]), path=path), split)]
         if not is_table(path.name) and not is_given and path.suffix.lower() != ".txt":
