@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from functools import cached_property
 from pathlib import Path
@@ -22,8 +23,10 @@ from ..tasks import DataOptions
 from .listing import card, check_out, identities, is_page, records, write_table
 from .memes import Memes, Vectors
 
-_QUOTE_BONUS = 1.0
-"""Added to a caption that holds the very words. An encoder blurs rare names."""
+_CAPTION_WEIGHT = 0.7
+"""At full weight, the captions that name a thing crowd out every picture that only shows it."""
+_QUOTE_BONUS = 3.0
+"""For the one caption that holds the very words, and less if more do. Encoders blur rare names and phrases."""
 
 
 class SearchIndex:
@@ -67,9 +70,9 @@ class SearchIndex:
             scores = standard_scores(self.pictures, self._embed_text(self.pictures, text))
         if self.captions:
             said = standard_scores(self.captions, self._embed_text(self.captions, text))
-            said[self._quoting(text)] += _QUOTE_BONUS
-            # A soft maximum: either the picture or the caption is enough, and both are better.
-            scores = np.logaddexp(scores, said)
+            scores = np.maximum(scores, _CAPTION_WEIGHT * said)
+            if quoting := self._quoting(text):
+                scores[quoting] += _QUOTE_BONUS / math.sqrt(len(quoting))
         return scores
 
     def _by_image(self, image: Image.Image) -> np.ndarray:

@@ -9,8 +9,9 @@ from scipy.cluster.hierarchy import DisjointSet
 from ...support.console import progress
 from .candidates import candidate_pairs
 from .overlay import Likeness, likeness, match_frames, match_landmarks
+from .sketches import FIXED_BOXES
 
-_TRIES = 2
+_TRIES = 3
 """An image that has proved this often to be no repost of its likeliest twins is not tried on the rest."""
 _WITNESSES = 2
 _MOST_DIFFERING_BITS = 14
@@ -71,7 +72,7 @@ class _Linker:
 
     def _compare(self, first: int, second: int) -> Likeness:
         own, other = self.landmarks[first], self.landmarks[second]
-        by_landmarks = match_landmarks(own[1:], other[1:])
+        by_landmarks = match_landmarks(own[len(FIXED_BOXES) :], other[len(FIXED_BOXES) :])
         frames_match = np.bitwise_count(own["hash"][0] ^ other["hash"][0]) <= _MOST_DIFFERING_BITS
         if by_landmarks is None and not frames_match:
             return Likeness.NONE

@@ -19,11 +19,12 @@ _CELL = 4
 _WHOLE_OVERLAP = 0.55
 _PART_OVERLAP = 0.45
 _REPOST_REWRITTEN = 0.006
-_REPOST_CHANGED = 0.05
-_REPOST_HEADLINE = 0.005
+_REPOST_CHANGED = 0.08
+_REPOST_INKED = 0.035
+_REPOST_HEADLINE = 0.002
 _REPOST_SHARED = 0.03
 _SURELY_REWRITTEN = 0.015
-_TEMPLATE_PICTURE = 0.14
+_TEMPLATE_PICTURE = 0.1
 
 _STAMP = (0.13, 0.42)
 """The height and width of the corner that a watermark may take."""
@@ -108,7 +109,8 @@ def likeness(own: np.ndarray, other: np.ndarray, alignment: Alignment) -> Likene
     overlap = min(own[box].size / own.size, own[box].size * alignment.scale.prod() / other.size)
     if overlap < _PART_OVERLAP:
         return Likeness.NONE
-    areas = _Areas.between(own[box], alignment.redraw(own, other)[box])
+    # The rim is left out, since a frame that only one of them has bleeds into it.
+    areas = _Areas.between(own[box][2:-2, 2:-2], alignment.redraw(own, other)[box][2:-2, 2:-2])
     if overlap >= _WHOLE_OVERLAP and areas.same_words:
         captioned = _adds_caption(own, box) or _adds_caption(other, alignment.inverse().overlap(other, own))
         return Likeness.TEMPLATE if captioned else Likeness.REPOST
@@ -126,9 +128,13 @@ class _Areas:
     shared: float
     """Both have detail, and it is the same."""
     picture: float
-    """Shared, but for print on white or black, which is as often a website's frame."""
+    """Shared, but for straight borders and print on white or black, which are as often a website's layout."""
+    unlike: float
+    """Both have detail, however faint, and it differs, as in two dim photographs."""
     changed: float
     """One has strong detail that the other lacks, as under a watermark."""
+    inked: float
+    """Changed by marks as bold as a caption's."""
     rewritten: float
     """Both have strong detail and it differs, as words over other words do. One corner is let off."""
     headline: float
@@ -137,16 +143,17 @@ class _Areas:
     @property
     def same_words(self) -> bool:
         return (
-            self.shared >= _REPOST_SHARED
+            self.shared >= max(_REPOST_SHARED, 6 * self.unlike)
             and self.changed <= _REPOST_CHANGED
+            and self.inked <= _REPOST_INKED
             and self.rewritten <= _REPOST_REWRITTEN
             and self.headline <= _REPOST_HEADLINE
         )
 
     @property
     def same_picture(self) -> bool:
-        is_same_drawing = self.shared >= 2 * max(_TEMPLATE_PICTURE, self.changed)
-        return self.picture >= _TEMPLATE_PICTURE or is_same_drawing
+        is_same_drawing = self.shared >= 3 * _TEMPLATE_PICTURE and self.shared >= 2 * max(self.changed, self.unlike)
+        return (self.picture >= _TEMPLATE_PICTURE or is_same_drawing) and self.shared >= self.unlike / 2
 
     @classmethod
     def between(cls, first: np.ndarray, second: np.ndarray) -> _Areas:
@@ -156,16 +163,20 @@ class _Areas:
         correlation = _cell_means(first_detail * second_detail) / (first_contrast * second_contrast + 1e-3)
         weaker, stronger = np.minimum(first_contrast, second_contrast), np.maximum(first_contrast, second_contrast)
         brightness = _cell_means(first)
+        bends = _cell_means(np.abs(cv2.Sobel(first_detail, cv2.CV_32F, 1, 1)))
 
         shared = (weaker > 2) & (correlation > 0.7)
+        picture = shared & (correlation > 0.8) & (brightness > 20) & (brightness < 200) & (bends > first_contrast / 3)
         changed = (stronger > 8) & ((correlation < 0.5) | (weaker < stronger / 3))
         rewritten = (weaker > 6) & (weaker > stronger / 2) & (correlation < 0.5)
         top_left, top_right = np.array_split(changed[: len(changed) // 4], 2, axis=1)
         cell_share = (_CELL / SIDE) ** 2
         return cls(
             shared=cell_share * np.count_nonzero(shared),
-            picture=cell_share * np.count_nonzero(shared & (brightness > 20) & (brightness < 200)),
+            picture=cell_share * np.count_nonzero(picture),
+            unlike=cell_share * np.count_nonzero((weaker > 2) & (correlation < 0.4)),
             changed=cell_share * np.count_nonzero(changed),
+            inked=cell_share * np.count_nonzero(changed & (stronger > 20)),
             rewritten=cell_share * (np.count_nonzero(rewritten) - _fullest_corner(rewritten)),
             headline=cell_share * min(np.count_nonzero(top_left), np.count_nonzero(top_right)),
         )
@@ -178,9 +189,9 @@ def _detail(grey: np.ndarray) -> np.ndarray:
 
 
 def _cell_means(values: np.ndarray) -> np.ndarray:
-    """Means over overlapping windows. The rim is left out, since a crop's cut blurs it."""
+    """Means over overlapping windows."""
     window = 2 * _CELL + 1
-    return cv2.blur(values[2:-2, 2:-2], (window, window))[2::_CELL, 2::_CELL]
+    return cv2.blur(values, (window, window))[2::_CELL, 2::_CELL]
 
 
 def _fullest_corner(cells: np.ndarray) -> int:

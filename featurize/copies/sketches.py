@@ -12,10 +12,15 @@ SIDE = 160
 """A sketch has the area of a square of this side, and the image's own shape."""
 LANDMARK = np.dtype([("hash", "<u8"), ("x", "<f2"), ("y", "<f2")])
 
-_MOST_LANDMARKS = 80
+FIXED_BOXES = np.array([(0.5, 0.5, 0.9, 0.9), *((x, y, 0.3, 0.16) for y in (0.09, 0.91) for x in (0.3, 0.5, 0.7))])
+"""The first landmarks, as centre, width and height: the whole picture, and the places where captions usually are."""
+
+_MOST_BLOBS = 72
 _DETECTION_SCALE = 0.5
 _PATCH_PER_BLOB = 4.0
 _PATCH_CELLS = 16
+_OVERHANG = 0.25
+"""How much of a patch may lie outside. Captions are at the edge, and they tell one meme from its template."""
 _LONGEST_SIDE = 4 * SIDE
 
 
@@ -46,9 +51,9 @@ def unpack(content: bytes) -> np.ndarray:
 
 
 def landmarks(grey: np.ndarray) -> np.ndarray:
-    """The whole sketch, then its most distinct blobs. A blob keeps its hash when the image is cropped or resized."""
+    """The fixed boxes, then the most distinct blobs. A blob keeps its hash when the image is cropped or resized."""
     height, width = grey.shape
-    boxes = np.vstack([[width / 2, height / 2, 0.9 * width, 0.9 * height], _blobs(grey)]).astype(np.float32)
+    boxes = np.vstack([FIXED_BOXES * (width, height, width, height), _blobs(grey)]).astype(np.float32)
     found = np.empty(len(boxes), LANDMARK)
     found["hash"] = _hashes(grey, boxes)
     found["x"], found["y"] = boxes[:, 0] - 0.5, boxes[:, 1] - 0.5
@@ -63,9 +68,10 @@ def _blobs(grey: np.ndarray) -> np.ndarray:
     blobs = np.array(sorted({(*point.pt, point.size, point.response) for point in points})).reshape(-1, 4)
     centres = (blobs[:, :2] + 0.5) / _DETECTION_SCALE
     sides = blobs[:, 2:3] * _PATCH_PER_BLOB / _DETECTION_SCALE
-    inside = ((centres >= sides / 2) & (centres + sides / 2 <= grey.shape[::-1])).all(axis=1)
+    margin = sides * (0.5 - _OVERHANG)
+    inside = ((centres >= margin) & (centres + margin <= grey.shape[::-1])).all(axis=1)
     # Letters have the most contrast. Weighting by size leaves room for the picture's own blobs.
-    strongest = np.argsort(-blobs[inside, 3] * blobs[inside, 2], kind="stable")[:_MOST_LANDMARKS]
+    strongest = np.argsort(-blobs[inside, 3] * np.sqrt(blobs[inside, 2]), kind="stable")[:_MOST_BLOBS]
     return np.hstack([centres, sides, sides])[inside][strongest]
 
 
