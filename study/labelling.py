@@ -50,18 +50,23 @@ class Labelling:
         options: DataOptions | None = None,
         seed: int | None = None,
     ) -> None:
-        """`classes` come before those that the labels so far name."""
         self.memes = Memes.of(corpus)
         self.path = Path(path).expanduser()
-        self.coder = coder.strip()
         self._options = options or DataOptions()
         self._gatherer = Gatherer(self.memes, self._options)
         self._chance = np.random.default_rng(seed)
         self._lock, self._fitting = Lock(), Lock()
-        self._writes = 0
+        self._changes = 0
         self._model: _Model | None = None
         self._space: tuple[np.ndarray, np.ndarray] | None = None
-        self._found = self._read([name.strip() for name in classes], multi_label)
+        self.set_up(classes, multi_label, coder)
+
+    def set_up(self, classes: Sequence[str], multi_label: bool, coder: str) -> None:
+        """`classes` come before those that the labels so far name. The table is read again."""
+        with self._lock:
+            self._found = self._read([name.strip() for name in classes], multi_label)
+            self.coder = coder.strip()
+            self._changes += 1
 
     @property
     def classes(self) -> list[str]:
@@ -136,11 +141,11 @@ class Labelling:
             if self._space is None:
                 self._space = space_of(self.memes, allow_missing=True), copies_of(self.memes)
             space, copies = self._space
-            writes = self._writes
+            changes = self._changes
             found = self._read(self.classes, self.multi_label)
             coding = found.coding.copy()
             with self._lock:
-                if writes == self._writes:
+                if changes == self._changes:
                     self._found = found
                 chance = self._chance.spawn(1)[0]
             fit = fit_coding(space, coding, rows_for_testing(self.memes))
@@ -157,7 +162,7 @@ class Labelling:
             draw = found.coding.standing(draw)
             cells = drawn_cells(self.memes, draw, self.path.parent) | answer_cells(names, self.multi_label, self.coder)
             put_rows(self.path, [cells], self._options.encoding)
-            self._writes += 1
+            self._changes += 1
             found.coding.record(draw)
             found.waiting = [row for row in found.waiting if row != draw.row]
             if names is None:
@@ -167,6 +172,8 @@ class Labelling:
 
     def _with_guess(self, draw: Draw) -> Draw:
         model = self._model
-        if draw.by_chance or model is None or not np.any(model.fit.truth != model.fit.truth[:1]):
+        if draw.by_chance or model is None or set(model.classes) != set(self.classes):
+            return draw
+        if not np.any(model.fit.truth != model.fit.truth[:1]):
             return draw
         return replace(draw, guess=dict(zip(model.classes, model.fit.probabilities[draw.row].tolist(), strict=True)))

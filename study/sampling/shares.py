@@ -11,8 +11,8 @@ import numpy as np
 from .weights import Sample
 
 _Z = 1.959964
-_DOUBT = 2
-"""The model's gain is half believed when the rarer outcome was drawn this many times."""
+_DOUBT = 12
+"""The model is half believed where the rarer outcome was drawn this many times, since few cases misjudge its errors."""
 _FEW = 4
 """Under this many cases, Wilson's interval ends too near the estimate, and a Poisson bound takes its place."""
 
@@ -88,21 +88,23 @@ class _Group:
             return Interval(self.least, self.least, self.least)
         if not len(self.truth):
             return Interval(np.full_like(self.least, np.nan), self.least, self.most)
+        cases = np.minimum(self.truth.sum(0), (1 - self.truth).sum(0))
+        trust = cases**2 / (cases**2 + _DOUBT**2)
+        slopes = slopes * np.sqrt(trust)
         errors = self.truth - slopes * self.predicted
         share = (slopes * self.predicted_rest / self.rest + self.portions @ errors).clip(0, 1)
         if not self.multi_label:
             share /= share.sum()
-        of_rest = (share, *_wilson(share, self._effective_labels(errors)))
+        of_rest = (share, *_wilson(share, self._effective_labels(errors, trust)))
         of_all = ((self.known_total + self.rest * value) / self.size for value in of_rest)
         return Interval(*(value.clip(self.least, self.most) for value in of_all))
 
-    def _effective_labels(self, errors: np.ndarray) -> np.ndarray:
+    def _effective_labels(self, errors: np.ndarray, trust: np.ndarray) -> np.ndarray:
         """(classes,): the size of a simple random sample from an endless corpus that would be as precise."""
         exposure = max(self.exposures.sum(), 1e-9)
         plain = self.portions @ self.truth
         variance_ratio = self.moment(errors, errors) / exposure / np.maximum(plain * (1 - plain), 1e-9)
-        cases = np.minimum(self.truth.sum(0), (1 - self.truth).sum(0))
-        believed_ratio = (cases * variance_ratio + _DOUBT) / (cases + _DOUBT)
+        believed_ratio = 1 + trust * (variance_ratio - 1)
         return self.rest**2 / exposure / believed_ratio
 
 
