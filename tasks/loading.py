@@ -1,9 +1,8 @@
 """From a path to a checked data set."""
 
 import os
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ..support.console import say
@@ -16,15 +15,16 @@ from .classify import Classify
 from .items import Item
 from .metrics import METRICS
 from .options import DataOptions
-from .reading import summary
+from .reading import questions, summary
 from .reading.account import Account
 from .reading.columns import USUAL_HEADINGS, ColumnChooser, ColumnError
 from .reading.folders import Listing, list_folder
 from .reading.formats import is_table
 from .reading.image_files import ImageFinder, home_of
-from .reading.joining import Join, shared_columns
+from .reading.joining import Join
 from .reading.labels import Labeller
-from .reading.layout import Content, Layout, Source, quoted
+from .reading.layout import Content, Layout, Source
+from .reading.parts import Part, check_labels_not_renamed, check_same_inputs, tell_ids_apart
 from .reading.rows import attach_images, attach_rows, check_ids, split_by_image_folders
 from .reading.splits import TEST, TRAIN, UNLABELLED, VAL, stage_of
 from .reading.votes import gather_votes, note_conflicts
@@ -71,17 +71,6 @@ def attach_labels(
     return schema
 
 
-@dataclass
-class _Part:
-    """One table, as it was read."""
-
-    table: Table
-    split: str
-    options: DataOptions
-    """With the heading of every column that was used."""
-    items: list[Item]
-
-
 class _Loader:
     def __init__(self, path: Path, given: DataOptions, schema: Schema | None) -> None:
         self.path, self.given, self.schema = path, given, schema
@@ -95,7 +84,7 @@ class _Loader:
             self.given = replace(given, images=self.layout.locate(given.images))
         self.finder = self._finder()
         self.joins = [Join(self.layout.tables_in(self.layout.locate(file))[0]) for file in given.values("join")]
-        self.parts: list[_Part] = []
+        self.parts: list[Part] = []
 
     def load(self) -> Dataset:
         sources = self._sources()
@@ -105,21 +94,20 @@ class _Loader:
                 self.parts.append(self._read(task, table, split))
             except ColumnError as error:
                 if not self.parts and not self._judge(table) and (others := self.layout.joinable(sources)):
-                    raise MemeError(f"{error} {_how_to_join(sources, others[0])}") from error
+                    raise MemeError(f"{error} {questions.how_to_join(table, others[0])}") from error
                 # A test table is no reason not to train.
                 if self.schema or not self.parts or stage_of(split) != TEST:
                     raise
                 self.layout.causes[table.path] = str(error).removeprefix(table.source).strip(": .")
-        self._tell_ids_apart()
-        self._check_text_is_not_elsewhere(task, sources)
+        self._check(sources)
+        tell_ids_apart(self.parts, self.account)
         tables = [(part.table.source, part.items) for part in self.parts]
         schema = attach_labels(task, tables, self._to_remember(), self.schema, self.account)
         by_file: dict[Path, list[Item]] = {}
         for part in self.parts:
             by_file.setdefault(part.table.path, []).extend(part.items)
         items = [item for part in self.parts for item in part.items]
-        is_labelled = any(item.split == TRAIN for item in items)
-        question = self.account.label_question or ("" if is_labelled and not self.schema else self._ask(task, sources))
+        question = self.account.label_question or self._ask(task, sources)
         is_bare = all(part.table.is_bare for part in self.parts)
         return Dataset(task, schema, self.path, items, by_file, label_question=question, is_bare=is_bare)
 
@@ -162,7 +150,7 @@ class _Loader:
     def _judge(self, table: Table) -> Content:
         if any(task.recognises(table, self.options) for task in TASKS.values()):
             return Content.MEMES
-        chooser = ColumnChooser(table, "", DataOptions(), DataOptions(), self.finder)
+        chooser = ColumnChooser(table, self.finder)
         if chooser.has_images():
             return Content.MEMES
         return Content.PROSE if chooser.prose(DataOptions()) else Content.NOTHING
@@ -198,10 +186,8 @@ class _Loader:
             task = found
         return task or plain
 
-    def _read(self, task: Task, table: Table, split: str) -> _Part:
+    def _read(self, task: Task, table: Table, split: str) -> Part:
         options = task.choose_columns(self._chooser(task, table, split))
-        if self.parts and split == VAL:
-            self._check_same_inputs(table, options)
         needs_queries = table.is_bare and task.query
         items = _bare_items(task, table) if needs_queries else list(task.read(table, split, options))
         attach_rows(items, table, split, options)
@@ -211,11 +197,11 @@ class _Loader:
         attach_images(items, table, self.finder)
         items = gather_votes(items, options, bool(self.given.votes or self.given.coder_column), table.source)
         check_ids(items, table, options)
-        return _Part(table, split, options, items)
+        return Part(table, split, options, items)
 
     def _chooser(self, task: Task, table: Table, split: str) -> ColumnChooser:
         if not self.parts:
-            return ColumnChooser(table, split, self.given, self.remembered, self.finder)
+            return ColumnChooser(table, self.finder, split, self.given, self.remembered)
         first, given = self.parts[0], self.given
         preferred = self.options.updated(
             DataOptions(text_column=first.options.text_column or None, image_column=first.options.image_column or None)
@@ -226,52 +212,18 @@ class _Loader:
             optional += ["text_column", "image_column", "caption_column", "group_column", "coder_column"]
         given = replace(given, **dict.fromkeys(optional))
         passed_over = summary.unused_columns(first.table, first.options, task.fixed_columns)
-        return ColumnChooser(table, split, given, preferred, self.finder, passed_over)
+        return ColumnChooser(table, self.finder, split, given, preferred, passed_over)
 
-    def _check_same_inputs(self, table: Table, options: DataOptions) -> None:
+    def _check(self, sources: list[Source]) -> None:
         first = self.parts[0]
-        others = [heading for name, heading in table.headings.items() if name not in first.table.headings]
-        if first.options.label_columns and not options.label_columns and others and not self.schema:
-            raise MemeError(
-                f"{table.source} has no column `{first.options.label_columns[0]}` for its labels. If they are in "
-                f"{first_few(others)}, give it that heading; if it has none, name it with --test."
-            )
-        for name in ("text", "image"):
-            has, had = (bool(each.values(f"{name}_column") not in ((), ("",))) for each in (options, first.options))
-            if has != had and not (name == "text" and options.ocr):
-                having, lacking = (table, first.table) if has else (first.table, table)
-                raise MemeError(
-                    f"{having.source} has a column for the {name}, but {lacking.source} has none. "
-                    f'Give both the same heading, or go without by --{name}-column "".'
-                )
-
-    def _tell_ids_apart(self) -> None:
-        """Numbers rows on through a split's shards, and puts its folder before an id if there are several."""
-        several_folders = len({part.table.path.parent for part in self.parts}) > 1
-        rows_before: Counter[tuple[Path, str]] = Counter()
-        for part in self.parts:
-            folder = part.table.path.parent
-            offset = rows_before[folder, part.split] if part.options.id_column == "" else 0
-            rows_before[folder, part.split] += len(part.items)
-            for item in part.items if offset else ():
-                item.id = int(item.id) + offset
-                item.examples[0].id = str(item.id)
-            prefix = (folder.parent if folder.name == "annotations" else folder).name
-            for item in part.items if several_folders else ():
-                for example in item.examples:
-                    example.id = f"{prefix}/{example.id}"
-
-    def _check_text_is_not_elsewhere(self, task: Task, sources: list[Source]) -> None:
-        options = self.parts[0].options
-        if options.text_column != "" or self.options.text_column == "" or options.ocr or self.schema:
-            return
-        for table in self.layout.joinable(sources):
-            chooser = ColumnChooser(table, "", DataOptions(), DataOptions(), self.finder)
-            if table.find(*USUAL_HEADINGS["text"]) or chooser.prose(DataOptions()):
-                raise MemeError(
-                    f"{sources[0].table.source} has no text, but {table.source} has. {_how_to_join(sources, table)} "
-                    'To go without text, add --text-column "".'
-                )
+        for part in self.parts[1:]:
+            if part.split == VAL:
+                check_same_inputs(first, part)
+            if part.split == VAL and not self.schema:
+                check_labels_not_renamed(first, part)
+        found_no_text = first.options.text_column == "" and self.options.text_column is None
+        if found_no_text and not self.options.ocr and not self.schema:
+            questions.check_text_is_not_elsewhere(first.table, self.layout.joinable(sources), self.finder)
 
     def _to_remember(self) -> DataOptions:
         """An unusual heading that was taken for the text is looked for again in new data."""
@@ -280,31 +232,16 @@ class _Loader:
         return self.options if is_usual or self.schema else replace(self.options, text_column=text)
 
     def _ask(self, task: Task, sources: list[Source]) -> str:
-        """Why there are no labels to learn from or to score."""
+        """Why there are no labels to learn from, or for a model none to score. Empty if there are."""
         first = self.parts[0]
-        if first.options.label_columns or task.labels:
-            has_labels = any(example.votes for part in self.parts for item in part.items for example in item.examples)
-            if has_labels and not self.schema:
-                return f"{self.path} has no labelled training examples. Name the training table with --train FILE."
-            return (
-                ""
-                if has_labels
-                else f"No row of {first.table.source} has a label{' the model knows' * bool(self.schema)}."
-            )
-        if first.table.is_bare:
-            return f"{self.path} has images but no labels. Sort them into a folder for each class, " + (
-                "or name their table with --train FILE."
-            )
-        chooser = ColumnChooser(first.table, first.split, self.given, self.remembered, self.finder)
-        wanted = f"no column {self.given.label_columns[0]!r}" if self.given.label_columns else "no label column"
-        question = f"{first.table.source} has {wanted}. Name one with --label-column"
-        if candidates := chooser.label_candidates(first.options):
-            question += f"; it could be {first_few(candidates, 12)}."
-        else:
-            question += f"; its columns are {first_few(first.table.headings.values(), 12)}."
-        for table in self.layout.joinable(sources)[:1]:
-            question += f" {_how_to_join(sources, table)}"
-        return question
+        labelled = {item.split for part in self.parts for item in part.items if any(e.votes for e in item.examples)}
+        if TRAIN in labelled or (labelled and self.schema):
+            return ""
+        if not first.options.label_columns and not task.labels:
+            return questions.ask_for_label_column(first, self.given, self.layout.joinable(sources), self.finder)
+        if labelled:
+            return f"{self.path} has no labelled training examples. Name the training table with --train FILE."
+        return f"{first.table.source} has no label{' that the model knows' if self.schema else ''} in any row."
 
 
 def _bare_items(task: Task, table: Table) -> list[Item]:
@@ -313,8 +250,3 @@ def _bare_items(task: Task, table: Table) -> list[Item]:
     if None in items:
         raise MemeError(f"A {task.name} model cannot label a bare image. Give it a table.")
     return [item for item in items if item]
-
-
-def _how_to_join(sources: list[Source], other: Table) -> str:
-    keys = ", ".join(other.headings[key] for key in shared_columns(sources[0].table, other))
-    return f"To join {other.path.name} on `{keys}`, add --join {quoted(other.path)}."

@@ -143,3 +143,8 @@ def csv_text(rows: Iterable[Iterable[object]], exact: bool = False) -> str:
     content = io.StringIO()
     csv.writer(content).writerows(map(as_text, row) for row in rows)
     return content.getvalue()
+
+
+def unguarded(text: str) -> str:
+    """Without the apostrophe that `csv_text` puts before a formula."""
+    return re.sub(r"^'(?=\s*[=+\-@])", "", text)

@@ -83,6 +83,12 @@ def test_rival_tables_are_asked_about_and_the_printed_option_settles_it(meme, tm
     assert sizes(read(data, train=["a_train.csv", "b_train.csv"])) == {"train": 10, "test": 2}
 
 
+def test_equal_ids_of_two_tables_are_told_apart(tmp_path):
+    for name in ("a.csv", "b.csv"):
+        table(tmp_path / name, count=2, header=("id", "text", "label"), image="{}")
+    assert read(tmp_path, train=["a.csv", "b.csv"]).ids == ["a.csv/0", "a.csv/1", "b.csv/0", "b.csv/1"]
+
+
 def test_a_table_beside_a_test_table_is_not_trained_on_by_guess(tmp_path):
     table(tmp_path / "all.csv"), table(tmp_path / "test.csv", 2, 2)
     assert "--train" in read(tmp_path).label_question and sizes(read(tmp_path)) == {"test": 2}

@@ -243,3 +243,10 @@ def test_spreadsheet_output_holds_no_formula():
     assert (
         csv_text([["=A1", "+x", "@x", "-x", " =1", "-1", "1e-06", "a=b"]]) == "'=A1,'+x,'@x,'-x,' =1,-1,1e-06,a=b\r\n"
     )
+
+
+def test_a_labels_table_that_meme_wrote_reads_back_without_its_apostrophes(tmp_path):
+    rows = [["-a", "@you there", "+ok"], ["b", "'tis so", "no"]]
+    text = csv_text([[*ROWS[0], "drawn", "pool"], *[[*row, "random", 9] for row in rows]])
+    (tmp_path / "memes.labels.csv").write_text(text, newline="")
+    assert contents(tmp_path) == rows

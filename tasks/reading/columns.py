@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ...support.errors import MemeError, first_few
 from ...support.images import SUFFIXES
@@ -48,12 +48,12 @@ class ColumnError(MemeError):
 @dataclass
 class ColumnChooser:
     table: Table
-    split: str
-    given: DataOptions
-    """What the user asks for now, which must be there."""
-    preferred: DataOptions
-    """What a model remembers, or the training table had, which is taken if it is there."""
     finder: ImageFinder
+    split: str = ""
+    given: DataOptions = field(default_factory=DataOptions)
+    """What the user asks for now, which must be there."""
+    preferred: DataOptions = field(default_factory=DataOptions)
+    """What a model remembers, or the training table had, which is taken if it is there."""
     passed_over: Collection[str] = ()
     """Columns that the training table has but does not use, so that no other table takes one for its label."""
 

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from ...support import limits
 from ...support.errors import MemeError
-from ..tables import Line, Table
+from ..tables import Line, Table, unguarded
 from .grids import early_lines, find_header, is_blank, table_from_grid
 from .text_files import check_line_lengths
 
+LABELS_TABLE = {"drawn", "pool"}
+"""Headings by which the labels tables that `meme` writes are known."""
 _SEPARATORS = ",\t;|"
 _SAMPLE_CHARACTERS = 100_000
 
@@ -20,7 +22,10 @@ def read_delimited(path: Path, text: str, known: Collection[str]) -> Table:
     separator = max(_SEPARATORS, key=lambda candidate: _fit(path, text[:_SAMPLE_CHARACTERS], candidate, known))
     if separator == "\t" and '"' in text:
         return table_from_grid(path, _tabbed_lines(path, text, known), known)
-    return table_from_grid(path, list(_lines(path, text, separator)), known)
+    table = table_from_grid(path, list(_lines(path, text, separator)), known)
+    if table.headings.keys() >= LABELS_TABLE:
+        table.lines = [(line, [unguarded(cell) for cell in cells]) for line, cells in table.lines]
+    return table
 
 
 def _fit(path: Path, sample: str, separator: str, known: Collection[str]) -> tuple[int, float, int]:

@@ -16,6 +16,7 @@ from ...support.images import is_image_file
 from ..options import DataOptions
 from ..tables import Table, normalise
 from .account import Account
+from .delimited import LABELS_TABLE
 from .folders import Listing, list_folder
 from .formats import SUFFIXES, is_table, read_tables, table_stem
 from .image_files import TABLE_FOLDERS
@@ -31,7 +32,7 @@ _OWN_OUTPUT = (
     {"confidence", "labels", "p_*"},
     {"id", "image", "score"},
     {"repost", "template", "theme"},
-    {"drawn", "pool"},
+    LABELS_TABLE,
     {"url", "path", "cause"},
 )
 """Headings of the tables that `meme` writes, which people save beside their data."""
