@@ -7,14 +7,16 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
+from weakref import WeakSet
 
 import numpy as np
 
 from ..cache import Cache, Store, Writer
-from ..support.console import progress
+from ..support.console import progress, say
 from ..support.files import content_key, digest
 from ..support.images import UnreadableImageError, decode_image, image_key, read_image_bytes
 from ..tasks.items import ImageRef
+from .images import ImageFiles
 from .memes import first_image
 from .resolved import ResolvedData, per_corpus
 
@@ -24,6 +26,9 @@ _IDENTITY = {"family": NAME, "weights": "none", "precision": "uint8", "preproces
 FINGERPRINT = digest(_IDENTITY)
 _SKETCHES, _LANDMARKS, _LINKS = "image-sketch", "image-landmarks", "corpus-links"
 _IMAGES_AT_ONCE = 256
+
+_told: WeakSet[ImageFiles] = WeakSet()
+"""Every part of a corpus shares its `files`, and one note serves them all."""
 
 
 class Copies(NamedTuple):
@@ -44,6 +49,7 @@ def find_copies(corpus: ResolvedData) -> Copies:
     item_keys, images = _first_images(corpus)
     keys = sorted(images)
     links = _links(keys, images, corpus.cache)
+    _name_unseen(corpus, images)
     place = {key: index for index, key in enumerate(keys)}
     image_of = np.array([place[key] if key else -1 for key in item_keys], np.int64)
     pictured = image_of >= 0
@@ -64,12 +70,6 @@ def number_by_size(groups: np.ndarray) -> np.ndarray:
     numbers = np.full(len(names), -1)
     numbers[real[np.argsort(-sizes[real], kind="stable")]] = np.arange(len(real))
     return numbers[group_of]
-
-
-def count_unsketched(corpus: ResolvedData) -> int:
-    """How many images `find_copies` could not look at."""
-    images = _first_images(corpus)[1]
-    return sum(not _is_here(images[key]) for key in images.keys() - _sketched(list(images), corpus.cache))
 
 
 def cache_entries(corpus: ResolvedData) -> dict[tuple[str, str], set[bytes]]:
@@ -94,6 +94,17 @@ def _first_images(corpus: ResolvedData) -> tuple[list[bytes | None], dict[bytes,
         if key and ref and (key not in images or ref.path not in corpus.files.absent):
             images[key] = ref
     return keys, images
+
+
+def _name_unseen(corpus: ResolvedData, images: Mapping[bytes, ImageRef]) -> None:
+    absent = [key for key, image in images.items() if image.path in corpus.files.absent]
+    unseen = len(absent) - len(_sketched(absent, corpus.cache))
+    if unseen and corpus.files not in _told:
+        _told.add(corpus.files)
+        say(
+            f"{unseen:,} images are not on this machine, so only their exact copies count as reposts. "
+            "A cache from `meme cache export`, run where the images are, knows the others."
+        )
 
 
 def _corpus_key(keys: Sequence[bytes]) -> bytes:

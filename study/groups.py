@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..featurize.corpus import Corpus
-from ..featurize.reposts import count_unsketched, find_copies
+from ..featurize.reposts import find_copies
 from ..pages.cards import Group
 from ..pages.gallery import gallery_page
 from ..support.console import say
@@ -87,7 +87,7 @@ def _find_groups(memes: Memes, count: int | None, allow_missing: bool) -> Groups
     members = [items[np.argsort(-typicality[items], kind="stable")] for items in _members(theme)]
     is_distinct = np.isin(np.arange(len(memes)), distinct)
     originals = [items[is_distinct[items]] for items in members]
-    words = telling_words(_captions(memes, originals, template))
+    words = telling_words(_captions(memes, originals))
     typical = [_one_per_template(items, template, _TYPICAL_MEMES) for items in originals]
     return Groups(repost, template, theme, [Theme(*parts) for parts in zip(words, typical, members, strict=True)])
 
@@ -130,12 +130,12 @@ def _one_per_template(items: np.ndarray, template: np.ndarray, count: int) -> li
     return items[kept][:count].tolist()
 
 
-def _captions(memes: Memes, themes: Sequence[np.ndarray], template: np.ndarray) -> list[list[str]]:
+def _captions(memes: Memes, themes: Sequence[np.ndarray]) -> list[list[str]]:
     """Of each theme, enough captions to count words in."""
     if "text" in memes.encoders:
         steps = [-(-len(items) // _CAPTIONS_PER_THEME) for items in themes]
         return [[memes.captions[item] for item in items[::step]] for items, step in zip(themes, steps, strict=True)]
-    chosen = [_one_per_template(items, template, max(2, _IMAGES_READ // len(themes))) for items in themes]
+    chosen = [items[: max(2, _IMAGES_READ // len(themes))].tolist() for items in themes]
     to_read = [item for items in chosen for item in items]
     text_of = dict(zip(to_read, _read_images(memes, to_read), strict=True))
     return [[text_of[item] for item in items] for items in chosen]
@@ -168,8 +168,6 @@ def group(
     check_out(out, data, overwrite)
     memes = Memes.open(data, cache, device, options, allow_missing_images)
     found = _find_groups(memes, themes, allow_missing_images)
-    if unsketched := count_unsketched(memes.corpus):
-        say(f"{unsketched:,} images are not on this machine, so only their exact copies were found.")
     if out and is_page(out):
         cards = [card(memes, item, {}) for item in range(len(memes))]
         page = gallery_page("Reposts, templates and themes", cards, caveat=_CAVEAT, groups=found.for_pages())
