@@ -17,6 +17,7 @@ from meme.cache import Cache
 from meme.cache.cache import default_folder
 from meme.featurize import featurize
 from meme.featurize.encoders.int8 import Int8Tower
+from meme.featurize.encoders.int8_layers import Int8Linear, has_int8_layers
 from meme.featurize.encoders.ocr import reading_order
 from meme.featurize.inputs import split_passages
 from meme.heads.bridge import open_data
@@ -251,3 +252,17 @@ def test_int8_keeps_ordinary_tokens_beside_a_huge_one_and_an_empty_one():
     assert torch.cosine_similarity(found[:5], exact[:5]).min() > 0.999
     assert not found[5].any()
     assert "MatMul" not in {node.op_type for node in onnx.load(rough.path).graph.node}
+
+
+@pytest.mark.skipif(not has_int8_layers(), reason="It needs an x86 processor with AVX2.")
+@pytest.mark.parametrize("encoder", ["nli", "prompt"])
+def test_int8_layers_are_near_and_keep_tokens_apart(tmp_path, encoder):
+    data = roles_data(tmp_path / "roles", 3, 2, 1)
+    for precision in ("fp32", "int8"):
+        featurize(data, [encoder], device="cpu", precision=precision, cache=precision)
+    exact, rough = (load_vectors(data, encoder, cache=precision).X for precision in ("fp32", "int8"))
+    assert cosine(exact - exact.mean(0), rough - exact.mean(0)) > 0.95 and not np.array_equal(exact, rough)
+
+    torch.manual_seed(0)
+    layer, tokens = torch.nn.Linear(64, 32), torch.randn(1, 6, 64) * torch.tensor([1, 1, 1, 1, 1e4, 0])[:, None]
+    assert torch.cosine_similarity(Int8Linear(layer)(tokens), layer(tokens), -1).min() > 0.999

@@ -50,3 +50,7 @@ jobs:
       - run: make lint
         if: runner.os == 'Linux'
       - run: make test
+        if: runner.os != 'Windows'
+      - name: Test all but the signals and limits that Windows lacks
+        if: runner.os == 'Windows'
+        run: .venv/Scripts/pytest -q -n 2 --ignore tests/test_faults.py

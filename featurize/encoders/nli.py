@@ -11,10 +11,12 @@ from transformers import AutoModelForSequenceClassification
 from ...support.console import say
 from ...support.pretrained import context_length, load_model, load_tokenizer
 from .base import Encoder, Outputs
+from .int8_layers import quantise_layers
 
 
 class Entailment(Encoder):
     batch_size: ClassVar[Mapping[str, int]] = {"probe": 16}
+    supports_int8 = True
 
     def load(self, location: Path) -> None:
         self.model = self.place(load_model(AutoModelForSequenceClassification, location))
@@ -22,6 +24,8 @@ class Entailment(Encoder):
         self.tokenizer = load_tokenizer(location)
         self.length = context_length(self.model, self.tokenizer)
         self.classifier = [layer for layer in self.model.modules() if isinstance(layer, nn.Linear)][-1]
+        if self.pinned.precision == "int8":
+            quantise_layers(self.model.base_model, spared=["fc2", "dense"])
 
     def sort_key(self, payload: Any) -> Any:
         return -len(self.tokenizer.tokenize(" ".join(payload)))

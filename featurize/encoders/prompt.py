@@ -11,10 +11,12 @@ from transformers.activations import NewGELUActivation
 from ...support.console import say
 from ...support.pretrained import context_length, load_model, load_tokenizer
 from .base import Encoder, Outputs
+from .int8_layers import quantise_layers
 
 
 class Prompt(Encoder):
     batch_size: ClassVar[Mapping[str, int]] = {"question": 64}
+    supports_int8 = True
 
     def load(self, location: Path) -> None:
         model = load_model(AutoModelForSeq2SeqLM, location)
@@ -24,6 +26,8 @@ class Prompt(Encoder):
             if isinstance(getattr(layer, "act", None), NewGELUActivation):
                 layer.act = torch.nn.GELU("tanh")  # The same function in one pass.
         self.reader, self.writer = self.place(model.get_encoder()), self.place(model.get_decoder())
+        if self.pinned.precision == "int8":
+            quantise_layers(self.reader, spared=["wo"])
         self.start = model.config.decoder_start_token_id
         self.tokenizer = load_tokenizer(location)
         self.tokenizer.truncation_side = "left"

@@ -1,0 +1,78 @@
+"""What pyproject.toml declares, against what the source has."""
+
+import ast
+import os
+import subprocess
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+CHECKOUT = Path(__file__).parents[1]
+SETTINGS = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
+FOLDERS = sorted(path.parent for path in CHECKOUT.glob("[!.]*/__init__.py"))
+SOURCES = [CHECKOUT / "cli.py", *(path for folder in FOLDERS for path in folder.rglob("*.py"))]
+
+
+def test_every_folder_and_template_is_installed():
+    def package(folder):
+        return ".".join(["meme", *folder.relative_to(CHECKOUT).parts])
+
+    setuptools = SETTINGS["tool"]["setuptools"]
+    assert set(setuptools["packages"]) == {package(path.parent) for path in SOURCES}
+    for folder in FOLDERS:
+        listed = {
+            path for pattern in setuptools["package-data"].get(package(folder), []) for path in folder.glob(pattern)
+        }
+        assert listed == {path for path in folder.rglob("*.*") if path.suffix not in (".py", ".pyc")}
+
+
+def test_every_import_is_declared():
+    extras = [lines for name, lines in SETTINGS["project"]["optional-dependencies"].items() if name != "dev"]
+    lines = [line for group in (SETTINGS["project"]["dependencies"], *extras) for line in group]
+    declared = {canonicalize_name(Requirement(line).name) for line in lines}
+    imported = set()
+    for node in (node for path in SOURCES for node in ast.walk(ast.parse(path.read_bytes()))):
+        if isinstance(node, ast.Import):
+            imported |= {alias.name.partition(".")[0] for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.level == 0:
+            imported.add(node.module.partition(".")[0])
+    providers = packages_distributions()
+    third_party = imported - sys.stdlib_module_names
+    assert not {name for name in third_party if declared.isdisjoint(map(canonicalize_name, providers.get(name, [])))}
+
+
+def test_the_wait_policy_is_set_before_any_folder_can_load_openmp():
+    """Each folder is imported afresh, and stopped at the first library that it would load."""
+    code = """
+import importlib, os, sys
+
+class Stop(BaseException):
+    pass
+
+class Watcher:
+    def find_spec(self, name, *rest):
+        if name in ("numpy", "scipy", "torch", "xgboost", "sklearn"):
+            raise Stop
+
+sys.meta_path.insert(0, Watcher())
+for name in sys.argv[1:]:
+    os.environ.pop("OMP_WAIT_POLICY", None)
+    for loaded in [module for module in sys.modules if module.partition(".")[0] == "meme"]:
+        del sys.modules[loaded]
+    try:
+        importlib.import_module("meme." + name)
+    except Stop:
+        pass
+    if os.environ.get("OMP_WAIT_POLICY") != "PASSIVE":
+        print(name)
+"""
+    names = ["cli", *(folder.name for folder in FOLDERS)]
+    finished = subprocess.run([sys.executable, "-c", code, *names], capture_output=True, text=True, check=True)
+    assert finished.stdout.split() == []
+    own_choice = os.environ | {"OMP_WAIT_POLICY": "ACTIVE"}
+    code = "import os, meme.support; print(os.environ['OMP_WAIT_POLICY'])"
+    assert subprocess.check_output([sys.executable, "-c", code], env=own_choice, text=True) == "ACTIVE\n"
