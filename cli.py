@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from .commands import encode, explore, fetch, results, shares, train, use
+from .commands import encode, explore, fetch, page, results, shares, train, use
 from .support.errors import MemeError
 
 app = typer.Typer(
@@ -30,6 +30,7 @@ app.command("group")(explore.group)
 app.command("vectors")(explore.vectors)
 app.command("suggest")(shares.suggest)
 app.command("estimate")(shares.estimate)
+app.command("open")(page.open_page)
 app.command("fetch-images")(fetch.fetch_images)
 
 cache_app = typer.Typer(

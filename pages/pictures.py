@@ -13,9 +13,9 @@ _SMALLEST_SIDE = 160
 _LARGEST_SIDE = 900
 
 
-def shrunk(path: str, side: int, kind: str, **saving: int) -> bytes:
+def shrunk(source: str | bytes, side: int, kind: str, **saving: int) -> bytes:
     """The image within `side` pixels each way, as the encoders see it and without its metadata."""
-    image = decode_image(read_image_bytes(path), at_least=side)
+    image = decode_image(read_image_bytes(source), at_least=side)
     image.thumbnail((side, side))
     image.info.clear()
     content = io.BytesIO()

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from ..featurize.memes import caption_field
 from ..pages import gallery
 from ..pages.cards import Card, Legend, Picture, Verdict
 from ..tasks import Dataset
@@ -12,11 +13,6 @@ from ..tasks.tables import cell_text
 from .aliases import alias_table, counted_as
 
 NO_LABEL = "(none)"
-
-
-def caption_field(data: Dataset) -> str:
-    """The text field that stands under the picture: a meme's words, or a claim."""
-    return (data.task.long_context and data.task.query) or data.task.context
 
 
 def shown_text(data: Dataset, texts: Mapping[str, str]) -> str:

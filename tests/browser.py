@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 PHONE = {"width": 375, "height": 700}
 DESKTOP = {"width": 1280, "height": 800}
@@ -42,7 +42,7 @@ def visit(chromium):
     """Opens a file or an address in a new tab and checks it. Any error, or request to elsewhere, fails the test."""
     problems = []
     context = chromium.new_context()
-    context.set_default_timeout(30_000)
+    expect.set_options(timeout=30_000)
 
     def open_page(place, window=PHONE, check=True):
         address = place if "://" in str(place) else Path(place).resolve().as_uri()

@@ -20,6 +20,7 @@ class Browser {
     this.viewer = new Viewer(source, (direction) => this.step(direction).catch(showProblem));
     this.found = { cards: [] };
     this.requests = 0;
+    this.edited = new Set();
     this.drawLegend();
     this.listenToFilters();
     byId("filter-box").open = !matchMedia("(max-width: 52rem)").matches;
@@ -45,26 +46,27 @@ class Browser {
     const form = byId("filters");
     form.addEventListener("submit", (event) => event.preventDefault());
     form.addEventListener("input", ({ target }) => {
-      const apply = () => {
-        this.typingIn = null;
-        // One word typed, or one drag of the slider, is one step of Back.
-        const continues = this.lastEdit?.field === target && this.lastEdit.address === location.hash;
-        const value = target.type === "range" && target.value === "0" ? "" : target.value;
-        go(afresh({ [target.name]: value }), { replace: continues && target.tagName !== "SELECT" });
-        this.lastEdit = { field: target, address: location.hash };
-      };
-      if (this.typingIn === target) clearTimeout(this.typing);
-      if (target.tagName === "SELECT") return apply();
       byId("least-shown").textContent = byId("least").value;
-      this.typingIn = target;
-      this.typing = setTimeout(apply, TYPING_PAUSE);
+      this.edited.add(target);
+      clearTimeout(this.typing);
+      this.typing = setTimeout(() => this.applyEdits(target), target.tagName === "SELECT" ? 0 : TYPING_PAUSE);
     });
+  }
+
+  applyEdits(lastField) {
+    const changes = [...this.edited].map(({ name, value, defaultValue }) => [name, value === defaultValue ? "" : value]);
+    this.edited.clear();
+    // One word typed, or one drag of the slider, is one step of Back.
+    const continues = this.lastEdit?.field === lastField && this.lastEdit.address === location.hash;
+    go(afresh(Object.fromEntries(changes)), { replace: continues && lastField.tagName !== "SELECT" });
+    this.lastEdit = { field: lastField, address: location.hash };
   }
 
   // With `again`, the source is asked even though the view is the same.
   async draw({ again = false } = {}) {
     const view = currentView();
     const request = ++this.requests;
+    const hadFocus = document.activeElement;
     this.drawControls(view);
     try {
       const selection = addressWith({ meme: "" });
@@ -82,14 +84,22 @@ class Browser {
       showProblem(error);
     }
     if (request === this.requests) byId("cards").ariaBusy = false;
+    // A link that was followed has just been redrawn, and the keyboard would lose its place.
+    if (!hadFocus.isConnected && !view.meme) byId("count").focus({ preventScroll: true });
+  }
+
+  // The next view is asked of the source, whatever it is.
+  forget() {
+    this.selection = null;
   }
 
   drawControls(view) {
     for (const field of byId("filters").elements) {
       const value = view[field.name] ?? field.defaultValue ?? "";
-      if (field.name && field !== this.typingIn && field.value !== value) field.value = value;
+      if (field.name && !this.edited.has(field) && field.value !== value) field.value = value;
     }
     byId("least-shown").textContent = view.least ?? 0;
+    byId("chips").replaceChildren(...this.chips(view));
     for (const link of document.querySelectorAll("[data-tab]")) {
       link.href = addressWith(afresh({ tab: link.dataset.tab, group: link.dataset.tab in ABOUT_GROUPS ? "" : view.group }));
       link.ariaCurrent = link.dataset.tab === (view.tab ?? "") ? "page" : null;
@@ -98,23 +108,22 @@ class Browser {
 
   drawResults(view) {
     const { total, page, cards, groups, summary, note } = this.found;
-    const hadFocus = document.activeElement;
     const items = cards?.map((card) => cardItem(this.source, card, view)) ?? groups.map((group) => groupItem(this.source, group));
-    byId("cards").replaceChildren(...items);
+    const shown = JSON.stringify([this.selection, cards, groups, this.source.legend.labels]);
+    // While memes are being encoded, the same page comes again and again, and must not flicker.
+    if (shown !== this.shown) byId("cards").replaceChildren(...items);
+    this.shown = shown;
     byId("count").textContent = this.countText(view);
-    byId("chips").replaceChildren(...this.chips(view));
     byId("about").textContent = note || ABOUT_GROUPS[view.tab] || "";
     byId("about").hidden = !byId("about").textContent;
     byId("save").disabled = !total;
-    if (this.source.legend.labels.length) drawSummary(summary, this.source.legend);
+    if (summary && this.source.legend.labels.length) drawSummary(summary, this.source.legend);
 
     const pages = Math.ceil(total / payload.pageSize);
     byId("pager").hidden = pages <= 1;
     byId("page-number").textContent = `Page ${number(page)} of ${number(pages)}`;
     byId("previous").disabled = page <= 1;
     byId("next").disabled = page >= pages;
-    // A link that was followed has just been redrawn, and the keyboard would lose its place.
-    if (!hadFocus.isConnected) byId("count").focus({ preventScroll: true });
     if (this.drawnFor !== this.selection && byId("count").getBoundingClientRect().top < 0) byId("count").scrollIntoView({ block: "center" });
     this.drawnFor = this.selection;
   }

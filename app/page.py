@@ -1,0 +1,100 @@
+"""`meme open`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from ..cache import Cache
+from ..featurize.corpus import Corpus
+from ..featurize.pipeline import Featurizer
+from ..report.aliases import read_aliases
+from ..study.labels import default_labels_path
+from ..support.console import say
+from ..support.errors import MemeError
+from ..support.files import StrPath
+from ..tasks import DataOptions
+from .desk import Desk
+from .routes import Routes
+from .server import Server
+from .workshop import Workshop
+
+if TYPE_CHECKING:
+    from ..inference.model import Model
+
+
+class Page:
+    """Is served at `address` until `close`, or the end of a `with` block."""
+
+    def __init__(self, workshop: Workshop, desk: Desk, port: int) -> None:
+        self._workshop = workshop
+        self._desk = desk
+        self._server = Server(Routes(workshop, desk).application(), port)
+        self.address = self._server.address
+        self.labels = desk.path
+
+    def prepare(self) -> None:
+        """Does the slow work, which the page shows as it goes: encoding, the model's answers and the groups."""
+        self._workshop.encode()
+        self._desk.start_learning()
+        self._workshop.load_search()
+        self._workshop.ask_model()
+        self._workshop.group()
+
+    def run(self) -> None:
+        """Prepares the page and serves it until Ctrl+C."""
+        with self, suppress(KeyboardInterrupt):
+            self.prepare()
+            say("All is ready. The page is served until you press Ctrl+C.")
+            self._server.wait()
+
+    def close(self) -> None:
+        self._server.stop()
+        self._desk.learner.stop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def open_page(
+    data: StrPath,
+    *,
+    labels: StrPath | None = None,
+    model: StrPath | None = None,
+    aliases: StrPath | None = None,
+    port: int = 0,
+    cache: StrPath | None = None,
+    device: str = "auto",
+    yes: bool = False,
+    options: DataOptions | None = None,
+) -> Page:
+    """Starts to serve `data`, and returns before anything is encoded: call `run` or `prepare`. Port 0 is any."""
+    loaded = None
+    if model:
+        from ..inference.model import Model
+
+        loaded = Model(model, cache, device, keep_loaded=False, yes=yes)
+    same_names = _read_aliases(aliases, loaded)
+
+    featurizer = Featurizer(Cache(cache), device, keep_loaded=True, yes=yes)
+    corpus = Corpus.open(data, featurizer, options, loaded and loaded.schema)
+    if not corpus.data.items:
+        raise MemeError(f"{data} holds no memes.")
+    corpus.files.settle_missing(corpus.data, allowed=True)
+
+    workshop = Workshop(corpus, loaded, same_names)
+    path = Path(labels).expanduser() if labels else default_labels_path(data)
+    return Page(workshop, Desk(workshop, path, options), port)
+
+
+def _read_aliases(path: StrPath | None, model: Model | None) -> Mapping[str, str]:
+    if path is None:
+        return {}
+    if model is None or model.schema.task != "roles":
+        raise MemeError("--aliases merges the entities that a model of roles is asked about. Give such a --model.")
+    return read_aliases(path)

@@ -1,0 +1,135 @@
+"""What the page can ask of the server."""
+
+import functools
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from ..pages.cards import GROUP_KINDS, PAGE_SIZE, Legend
+from ..pages.html import render_file
+from ..pages.pictures import shrunk
+from ..support.errors import MemeError
+from ..support.images import UnreadableImageError, read_image_bytes
+from .desk import Answering, Desk, SettingUp, Showing, TabRequest
+from .selection import Selection, View
+from .workshop import Workshop
+
+
+class Nothing(BaseModel):
+    pass
+
+
+class CardRequest(BaseModel):
+    key: str
+
+
+class PictureRequest(CardRequest):
+    """A picture is named by its meme and never by a path, so no other file can be asked for."""
+
+    field: int
+    size: Literal["small", "large"]
+
+
+class Routes:
+    def __init__(self, workshop: Workshop, desk: Desk) -> None:
+        self.workshop = workshop
+        self.desk = desk
+
+    def application(self) -> Starlette:
+        reading = {
+            "/": (self.home, Nothing),
+            "/status": (self.status, Nothing),
+            "/legend": (self.legend, Nothing),
+            "/select": (self.select, View),
+            "/table": (self.table, View),
+            "/card": (self.card, CardRequest),
+            "/picture": (self.picture, PictureRequest),
+        }
+        labelling = {
+            "/label/setup": (self.desk.set_up, SettingUp),
+            "/label/show": (self.desk.show, Showing),
+            "/label/answer": (self.desk.answer, Answering),
+            "/label/undo": (self.desk.undo, TabRequest),
+        }
+        routes = [Route(path, _endpoint(*parts), methods=["GET"]) for path, parts in reading.items()]
+        routes += [Route(path, _endpoint(*parts), methods=["POST"]) for path, parts in labelling.items()]
+        return Starlette(routes=routes)
+
+    def home(self, _: Nothing) -> Response:
+        shelf = self.workshop.shelf
+        payload = {"pageSize": PAGE_SIZE, "columns": [column.to_json() for column in shelf.columns.values()]}
+        title = "/".join(shelf.data.path.resolve().parts[-2 if shelf.data.path.is_file() else -1 :])
+        caveat = shelf.data.task.caveat if self.workshop.model else ""
+        values = {"title": title, "caveat": caveat, "kinds": GROUP_KINDS, "payload": payload}
+        return HTMLResponse(render_file(Path(__file__).parent / "templates" / "app.html", values))
+
+    def status(self, _: Nothing) -> dict[str, Any]:
+        return self.workshop.status() | self.desk.status()
+
+    def legend(self, _: Nothing) -> dict[str, Any]:
+        answers = self.workshop.shelf.answers
+        return asdict(answers.legend if answers else Legend())
+
+    def select(self, view: View) -> dict[str, Any]:
+        return Selection(self.workshop.shelf, view, self.desk.labels_of).page()
+
+    def table(self, view: View) -> Response:
+        return Response(Selection(self.workshop.shelf, view, self.desk.labels_of).table(), media_type="text/csv")
+
+    def card(self, asked: CardRequest) -> dict[str, Any]:
+        shelf = self.workshop.shelf
+        return shelf.card_json(shelf.row(asked.key))
+
+    def picture(self, asked: PictureRequest) -> Response:
+        shelf = self.workshop.shelf
+        refs = dict(enumerate(shelf.data.items[shelf.row(asked.key)].images.values()))
+        ref = refs.get(asked.field)
+        try:
+            if ref is None:
+                raise UnreadableImageError("the meme has no such image")
+            content, kind = (_thumbnail if asked.size == "small" else _whole)(ref.source)
+        except UnreadableImageError:
+            return Response(status_code=204)
+        return Response(content, media_type=f"image/{kind}", headers={"Cache-Control": "private, max-age=3600"})
+
+
+@functools.lru_cache(maxsize=1000)
+def _thumbnail(source: str | bytes) -> tuple[bytes, str]:
+    return shrunk(source, 448, "JPEG", quality=80), "jpeg"
+
+
+def _whole(source: str | bytes) -> tuple[bytes, str]:
+    content = read_image_bytes(source)
+    if content.startswith((b"GIF87a", b"GIF89a")):
+        return content, "gif"  # It may move.
+    return shrunk(content, 4096, "JPEG", quality=92), "jpeg"
+
+
+def _endpoint(handler: Callable[[Any], Any], form: type[BaseModel]) -> Callable[[Request], Awaitable[Response]]:
+    """Checks what was sent against `form`, and runs `handler` where it holds up no other request."""
+
+    async def endpoint(request: Request) -> Response:
+        try:
+            if request.method == "POST":
+                asked = form.model_validate_json(await request.body())
+            else:
+                asked = form.model_validate(
+                    {key: value for key, value in request.query_params.items() if key != "token"}
+                )
+            result = await run_in_threadpool(handler, asked)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            return PlainTextResponse(f"{' '.join(map(str, fault['loc']))}: {fault['msg']}.", 400)
+        except (MemeError, OSError) as error:
+            return PlainTextResponse(str(error), 400)
+        return result if isinstance(result, Response) else JSONResponse(result)
+
+    return endpoint

@@ -1,0 +1,178 @@
+"""From the view that an address holds to the memes that it shows."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from ..pages.cards import GROUP_EXAMPLES, GROUP_KINDS, PAGE_SIZE, Card
+from ..study.search import SearchIndex, best_first
+from ..support.errors import check_choice
+from ..tasks.tables import csv_text
+from .shelf import Shelf
+
+LabelsOf = Callable[[int], list[str] | None]
+"""The labels that the user gave a row on this page, if any."""
+
+
+class View(BaseModel):
+    """Further settings are filters on columns, such as `is.source` or `from.date`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    q: str = Field("", max_length=1000)
+    like: str = ""
+    top: int = Field(300, ge=0)
+    words: str = ""
+    entity: str = ""
+    label: str = ""
+    least: float = Field(0, ge=0, le=100)
+    group: str = ""
+    mine: str = ""
+    tab: str = ""
+    page: int = 1
+    meme: str = ""
+
+
+@functools.lru_cache(maxsize=4)
+def _scores(index: SearchIndex, text: str, row: int | None) -> np.ndarray:
+    """Turning a page or changing a filter need not search again."""
+    return index.scores(text, row=row)
+
+
+class Selection:
+    def __init__(self, shelf: Shelf, view: View, labels_of: LabelsOf) -> None:
+        self.shelf = shelf
+        self.view = view
+        self.labels_of = labels_of
+        self.notes: list[str] = []
+        self.scores: np.ndarray | None = None
+        self.verdicts = np.zeros(0, bool)
+        """(verdicts,): which of the model's answers pass the filters."""
+        self.rows = self._ranked(self._filtered())
+        """The rows that are shown, in order."""
+
+    def _filtered(self) -> np.ndarray:
+        shelf, view = self.shelf, self.view
+        passes = self._by_answers()
+        if view.words.strip():
+            in_names = shelf.answers.names.containing(view.words) if shelf.answers else False
+            passes &= shelf.texts.containing(view.words) | in_names
+        for setting, wanted in (view.model_extra or {}).items():
+            test, _, heading = setting.partition(".")
+            passes &= shelf.columns[check_choice("column", heading or setting, shelf.columns)].passing(test, wanted)
+        rows = self._members() if view.group else np.arange(len(shelf))
+        rows = rows[passes[rows]]
+        if view.mine:
+            return np.array([row for row in rows.tolist() if view.mine in (self.labels_of(row) or ())], int)
+        return rows
+
+    def _by_answers(self) -> np.ndarray:
+        answers, view = self.shelf.answers, self.view
+        is_asked = bool(view.entity or view.label or view.least)
+        passes = np.full(len(self.shelf), not is_asked)
+        if answers:
+            self.verdicts = answers.passing(view.entity, view.label, view.least)
+            passes[answers.row[self.verdicts]] = True
+        elif is_asked:
+            self.notes.append("No model has answered yet.")
+        return passes
+
+    def _members(self) -> np.ndarray:
+        grouping = self.shelf.groupings.get(self.view.group.partition(" ")[0])
+        for group in grouping.groups if grouping else ():
+            if group.key == self.view.group:
+                self.notes.append(group.words and f"Telling words: {group.words}.")
+                return np.asarray(group.members)
+        return np.zeros(0, int)
+
+    def _ranked(self, rows: np.ndarray) -> np.ndarray:
+        index, view = self.shelf.index, self.view
+        if not (view.q.strip() or view.like):
+            return rows
+        if index is None:
+            self.notes.append("The search starts as soon as the first memes are encoded.")
+            return rows[:0]
+        self.scores = scores = _scores(index, view.q, self.shelf.row(view.like) if view.like else None)
+        searched = np.isfinite(scores[rows]).sum()
+        self.notes.append(f"The best matches of {searched:,} come first. Later ones may be far off.")
+        if searched < len(rows):
+            self.notes.append(f"Another {len(rows) - searched:,} could not be compared, as they are not encoded.")
+        return rows[best_first(scores[rows], view.top or None)]
+
+    def page(self) -> dict[str, Any]:
+        """One page of cards or of groups, and the summary of all pages."""
+        shelf, view = self.shelf, self.view
+        lists_groups = view.tab in GROUP_KINDS
+        if (lists_groups or view.group) and not shelf.groupings:
+            self.notes.append("The groups have not been found yet.")
+        entries = self._groups_by_matches() if lists_groups else self.rows
+        page = max(1, min(view.page, math.ceil(len(entries) / PAGE_SIZE)))
+        shown = entries[(page - 1) * PAGE_SIZE : page * PAGE_SIZE].tolist()
+        listed = {"groups": self._group_tiles(shown)} if lists_groups else {"cards": list(map(self._card, shown))}
+        summary = shelf.answers and shelf.answers.summary(self.verdicts & self._is_shown[shelf.answers.row])
+        note = " ".join(filter(None, self.notes))
+        return {"total": len(entries), "page": page, "summary": summary, "note": note, **listed}
+
+    @functools.cached_property
+    def _is_shown(self) -> np.ndarray:
+        is_shown = np.zeros(len(self.shelf), bool)
+        is_shown[self.rows] = True
+        return is_shown
+
+    def _card(self, row: int) -> dict[str, Any]:
+        card = self.shelf.card_json(row)
+        if labels := self.labels_of(row):
+            card["fields"].insert(0, ("your label", "; ".join(labels)))
+        return card
+
+    def _groups_by_matches(self) -> np.ndarray:
+        """The places of the groups that have a meme among `rows`, the fullest first."""
+        grouping = self.shelf.groupings.get(self.view.tab)
+        places = grouping.place[self.rows] if grouping else self.rows[:0]
+        matches = np.bincount(places[places >= 0])
+        return np.argsort(-matches, kind="stable")[: np.count_nonzero(matches)]
+
+    def _group_tiles(self, places: list[int]) -> list[dict[str, Any]]:
+        tiles = []
+        for place in places:
+            group = self.shelf.groupings[self.view.tab].groups[place]
+            members = np.asarray(group.members)
+            matching = members[self._is_shown[members]]
+            examples = [self.shelf.card_json(row) for row in matching[:GROUP_EXAMPLES].tolist()]
+            sizes = {"size": len(members), "matching": len(matching)}
+            tiles.append({"key": group.key, "words": group.words, "examples": examples, **sizes})
+        return tiles
+
+    def table(self) -> str:
+        """All of `rows` as CSV: a line for each answer that passes the filters, or for a meme that has none."""
+        records = [record for row in self.rows.tolist() for record in self._records(row)]
+        header = list(dict.fromkeys(heading for record in records for heading in record))
+        return csv_text([header, *([record.get(heading) for heading in header] for record in records)])
+
+    def _records(self, row: int) -> list[dict[str, Any]]:
+        shelf, card = self.shelf, self.shelf.card(row)
+        images = {name: ref and ref.name for name, ref in shelf.data.items[row].images.items()}
+        found: dict[str, Any] = {"id": card.id, **images, "text": card.text}
+        if self.scores is not None:
+            found["score"] = round(float(self.scores[row]), 4)
+        for kind, grouping in shelf.groupings.items():
+            group = grouping.group_of(row)
+            found[kind] = group and group.name
+        if (labels := self.labels_of(row)) is not None:
+            found["your_label"] = "; ".join(labels)
+
+        records = []
+        for verdict in shelf.answers.among(row, self.verdicts) if shelf.answers else ():
+            entity = {"entity": verdict.name} if verdict.name else {}
+            records.append(found | entity | {"predicted": verdict.label, "confidence": verdict.p})
+        return [_beside(record, card) for record in records or [found]]
+
+
+def _beside(found: dict[str, Any], card: Card) -> dict[str, Any]:
+    """The user's own columns keep their headings; one of ours with the same heading is marked."""
+    ours = {f"meme_{heading}" if heading in card.fields else heading: value for heading, value in found.items()}
+    return ours | dict(card.fields)

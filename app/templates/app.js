@@ -1,0 +1,76 @@
+// The source of `meme open`: the server filters, and the page follows its progress.
+
+const POLL_PAUSE = 1000;
+
+const source = {
+  legend: { labels: [], entities: null },
+  pictureAddress: ([key, field], size) => serverAddress("picture", { key, field, size }),
+  select: (view) => ask("select", view),
+  card: (key) => ask("card", { key }),
+  table: async (view) => (await request(serverAddress("table", view))).text(),
+  actions: (card) => [
+    element("a", { className: "button", href: addressOf({ like: card.key }) }, "More like this"),
+    element("a", { className: "button", href: addressWith({ tab: "label", pick: card.key, meme: "" }) }, "Label it"),
+  ],
+  chip: (setting, value) =>
+    ({ q: `“${value}”`, like: `like ${value}`, mine: `you labelled ${value}` })[setting] ?? columnChip(setting, value),
+};
+const desk = new Desk(source);
+
+function showTab() {
+  const view = currentView();
+  const isLabelling = view.tab === "label";
+  byId("desk").hidden = !isLabelling;
+  byId("browser").hidden = isLabelling;
+  byId("search").elements.q.value = view.q ?? "";
+  byId("search").elements.top.value = view.top ?? "";
+  if (!isLabelling) return;
+  // A reload must not pick the meme again.
+  if (view.pick) history.replaceState(null, "", addressWith({ pick: "" }));
+  desk.act("show", { key: view.pick });
+  // The grid may be filtered by the labels that are about to change.
+  browser.forget();
+}
+
+function search(event) {
+  event.preventDefault();
+  const { q, top } = byId("search").elements;
+  go(afresh({ q: q.value.trim(), top: top.value }));
+}
+
+function drawStatus({ stage, done, total, failures, scores, classes }) {
+  byId("work").hidden = !stage;
+  byId("stage").textContent = total ? `${stage}: ${number(done)} of ${number(total)}` : stage;
+  if (total) Object.assign(byId("progress"), { max: total, value: done });
+  else byId("progress").removeAttribute("value");
+  if (byId("failures").textContent !== failures.join("\n")) byId("failures").textContent = failures.join("\n");
+  drawScores(scores);
+
+  const mine = byId("filters").elements.mine;
+  byId("mine-filter").hidden = !classes.length;
+  if (JSON.stringify(classes) === mine.dataset.classes) return;
+  mine.dataset.classes = JSON.stringify(classes);
+  mine.replaceChildren(new Option("any, or not labelled", ""), ...classes.map((name) => new Option(name, name)));
+  mine.value = currentView().mine ?? "";
+}
+
+// `edition` grows whenever the server has more to show.
+async function followProgress(edition) {
+  const status = await ask("status");
+  drawStatus(status);
+  if (status.edition !== edition) {
+    source.legend = await ask("legend");
+    browser.drawLegend();
+    await browser.draw({ again: true });
+  }
+  setTimeout(() => followProgress(status.edition).catch(showProblem), POLL_PAUSE);
+}
+
+byId("column-filters").append(...payload.columns.map(columnFilter));
+byId("search").addEventListener("submit", search);
+byId("search").elements.top.addEventListener("change", search);
+// Before the browser's own listener, which draws the grid only if it is shown.
+addEventListener("hashchange", showTab);
+const browser = new Browser(source);
+showTab();
+followProgress().catch(showProblem);

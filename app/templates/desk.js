@@ -1,0 +1,156 @@
+// Labelling by keyboard. The page moves on only when the server says that the label is on disk.
+
+// S and U are for skip and undo.
+const CLASS_KEYS = "1234567890abcdefghijklmnopqrtvwxyz";
+const MANY_CLASSES = 8;
+const HOW_DRAWN = {
+  random: "Drawn at random, to score the model and to estimate shares. The model's guess is hidden, so that it cannot sway you.",
+  suggested: "Suggested, as a meme from which the model should learn much.",
+  picked: "Chosen by you. It teaches the model, but does not count towards its score or a share.",
+};
+HOW_DRAWN.weighted = HOW_DRAWN.random;
+
+class Desk {
+  constructor(source) {
+    this.source = source;
+    // The server keeps this tab's meme and its history under this name, which a reload leaves as it is.
+    this.tab = sessionStorage.tab ??= crypto.randomUUID();
+    this.chosen = new Set();
+    byId("setup").addEventListener("submit", (event) => this.submitSetup(event));
+    byId("edit-setup").addEventListener("click", () => this.showSetup(true));
+    byId("cancel-setup").addEventListener("click", () => this.showSetup(false));
+    byId("confirm").addEventListener("click", () => this.answer([...this.chosen]));
+    byId("skip").addEventListener("click", () => this.answer(null));
+    byId("undo").addEventListener("click", () => this.act("undo"));
+    addEventListener("keydown", (event) => this.press(event));
+  }
+
+  // Does one thing at a time: a key that is pressed before the next meme shows must not label it.
+  async act(action, details) {
+    if (this.busy) return;
+    this.busy = true;
+    try {
+      await this.draw(await tell(`label/${action}`, { tab: this.tab, ...details }));
+      byId("problem").textContent = "";
+    } catch (error) {
+      showProblem(error);
+    }
+    this.busy = false;
+  }
+
+  answer(labels) {
+    if (this.state.card) this.act("answer", { key: this.state.card.key, labels, before: this.state.before });
+  }
+
+  choose(label) {
+    if (!this.state.setup.multi_label) return this.answer([label]);
+    if (this.busy) return;
+    if (!this.chosen.delete(label)) this.chosen.add(label);
+    this.drawChosen();
+  }
+
+  press(event) {
+    const isShown = !byId("desk").hidden && !byId("labelling").hidden;
+    if (!isShown || event.repeat || event.altKey) return;
+    const key = event.key.toLowerCase();
+    if (event.ctrlKey || event.metaKey) return key === "z" && byId("undo").click();
+    // By its place, a digit's key works on keyboards where digits need Shift.
+    const label = this.state.setup.classes[CLASS_KEYS.indexOf(event.code.match(/^Digit(\d)$/)?.[1] ?? key)];
+    const saves = key === "enter" && this.state.setup.multi_label && !event.target.closest("a, .moves, #edit-setup");
+    const button = saves ? "confirm" : { s: "skip", u: "undo", backspace: "undo" }[key];
+    if (button) byId(button).click();
+    else if (label !== undefined) this.choose(label);
+    else return;
+    event.preventDefault();
+  }
+
+  submitSetup(event) {
+    event.preventDefault();
+    const { classes, multi_label, coder } = event.target.elements;
+    const names = classes.value.split("\n").map((name) => name.trim()).filter(Boolean);
+    this.act("setup", { setup: { classes: names, multi_label: multi_label.checked, coder: coder.value.trim() } });
+  }
+
+  showSetup(shown) {
+    byId("setup").hidden = !shown;
+    byId("labelling").hidden = shown;
+    const { classes, multi_label, coder } = byId("setup").elements;
+    classes.value = this.state.setup.classes.join("\n");
+    multi_label.checked = this.state.setup.multi_label;
+    coder.value = this.state.setup.coder;
+    byId("cancel-setup").hidden = !this.state.isSetUp;
+    if (shown) classes.focus();
+  }
+
+  async draw(state) {
+    const pictures = state.card ? picturesOf(this.source, state.card, "large") : [];
+    await Promise.allSettled(pictures.map((picture) => picture.decode?.()));
+    this.state = state;
+    for (const place of document.querySelectorAll(".labels-path")) place.textContent = state.path;
+    this.showSetup(!state.isSetUp);
+    if (!state.isSetUp) return;
+
+    const { card } = state;
+    const texts = card ? state.texts : ["Every meme is labelled or skipped."];
+    byId("desk-pictures").replaceChildren(...pictures);
+    byId("desk-text").replaceChildren(...texts.map((text) => element("p", { dir: "auto" }, text)),
+      element("p", { className: "note", id: "desk-id" }, card?.id));
+    byId("question").textContent = state.setup.multi_label ? "Which of these apply?" : "Which is it?";
+    byId("confirm").hidden = !state.setup.multi_label;
+    byId("confirm").disabled = byId("skip").disabled = !card;
+    byId("undo").disabled = !state.canUndo;
+    byId("saved").textContent = state.message;
+    byId("drawn").textContent = card ? `${HOW_DRAWN[state.drawn]} ${guessText(state.guess)}` : "";
+    byId("labelled").textContent = counted(state.counts.reduce((sum, count) => sum + count, 0), "label");
+    this.chosen = new Set(state.chosen);
+    this.drawClasses();
+  }
+
+  drawClasses() {
+    const { setup: { classes }, counts, card } = this.state;
+    const focused = [...byId("classes").children].indexOf(document.activeElement);
+    const buttons = classes.map((label, place) =>
+      element("button", { type: "button", className: colourOf(label, classes), disabled: !card, onclick: () => this.choose(label) },
+        CLASS_KEYS[place] && element("kbd", {}, CLASS_KEYS[place].toUpperCase()),
+        element("span", { dir: "auto" }, label),
+        element("small", { title: "Labelled so far" }, number(counts[place]))));
+    byId("classes").replaceChildren(...buttons);
+    byId("classes").classList.toggle("many", classes.length > MANY_CLASSES);
+    buttons[focused]?.focus();
+    this.drawChosen();
+  }
+
+  drawChosen() {
+    this.state.setup.classes.forEach((label, place) => byId("classes").children[place].ariaPressed = this.chosen.has(label));
+    byId("confirm").lastChild.textContent = this.chosen.size ? " Save" : " None apply";
+  }
+}
+
+function guessText(guess) {
+  const [label, chance] = guess?.toSorted((one, other) => other[1] - one[1])[0] ?? [];
+  return label ? `Its guess: ${label}, ${percent(chance)}.` : "";
+}
+
+// `scores` has one entry for each refit: the number of labels, and the held-out score with its interval.
+function drawScores(scores) {
+  const points = (value) => (100 * value).toFixed(1);
+  const last = scores.at(-1);
+  byId("curve").style.display = scores.length > 1 ? "" : "none";
+  if (!last) {
+    byId("score").textContent = "";
+    byId("score-note").textContent = "A score appears once enough of the memes drawn at random are labelled.";
+    return;
+  }
+  byId("score").replaceChildren(element("b", {}, points(last.value)), ` ${last.metric}`,
+    element("br", {}), `95% interval ${points(last.low)} to ${points(last.high)}`);
+  byId("score-note").textContent = `On ${counted(last.rows, "meme")} drawn at random, each answered by a model that never ` +
+    "saw it. When the line stays level and the band is narrow enough for your purpose, you can stop.";
+
+  const first = scores[0].labelled;
+  const x = ({ labelled }) => 30 + 286 * (labelled - first) / Math.max(last.labelled - first, 1);
+  const line = (part) => scores.map((score) => `${x(score)},${102 - 96 * score[part]}`);
+  byId("curve").querySelector("polyline").setAttribute("points", line("value").join(" "));
+  byId("curve").querySelector("polygon").setAttribute("points", [...line("high"), ...line("low").reverse()].join(" "));
+  byId("curve-start").textContent = number(first);
+  byId("curve-end").textContent = counted(last.labelled, "label");
+}
