@@ -84,7 +84,7 @@ _BUILT_IN = {
         half="bf16",
     ),
     "ner": EncoderKind("ner.Names", "dslim/bert-base-NER", ("text",), TRANSFORMERS, vectors=(), details=("names",)),
-    "ocr": EncoderKind("ocr.Ocr", "rapidocr", ("image",), vectors=(), details=("text",)),
+    "ocr": EncoderKind("ocr.Ocr", "confident:rapidocr", ("image",), vectors=(), details=("text",)),
 }
 ENCODERS: Registry[EncoderKind] = Registry("encoder", _BUILT_IN)
 

@@ -1,14 +1,96 @@
-"""The checkpoints that commands use when the user names none."""
+"""The checkpoints that commands use when the user names none, and which checkpoints read only English."""
 
-from .catalog import ENCODERS, EncoderSpec
-from .resolved import ResolvedData
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from weakref import WeakKeyDictionary
+
+from ..support.console import say
+from ..support.errors import first_few
+from ..support.language import ENGLISH, count_languages, parse_languages
+from .catalog import ENCODERS, EncoderSpec, PinnedEncoder
+from .images import ImageFiles
+from .resolve import cached_variants, lacking
+from .resolved import ResolvedData, per_corpus
+
+FOR_ENGLISH = {"clip": "hf-hub:timm/vit_base_patch32_clip_224.openai", "text": ENCODERS["text"].checkpoint}
+FOR_ANY_LANGUAGE = {
+    "clip": "hf-hub:timm/ViT-B-16-SigLIP2",
+    "text": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+}
+_ENGLISH_ONLY = {
+    *FOR_ENGLISH.values(),
+    *(ENCODERS[name].checkpoint for name in ("clip", "nli", "prompt", "ner", "visualbert")),
+}
+
+_SHARE_TO_SWITCH = 0.05
+"""From this share of texts in other languages, the larger multilingual encoders are worth their time."""
+_SHARE_TO_MENTION = 0.01
+"""Below this share, other languages are mostly the detector's mistakes."""
+_MOST_TEXTS = 5000
+
+_said: WeakKeyDictionary[ImageFiles, set[str]] = WeakKeyDictionary()
+"""Every part and view of a corpus shares its `files`."""
 
 
-def default_checkpoints(corpus: ResolvedData) -> dict[str, str]:
-    """By encoder name, for `clip` and `text`."""
-    return {name: ENCODERS[name].checkpoint for name in ("clip", "text")}
+def default_checkpoints(corpus: ResolvedData, precision: str | None = None) -> dict[str, str]:
+    """By encoder name, for `clip` and `text`. Text that is read from images counts, so call this after OCR."""
+    if reason := _reason_for_any_language(corpus):
+        _say_once(corpus, f"{reason}, so multilingual encoders are used: {' and '.join(FOR_ANY_LANGUAGE.values())}.")
+        return dict(FOR_ANY_LANGUAGE)
+    featurized = ENCODERS["clip"].checkpoint
+    if _is_cached(corpus, featurized, precision) and not _is_cached(corpus, FOR_ENGLISH["clip"], precision):
+        _say_once(corpus, f"Using {featurized} as clip, since the cache already holds it for this data.")
+        return FOR_ENGLISH | {"clip": featurized}
+    return dict(FOR_ENGLISH)
 
 
-def default_encoder(name: str, corpus: ResolvedData) -> EncoderSpec:
+def default_encoder(name: str, corpus: ResolvedData, precision: str | None = None) -> EncoderSpec:
     """`clip`, `clip-image` or `text`, with the checkpoint that suits the corpus."""
-    return EncoderSpec(name, default_checkpoints(corpus)[name.removesuffix("-image")])
+    return EncoderSpec(name, default_checkpoints(corpus, precision)[name.removesuffix("-image")])
+
+
+def warn_of_languages(encoders: Iterable[PinnedEncoder], texts: Sequence[str]) -> None:
+    """Says so if encoders that know only English are given texts in other languages."""
+    readers = [encoder for encoder in encoders if encoder.kind.reads != ("image",)]
+    english_only = sorted({encoder.checkpoint for encoder in readers} & _ENGLISH_ONLY)
+    if english_only and (finding := _other_languages(texts, _SHARE_TO_MENTION)):
+        say(f"{finding}, and these encoders read only English: {first_few(english_only)}. Do not rely on those rows.")
+
+
+@per_corpus
+def _reason_for_any_language(corpus: ResolvedData) -> str | None:
+    """What the user named outweighs what is detected."""
+    if named := corpus.data.schema.options.language:
+        is_english = all(language.language == "en" for language in parse_languages(named))
+        return None if is_english else f"--language is {named}"
+    return _other_languages([text for texts in corpus.data.texts.values() for text in texts], _SHARE_TO_SWITCH)
+
+
+def _other_languages(texts: Sequence[str], least_share: float) -> str | None:
+    """The opening of a sentence about the texts that are not in English, if they are at least this share."""
+    distinct = sorted(set(texts))
+    counts = count_languages(distinct[:: len(distinct) // _MOST_TEXTS + 1])
+    total = counts.total()
+    del counts[ENGLISH]
+    if not counts or counts.total() < least_share * total:
+        return None
+    return f"About {counts.total() / total:.0%} of the text is not in English ({_main_languages(counts)})"
+
+
+def _main_languages(counts: Counter[str]) -> str:
+    ranked = counts.most_common(5)
+    commonest = ranked[0][1]
+    return ", ".join(name for name, count in ranked if count >= commonest / 10)
+
+
+def _is_cached(corpus: ResolvedData, checkpoint: str, precision: str | None) -> bool:
+    spec = EncoderSpec("clip-image" if corpus.data.images else "clip", checkpoint)
+    variants = cached_variants(spec, corpus, [precision] if precision else ["fp32", "fp16"], ["whole"])
+    return any(not lacking(corpus, variant, tokens=False) for variant in variants)
+
+
+def _say_once(corpus: ResolvedData, message: str) -> None:
+    said = _said.setdefault(corpus.files, set())
+    if message not in said:
+        said.add(message)
+        say(message)

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ..support.console import say
+from ..support.errors import first_few
 from ..tasks import Dataset
 from ..tasks.items import Example, ImageRef, Item
-from .catalog import EncoderSpec
+from .catalog import EncoderSpec, PinnedEncoder
 from .pipeline import Featurizer, Wanted
-from .resolve import find_cached
+from .recognisers import UNREAD, ocr_checkpoint
+from .resolve import cached_variants, find_cached, lacking
 from .resolved import ResolvedData
 
-OCR = EncoderSpec("ocr")
+_FORMAT_1 = EncoderSpec("ocr", "rapidocr")
+"""Older caches hold text under this checkpoint. It is still used, but no longer written."""
 
 
 def wants_ocr(data: Dataset) -> bool:
@@ -27,20 +31,42 @@ def read_texts(corpus: ResolvedData, featurizer: Featurizer | None, allow_missin
         return data
     images = [Item(ref.name, 0, {}, {"image": ref}, [Example("", None)]) for ref in refs]
     unread = ResolvedData(replace(data, items=images), corpus.files)
+    encoder = _reader(unread, featurizer)
     if featurizer:
-        encoder = featurizer.choose(OCR, unread, precision="fp32")
         featurizer.fill(unread, [Wanted(encoder)], allow_missing)
-    else:
-        encoder = find_cached(OCR, unread)
-    paths = [ref.path for ref in refs if ref.path in corpus.files.keys]
+    paths = list(dict.fromkeys(ref.path for ref in refs if ref.path in corpus.files.keys))
     stored = corpus.cache.store(encoder.fingerprint, "image-text").read([corpus.files.keys[path] for path in paths])
-    text_of = {path: entry.tobytes().decode() for path, entry in zip(paths, stored, strict=True)}
+    readings = {path: entry.tobytes().decode() for path, entry in zip(paths, stored, strict=True)}
+    _report_unread([path for path, text in readings.items() if UNREAD in text], len(readings))
+    text_of = {path: text.replace(UNREAD, "").strip() for path, text in readings.items()}
 
     def filled(item: Item) -> Item:
         found = {field: text_of.get(ref.path, "") for field, ref in _gaps(data, item).items()}
         return replace(item, texts=item.texts | found)
 
     return replace(data, items=[filled(item) for item in data.items])
+
+
+def _reader(images: ResolvedData, featurizer: Featurizer | None) -> PinnedEncoder:
+    language = images.data.schema.options.language
+    spec = EncoderSpec("ocr", ocr_checkpoint(language))
+    # Models and vectors were made from an older cache's text, and its images may be on another machine.
+    if not language and not _covering(spec, images) and (older := _covering(_FORMAT_1, images)):
+        say("Using the text that meme 0.1 read from these images. To read them anew, name their --language.")
+        return older
+    return featurizer.choose(spec, images, precision="fp32") if featurizer else find_cached(spec, images)
+
+
+def _covering(spec: EncoderSpec, images: ResolvedData) -> PinnedEncoder | None:
+    return next((each for each in cached_variants(spec, images) if not lacking(images, each, tokens=False)), None)
+
+
+def _report_unread(paths: list[str], total: int) -> None:
+    if paths:
+        say(
+            f"{len(paths):,} of {total:,} images have lettering that could not be read and is left out: "
+            f"{first_few(paths, 3)}. If it is in another script, name its language, as in --language hi."
+        )
 
 
 def _gaps(data: Dataset, item: Item) -> dict[str, ImageRef]:

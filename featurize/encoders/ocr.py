@@ -1,4 +1,4 @@
-"""RapidOCR, whose models ship inside its package."""
+"""The text in an image. RapidOCR, whose models ship inside its package, finds the lines; `lines` reads them."""
 
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
@@ -10,28 +10,19 @@ import torch
 from PIL import Image
 
 from ...support.errors import MemeError, require_extra
+from ..recognisers import UNREAD, tesseract_languages
 from .base import Encoder, Outputs, text_entry
+from .layout import join_words, reading_order
+from .lines import NO_READING, Reading, read_with_rapidocr, read_with_tesseract
 
 _LONGEST_SIDE = 1280
 _DETECTED_SIDE = 480
 
-
-def reading_order(boxes: np.ndarray, texts: Sequence[str]) -> str:
-    """Rows from top to bottom, each from left to right. A box joins a row that spans its middle."""
-    rows: list[list[int]] = []
-    top, bottom = boxes[:, :, 1].min(1), boxes[:, :, 1].max(1)
-    for box in np.argsort(top + bottom, kind="stable"):
-        if (
-            rows
-            and top[box] < (top[rows[-1][0]] + bottom[rows[-1][0]]) / 2
-            and (top[box] + bottom[box]) / 2 < bottom[rows[-1][0]]
-        ):
-            rows[-1].append(box)
-        else:
-            rows.append([box])
-    return "\n".join(
-        " ".join(texts[box] for box in sorted(row, key=lambda box: boxes[box, :, 0].min())) for row in rows
-    )
+# The two recognisers' confidences are not on one scale.
+_RAPIDOCR_SURE, _RAPIDOCR_LEAST = 0.97, 0.9
+_TESSERACT_SURE, _TESSERACT_LEAST = 0.75, 0.55
+_LONGER_THAN_CHANCE = 8
+"""A line of fewer characters can look like Latin ones by chance, as the Russian word for a cat does."""
 
 
 def _pixels(image: Image.Image) -> torch.Tensor:
@@ -42,14 +33,28 @@ def _pixels(image: Image.Image) -> torch.Tensor:
     return torch.from_numpy(np.array(image))
 
 
+def _believed(rapid: Reading, tesseract: Reading) -> str:
+    """The text of a line, or nothing. In doubt Tesseract comes first, as it knows the script that the user named."""
+    if _is_beyond_doubt(rapid):
+        return rapid.text
+    if tesseract.confidence >= _TESSERACT_SURE:
+        return tesseract.text
+    if rapid.confidence >= _RAPIDOCR_LEAST:
+        return rapid.text
+    return tesseract.text if tesseract.confidence >= _TESSERACT_LEAST else ""
+
+
+def _is_beyond_doubt(rapid: Reading) -> bool:
+    return rapid.confidence >= _RAPIDOCR_SURE and len(rapid.text) >= _LONGER_THAN_CHANCE
+
+
 class Ocr(Encoder):
     batch_size: ClassVar[Mapping[str, int]] = {"image": 2}
 
     @classmethod
     def locate(cls, name: str, checkpoint: str) -> Path:
-        require_extra("ocr", "Reading text from images", "rapidocr", "onnxruntime")
-        if checkpoint != "rapidocr":
-            raise MemeError("The ocr encoder takes no checkpoint: it uses the models inside RapidOCR's package.")
+        require_extra("ocr", "Reading text from images", "rapidocr", "onnxruntime", "pytesseract")
+        _require_tesseract(tesseract_languages(checkpoint))
         return Path(str(files("rapidocr") / "models"))
 
     @classmethod
@@ -59,9 +64,9 @@ class Ocr(Encoder):
     def load(self, location: Path) -> None:
         from rapidocr import RapidOCR
 
-        # Images arrive upright, and the classifier that turns lines over often turns capitals the wrong way.
-        settings = {"Global.log_level": "error", "Global.use_cls": False, "Det.limit_side_len": _DETECTED_SIDE}
-        self.reader: Any = RapidOCR(params=settings)
+        self.rapidocr: Any = RapidOCR(params={"Global.log_level": "error", "Det.limit_side_len": _DETECTED_SIDE})
+        self.recogniser = self.rapidocr._load_rec_model()
+        self.languages = tesseract_languages(self.encoder.checkpoint)
         self.transform = _pixels
 
     def encode(self, modality: str, batch: Any) -> Outputs:
@@ -72,8 +77,52 @@ class Ocr(Encoder):
         height, width = pixels.shape[:2]
         if min(height, width) < 16 or width > 100 * height:
             return ""
-        page = max(2 * width, 1600)
-        pages = [
-            self.reader(np.ascontiguousarray(part[..., ::-1])) for part in np.array_split(pixels, -(-height // page))
-        ]
-        return "\n".join(reading_order(found.boxes, found.txts) for found in pages if getattr(found, "txts", None))
+        page_height = max(2 * width, 1600)
+        pages = np.array_split(pixels, -(-height // page_height))
+        return "\n".join(filter(None, map(self._read_page, pages)))
+
+    def _read_page(self, pixels: np.ndarray) -> str:
+        """The lines that were read, then `UNREAD` if most of the lettering was not."""
+        lines, boxes = self._find_lines(pixels)
+        if not lines:
+            return ""
+        rapid = [read_with_rapidocr(self.recogniser, line) for line in lines]
+        tesseract = read_with_tesseract(lines, self.languages) if self.languages else [NO_READING] * len(lines)
+        texts = list(map(_believed, rapid, tesseract))
+        widths = np.array([line.shape[1] for line in lines])
+        is_read = np.array([bool(text) for text in texts])
+        mostly_read = widths[is_read].sum() >= widths[~is_read].sum()
+        if not mostly_read:
+            is_read &= [_is_beyond_doubt(reading) for reading in rapid]
+        kept = np.flatnonzero(is_read)
+        text = reading_order(boxes[kept], [texts[line] for line in kept])
+        return text if mostly_read else text + UNREAD
+
+    def _find_lines(self, pixels: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+        """The picture of each line, and its corners as (lines, 4, 2)."""
+        image = np.ascontiguousarray(pixels[..., ::-1])
+        boxes = getattr(self.rapidocr(image, use_cls=False, use_rec=False), "boxes", None)
+        if boxes is None:
+            return [], np.zeros((0, 4, 2))
+        if self.languages:
+            # Large lettering is found a word at a time, but Tesseract needs a whole line to judge the letters' size.
+            boxes = join_words(boxes)
+        lines = self.rapidocr.crop_text_regions(image, boxes.astype(np.float32))
+        return lines, boxes
+
+
+def _require_tesseract(languages: Sequence[str]) -> None:
+    if not languages:
+        return
+    import pytesseract
+
+    try:
+        installed = pytesseract.get_languages()
+    except pytesseract.TesseractNotFoundError:
+        installed = []
+    if absent := [language for language in languages if language not in installed]:
+        packages = " ".join(f"tesseract-ocr-{language}" for language in absent)
+        raise MemeError(
+            f"Reading this script from images needs the program Tesseract, with its data for {', '.join(absent)}. "
+            f"On Debian or Ubuntu, run: sudo apt install {packages}. On macOS, run: brew install tesseract-lang."
+        )
