@@ -4,7 +4,7 @@ import re
 
 from ..support.errors import MemeError
 from ..support.language import parse_languages
-from .catalog import ENCODERS
+from .catalog import ENCODERS, EncoderSpec
 
 UNREAD = "\N{REPLACEMENT CHARACTER}"
 """Ends a stored text whose image has lettering that mostly could not be read."""
@@ -19,6 +19,11 @@ def ocr_checkpoint(language: str | None) -> str:
     if not codes:
         return ENCODERS["ocr"].checkpoint
     return f"tesseract-{'-'.join(sorted(codes))}:rapidocr"
+
+
+def with_language(spec: EncoderSpec, language: str | None) -> EncoderSpec:
+    """A bare `ocr` with the checkpoint for the language. Any other encoder stays as it is."""
+    return EncoderSpec("ocr", ocr_checkpoint(language)) if spec == EncoderSpec("ocr") else spec
 
 
 def tesseract_languages(checkpoint: str) -> list[str]:

@@ -1,6 +1,6 @@
-"""The text in an image. RapidOCR, whose models ship inside its package, finds the lines; `lines` reads them."""
+"""The text in an image. RapidOCR, whose models ship inside its package, finds its lines."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, ClassVar
@@ -9,14 +9,17 @@ import numpy as np
 import torch
 from PIL import Image
 
-from ...support.errors import MemeError, require_extra
+from ...support.errors import require_extra
 from ..recognisers import UNREAD, tesseract_languages
 from .base import Encoder, Outputs, text_entry
 from .layout import join_words, reading_order
-from .lines import NO_READING, Reading, read_with_rapidocr, read_with_tesseract
+from .lines import NO_READING, Reading, read_with_rapidocr
+from .tesseract import read_with_tesseract, tesseract_data
 
 _LONGEST_SIDE = 1280
 _DETECTED_SIDE = 480
+_NARROWEST_LINE = 1.5
+"""In heights. A narrower box that cannot be read is usually a pattern in the picture, not lettering."""
 
 # The two recognisers' confidences are not on one scale.
 _RAPIDOCR_SURE, _RAPIDOCR_LEAST = 0.97, 0.9
@@ -54,8 +57,12 @@ class Ocr(Encoder):
     @classmethod
     def locate(cls, name: str, checkpoint: str) -> Path:
         require_extra("ocr", "Reading text from images", "rapidocr", "onnxruntime", "pytesseract")
-        _require_tesseract(tesseract_languages(checkpoint))
         return Path(str(files("rapidocr") / "models"))
+
+    @classmethod
+    def other_files(cls, checkpoint: str) -> list[Path]:
+        languages = tesseract_languages(checkpoint)
+        return tesseract_data(languages) if languages else []
 
     @classmethod
     def precision_for(cls, name: str, asked: str) -> str:
@@ -66,7 +73,7 @@ class Ocr(Encoder):
 
         self.rapidocr: Any = RapidOCR(params={"Global.log_level": "error", "Det.limit_side_len": _DETECTED_SIDE})
         self.recogniser = self.rapidocr._load_rec_model()
-        self.languages = tesseract_languages(self.encoder.checkpoint)
+        self.languages = tesseract_languages(self.pinned.checkpoint)
         self.transform = _pixels
 
     def encode(self, modality: str, batch: Any) -> Outputs:
@@ -89,9 +96,10 @@ class Ocr(Encoder):
         rapid = [read_with_rapidocr(self.recogniser, line) for line in lines]
         tesseract = read_with_tesseract(lines, self.languages) if self.languages else [NO_READING] * len(lines)
         texts = list(map(_believed, rapid, tesseract))
-        widths = np.array([line.shape[1] for line in lines])
+        heights, widths = np.array([line.shape[:2] for line in lines]).T
         is_read = np.array([bool(text) for text in texts])
-        mostly_read = widths[is_read].sum() >= widths[~is_read].sum()
+        is_missed = ~is_read & (widths >= _NARROWEST_LINE * heights)
+        mostly_read = widths[is_read].sum() >= widths[is_missed].sum()
         if not mostly_read:
             is_read &= [_is_beyond_doubt(reading) for reading in rapid]
         kept = np.flatnonzero(is_read)
@@ -109,20 +117,3 @@ class Ocr(Encoder):
             boxes = join_words(boxes)
         lines = self.rapidocr.crop_text_regions(image, boxes.astype(np.float32))
         return lines, boxes
-
-
-def _require_tesseract(languages: Sequence[str]) -> None:
-    if not languages:
-        return
-    import pytesseract
-
-    try:
-        installed = pytesseract.get_languages()
-    except pytesseract.TesseractNotFoundError:
-        installed = []
-    if absent := [language for language in languages if language not in installed]:
-        packages = " ".join(f"tesseract-ocr-{language}" for language in absent)
-        raise MemeError(
-            f"Reading this script from images needs the program Tesseract, with its data for {', '.join(absent)}. "
-            f"On Debian or Ubuntu, run: sudo apt install {packages}. On macOS, run: brew install tesseract-lang."
-        )

@@ -1,0 +1,94 @@
+"""Words in any script, and the encoders that each language gets."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from samples import COLOURS, picture, write_table
+
+from meme.featurize.corpus import Corpus
+from meme.featurize.defaults import FOR_ANY_LANGUAGE, FOR_ENGLISH, default_checkpoints
+from meme.support.language import language_of, split_words
+from meme.tasks import DataOptions
+
+SENTENCES = {
+    "English": "when you get to work and there is nobody there",
+    "German": "wenn du zur Arbeit kommst und niemand ist da",
+    "Spanish": "cuando llegas al trabajo y no hay nadie en la oficina",
+    "Hindi": "जब आप काम पर पहुँचते हैं और वहाँ कोई नहीं होता",
+    "Chinese": "当你到了公司却发现一个人也没有",
+}
+seeded = settings(max_examples=50, derandomize=True, deadline=None, database=None)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("यह दिल है। यह दाल है", ["यह", "दिल", "है", "यह", "दाल", "है"]),
+        ("我爱iPhone手机", ["我", "爱", "iphone", "手", "机"]),
+        ("lol😂😂 👍🏽 🇩🇪🇫🇷 ❤️❤ ©", ["lol", "😂", "😂", "👍🏽", "🇩🇪", "🇫🇷", "❤", "❤"]),
+        ("Don’t — 𝐒𝐇𝐎𝐔𝐓, Straße", ["don", "t", "shout", "strasse"]),
+    ],
+)
+def test_words(text, words):
+    assert split_words(text) == words
+
+
+@seeded
+@given(st.text(st.characters(codec="ascii")))
+def test_plain_english_splits_as_re_does_even_beside_other_text(text):
+    expected = re.findall(r"\w+", text.casefold())
+    assert split_words(text) == expected
+    assert split_words(f"{text} é") == [*expected, "é"]
+
+
+@seeded
+@given(st.text())
+def test_any_text_is_taken_however_its_accents_are_composed(text):
+    decomposed = unicodedata.normalize("NFD", text)
+    assert split_words(decomposed) == split_words(text)
+    assert language_of(decomposed) == language_of(text)
+
+
+@pytest.mark.parametrize("language", SENTENCES)
+def test_a_language_is_known_in_capitals_too(language):
+    assert language_of(SENTENCES[language]) == language_of(SENTENCES[language].upper()) == language
+
+
+def captions(**counts):
+    return [f"{SENTENCES[language]} {number}" for language, count in counts.items() for number in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("texts", "named", "expected"),
+    [
+        (captions(English=99, German=1), None, FOR_ENGLISH),
+        (["lol", "😂", ""], None, FOR_ENGLISH),
+        (captions(English=90, Spanish=10), None, FOR_ANY_LANGUAGE),
+        (["好", "不好"], None, FOR_ANY_LANGUAGE),
+        (["kya baat hai"], "hi", FOR_ANY_LANGUAGE),
+        (captions(English=90, Spanish=10), "English", FOR_ENGLISH),
+    ],
+)
+def test_defaults_follow_the_texts_or_the_named_language(texts, named, expected):
+    corpus = Corpus.from_records([{"text": text} for text in texts], options=DataOptions(language=named))
+    assert default_checkpoints(corpus) == expected
+
+
+def labelled_table(path, texts):
+    rows = [["id", "image", "text", "label"]]
+    for number, text in enumerate(texts):
+        picture(Path(f"{number}.png"), COLOURS[number % 2], number)
+        rows.append([number, f"{number}.png", text, ("yes", "no")[number % 2]])
+    write_table(Path(path), rows)
+    return path
+
+
+def test_clip_vectors_that_were_featurized_by_name_are_not_made_again(meme):
+    table = labelled_table("memes.csv", captions(English=4))
+    (featurized,) = meme("featurize", table)["encoders"]
+    assert featurized["checkpoint"] != FOR_ENGLISH["clip"]
+    assert default_checkpoints(Corpus.open(table))["clip"] == featurized["checkpoint"]

@@ -1,0 +1,108 @@
+"""Text in images: scripts, spaces, and what cannot be read."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageFont
+from samples import write_table
+
+from meme.cache.shard import write_shard
+from meme.featurize.catalog import PinnedEncoder
+from meme.featurize.corpus import Corpus
+from meme.featurize.encoders.layout import join_words, reading_order
+from meme.featurize.encoders.lines import decode
+from meme.featurize.recognisers import ocr_checkpoint
+from meme.tasks import DataOptions
+
+RUSSIAN = "кот съел обед"
+needs_tesseract = pytest.mark.skipif(not shutil.which("tesseract"), reason="Tesseract is not installed")
+
+
+def meme_table(*captions):
+    """Each caption in white with a black outline, on a light and busy picture."""
+    font = ImageFont.truetype("DejaVuSans-Bold.ttf", 40)
+    noise = np.random.default_rng(0).integers(120, 256, (6, 12, 3), np.uint8)
+    for number, caption in enumerate(captions):
+        image = Image.fromarray(noise).resize((480, 400))
+        ImageDraw.Draw(image).text((240, 50), caption, "white", font, "mm", stroke_width=3, stroke_fill="black")
+        image.save(f"{number}.png")
+    write_table(Path("memes.csv"), [["image", "text"], *([f"{number}.png", ""] for number in range(len(captions)))])
+    return "memes.csv"
+
+
+def texts(table, language=None):
+    return Corpus.open(table, options=DataOptions(ocr=True, language=language)).ready().data.contexts
+
+
+def box(left, top, right, bottom):
+    return [[left, top], [right, top], [right, bottom], [left, bottom]]
+
+
+def test_a_script_that_is_not_read_is_absent_and_counted(meme):
+    table = meme_table("the cat ate lunch", RUSSIAN, "")
+    said = meme.run("featurize", table, "--encoder", "text", "--ocr").err
+    assert "1 of 3 images have lettering that could not be read" in said and "1.png" in said
+    assert texts(table) == ["the cat ate lunch", "", ""]
+
+
+@needs_tesseract
+def test_a_named_language_is_read_and_so_is_english_beside_it():
+    assert texts(meme_table(RUSSIAN, "the cat ate lunch"), "Russian") == [RUSSIAN, "the cat ate lunch"]
+
+
+def test_a_language_that_cannot_be_read_says_what_to_do(meme, monkeypatch):
+    command = ("featurize", meme_table(RUSSIAN), "--encoder", "text", "--ocr", "--language")
+    assert "Unknown language 'Rushian'" in meme.fails(*command, "Rushian")
+    monkeypatch.setenv("PATH", "")
+    assert "apt install tesseract-ocr-rus" in meme.fails(*command, "ru")
+
+
+@pytest.mark.parametrize(
+    ("names", "checkpoint"),
+    [
+        (["de", "Spanish", "zh-TW", "ja,en"], ocr_checkpoint(None)),
+        (["hi", "hin", "HINDI", "en, hi-IN"], "tesseract-hin:rapidocr"),
+        (["ur,ru", "Russian+Urdu"], "tesseract-rus-urd:rapidocr"),
+    ],
+)
+def test_every_spelling_of_a_language_shares_one_checkpoint(names, checkpoint):
+    assert {ocr_checkpoint(name) for name in names} == {checkpoint}
+
+
+def test_text_in_an_older_cache_is_kept_until_a_language_is_named(capsys):
+    table = meme_table("the cat ate lunch")
+    corpus = Corpus.open(table)
+    older = PinnedEncoder("ocr", "rapidocr", "0" * 20, "fp32", "whole", 1)
+    description = {"identity": older.identity, "checkpoints": ["rapidocr"], "specs": ["ocr:rapidocr"]}
+    corpus.cache.describe(older.fingerprint, description)
+    stored = corpus.cache.store(older.fingerprint, "image-text")
+    write_shard(stored.folder, corpus.image_keys["image"], [np.frombuffer(b"thecat ate lunch", np.uint8)[:, None]])
+    assert texts(table) == ["thecat ate lunch"]
+    assert "meme 0.1" in capsys.readouterr().err
+    assert texts(table, "en") == texts(table) == ["the cat ate lunch"]
+
+
+def test_a_faint_space_parts_words_and_a_fainter_one_does_not():
+    alphabet = ["blank", "A", "B", " "]
+    steps = [
+        [0.1, 0.9, 0, 0],  # A
+        [0.2, 0.8, 0, 0],  # the same A
+        [0.9, 0, 0, 0.1],  # a faint space
+        [0.3, 0, 0.7, 0],  # B
+        [0.999, 0, 0, 0.001],
+        [0.2, 0, 0.8, 0],  # another B
+        [0, 0, 0, 1],
+    ]
+    assert decode(np.array(steps), alphabet) == ("A BB", pytest.approx(0.8))
+
+
+def test_rows_are_read_in_the_direction_of_their_script():
+    boxes = np.array([box(0, 0, 40, 20), box(50, 2, 90, 22), box(50, 40, 90, 60), box(0, 40, 40, 60)])
+    assert reading_order(boxes, ["שני", "ראשון", "two", "one"]) == "ראשון שני\none two"
+
+
+def test_words_join_into_lines_but_not_across_columns():
+    boxes = np.array([box(45, 2, 90, 22), box(0, 0, 40, 20), box(200, 0, 240, 20)])
+    assert join_words(boxes).tolist() == [box(0, 0, 90, 22), box(200, 0, 240, 20)]
