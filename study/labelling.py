@@ -98,9 +98,10 @@ class Labelling:
             coding = self._found.coding
             if row in coding.draws:
                 return self._with_guess(coding.draws[row])
-            # A label from the data's own table left the pool at no known time.
-            pool = None if row in coding.votes else int(coding.pool().sum())
-            return self._with_guess(Draw(row, PICKED, None, pool, coding.size))
+            if row in coding.votes:
+                # To correct a label does not change how its meme was first chosen.
+                return Draw(row, "")
+            return self._with_guess(Draw(row, PICKED, None, int(coding.pool().sum()), coding.size))
 
     def label(self, draw: Draw, names: Sequence[str]) -> None:
         """It is on disk when this returns."""

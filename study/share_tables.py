@@ -1,7 +1,6 @@
 """The result of `estimate` as tables: for people, and one row for each figure."""
 
 from collections.abc import Iterator, Mapping
-from textwrap import fill
 from typing import Any, NamedTuple
 
 Figures = Mapping[str, Any]
@@ -65,7 +64,7 @@ def shares_text(result: Mapping[str, Any]) -> str:
     parts = []
     for table in tables(result):
         parts.append("\n".join(filter(None, [table.title, *_aligned(table), table.note])))
-    parts += [fill(text, 110, break_on_hyphens=False) for text in (result["method"], *result["notes"])]
+    parts += [result["method"], *result["notes"]]
     return "\n\n".join(parts)
 
 

@@ -17,7 +17,7 @@ class Draw:
 
     row: int
     drawn: str
-    """One of `WAYS`."""
+    """One of `WAYS`, or empty if nobody knows."""
     probability: float | None = None
     """Its chance at that one draw. Without a `pool`, its chance of being in the sample at all."""
     pool: int | None = None
@@ -54,7 +54,8 @@ class Coding:
         return draw if earlier is None or (draw.by_chance and not earlier.by_chance) else earlier
 
     def record(self, draw: Draw) -> None:
-        self.draws[draw.row] = self.standing(draw)
+        if draw.drawn:
+            self.draws[draw.row] = self.standing(draw)
 
     def copy(self) -> Coding:
         votes = {row: dict(ballots) for row, ballots in self.votes.items()}

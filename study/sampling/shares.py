@@ -12,9 +12,9 @@ from .weights import Sample
 
 _Z = 1.959964
 _DOUBT = 12
-"""The model is half believed where the rarer outcome was drawn this many times, since few cases misjudge its errors."""
-_FEW = 4
-"""Under this many cases, Wilson's interval ends too near the estimate, and a Poisson bound takes its place."""
+"""Few cases misjudge a model's errors. It is half believed where the rarer outcome was drawn this many times."""
+_MOST_IN_A_TAIL = 0.035
+"""With few cases Wilson's interval can miss too often on one side. This caps that, and keeps coverage over 93%."""
 
 
 class Interval(NamedTuple):
@@ -113,9 +113,9 @@ def _wilson(share: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _wilson_low(share: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    from scipy.special import gammaincinv
+    from scipy.special import betaincinv
 
     cases = share * labels
     low = (cases + _Z**2 / 2 - _Z * np.sqrt(cases * (1 - share) + _Z**2 / 4)) / (labels + _Z**2)
-    poisson_low = gammaincinv(np.maximum(cases, 1e-9), 0.05) / labels
-    return np.where(cases < _FEW, np.minimum(low, poisson_low), low).clip(0, share)
+    exact_low = betaincinv(np.maximum(cases, 1e-9), labels - cases + 1, _MOST_IN_A_TAIL)
+    return np.fmin(low, exact_low).clip(0, share)

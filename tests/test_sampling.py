@@ -1,0 +1,209 @@
+"""The statistics behind `meme suggest` and `meme estimate`, on arrays."""
+
+from dataclasses import dataclass, replace
+from itertools import permutations
+
+import numpy as np
+import pytest
+from scipy.stats import binom, binomtest
+from sklearn.linear_model import Ridge
+from sklearn.metrics import f1_score
+
+from meme.study.rounds import fit_coding, suggestions
+from meme.study.sampling.chance import draw_by_chance, steering
+from meme.study.sampling.draws import Coding, Draw
+from meme.study.sampling.learner import PENALTY, fit
+from meme.study.sampling.score import held_out_score
+from meme.study.sampling.shares import Interval, difference, estimate_shares
+from meme.study.sampling.space import meme_space
+from meme.study.sampling.weights import weigh
+
+
+def world(size=600, offset=0.0, noise=0.5, seed=0):
+    """Points, and a class that follows their first column."""
+    chance = np.random.default_rng(seed)
+    points = chance.normal(size=(size, 8)).astype(np.float32)
+    return points / 4, (points[:, 0] + noise * chance.normal(size=size) > offset).astype(int)
+
+
+def answer(coding, draws, y):
+    for draw in draws:
+        coding.record(draw)
+        coding.vote(draw.row, [y[draw.row]])
+    return coding
+
+
+def random_sample(y, count, seed=0):
+    coding = Coding(len(y), ["no", "yes"])
+    return answer(coding, draw_by_chance(coding.pool(), count, np.random.default_rng(seed), None), y)
+
+
+def first_rows(size, cases, count):
+    y = np.arange(count) < cases
+    return answer(Coding(size, ["no", "yes"]), [Draw(row, "random") for row in range(count)], y.astype(int))
+
+
+def test_a_labelled_meme_gets_the_answer_of_a_fit_without_it():
+    space, y = world()
+    rows = np.arange(60)
+    scores = fit(space, rows, np.eye(2)[y[rows]]).scores[:, 1]
+    whole = Ridge(PENALTY).fit(space[rows], y[rows])
+    assert scores[60:] == pytest.approx(whole.predict(space[60:]), abs=1e-3)
+    for row in (0, 17, 59):
+        others = np.delete(rows, row)
+        without = Ridge(PENALTY).fit(space[others], y[others])
+        assert scores[row] == pytest.approx(without.predict(space[[row]])[0], abs=1e-3)
+
+
+def test_the_estimate_is_that_of_ppi_python_less_the_corpus_own_variance():
+    from ppi_py import ppi_mean_ci, ppi_mean_pointestimate
+
+    space, y = world(size=8000)
+    coding = random_sample(y, 800)
+    sample = weigh(coding)
+    # Overconfident, so that the best slope lies under 1.
+    predictions = fit_coding(space, coding).probabilities.round()
+    ours = Interval(*(part[0, 1] for part in estimate_shares(sample, predictions)))
+    theirs = y[sample.rows] * 1.0, predictions[sample.rows, 1], np.delete(predictions[:, 1], sample.rows)
+    assert abs(ours.estimate - y[sample.rows].mean()) > 0.002
+    assert ours.estimate == pytest.approx(ppi_mean_pointestimate(*theirs)[0], abs=2e-4)
+    low, high = ppi_mean_ci(*theirs, alpha=0.05)
+    variance = ((high[0] - low[0]) / 2 / 1.96) ** 2 - y.var() / len(y)
+    assert (ours.high - ours.low) / 2 == pytest.approx(1.96 * np.sqrt(variance), rel=0.02)
+
+
+def test_labels_alone_give_wilsons_interval_narrowed_for_a_finite_corpus():
+    for size, factor in ((10**6, 1), (200, 2)):
+        found = estimate_shares(weigh(first_rows(size, 30, 100)), None)
+        expected = binomtest(30 * factor, 100 * factor).proportion_ci(method="wilson")
+        assert [part[0, 1] for part in found] == pytest.approx([0.3, *expected], abs=1e-4)
+
+
+@pytest.mark.parametrize("count", [10, 30])
+def test_a_rare_class_in_a_small_sample_is_covered(count):
+    intervals = [estimate_shares(weigh(first_rows(20_000, cases, count)), None) for cases in range(count + 1)]
+    for share in np.linspace(0.002, 0.15, 75):
+        holds = [interval.low[0, 1] <= share <= interval.high[0, 1] for interval in intervals]
+        assert binom.pmf(np.flatnonzero(holds), count, share).sum() > 0.93
+
+
+def test_a_difference_has_newcombes_interval():
+    first, second = (estimate_shares(weigh(first_rows(10**6, *counts)), None) for counts in ((56, 70), (48, 80)))
+    # Wilson's intervals are 0.6918 to 0.8770, and 0.4905 to 0.7004.
+    expected = [0.2, 0.2 - np.hypot(0.1082, 0.1004), 0.2 + np.hypot(0.0770, 0.1095)]
+    assert [part[0, 1] for part in difference(first, second)] == pytest.approx(expected, abs=2e-4)
+
+
+def test_the_weights_are_unbiased_when_choices_follow_the_labels():
+    """Over every course of a study: a weighted draw, a suggestion that hunts for cases, and another weighted draw."""
+    y = np.array([1, 1, 0, 1, 0, 0, 0])
+    expected_total = 0
+    for first, second in permutations(range(7), 2):
+        hunted = next(row for row in range(7) if row != first and y[row] == y[first])
+        if second == hunted:
+            continue
+        early, late = np.arange(1.0, 8), 1.0 + 3 * (y != y[first])
+        late[[first, hunted]] = 0
+        draws = [
+            Draw(first, "weighted", early[first] / early.sum(), 7, 7),
+            Draw(hunted, "suggested", None, 6, 7),
+            Draw(second, "weighted", late[second] / late.sum(), 5, 7),
+        ]
+        sample = weigh(answer(Coding(7, ["no", "yes"]), draws[::-1], y))
+        expected_total += draws[0].probability * draws[2].probability * sample.weights @ sample.truth
+    assert expected_total == pytest.approx([4, 3])
+
+
+def test_labels_of_unknown_origin_count_only_if_they_were_out_of_the_pool():
+    y = np.array([1] * 20 + [0] * 80)
+    for pool, share in ((90, 0.1 + 0.9 * 0.2), (100, 0.2)):
+        draws = [Draw(row, "random", None, pool - place, 100) for place, row in enumerate(range(18, 28))]
+        coding = answer(Coding(100, ["no", "yes"]), draws, y)
+        for row in range(10):
+            coding.vote(row, [1])
+        assert estimate_shares(weigh(coding), None).estimate[0, 1] == pytest.approx(share)
+
+
+def test_draws_come_as_often_as_they_say():
+    tilt, pool = np.array([1.0, 9, 2, 5]), np.array([True, False, True, True])
+    chance = np.random.default_rng(0)
+    pairs = [tuple(draw_by_chance(pool, 2, chance, tilt)) for _ in range(3000)]
+    assert len(set(pairs)) == 6
+    for first, second in set(pairs):
+        assert (first.pool, second.pool) == (3, 2)
+        assert pairs.count((first, second)) / 3000 == pytest.approx(first.probability * second.probability, abs=0.03)
+
+
+def test_intervals_hold_with_suggestions_mixed_in_and_beat_the_labels_alone():
+    space, y = world(offset=0.6)
+    hits, widths, pooled = [], [], []
+    for seed in range(150):
+        chance, coding = np.random.default_rng(seed), random_sample(y, 40, seed)
+        answer(coding, suggestions(space, fit_coding(space, coding), coding, np.arange(600), 50, chance), y)
+        answer(coding, draw_by_chance(coding.pool(), 80, chance, steering(fit_coding(space, coding))), y)
+        sample, predictions = weigh(coding), fit_coding(space, coding).probabilities
+        ours, alone = (estimate_shares(sample, each) for each in (predictions, None))
+        assert ours.estimate.sum() == pytest.approx(1)
+        hits.append(ours.low[0, 1] <= y.mean() <= ours.high[0, 1])
+        widths.append([(each.high - each.low)[0, 1] for each in (ours, alone)])
+        pooled.append(sample.truth[:, 1].mean())
+    assert np.mean(pooled) > y.mean() + 0.04, "the labels as a whole must be a biased sample"
+    assert np.mean(hits) >= 0.92
+    with_model, without = np.mean(widths, axis=0)
+    assert with_model < 0.85 * without
+
+
+def test_only_a_model_that_knows_something_steers():
+    space, y = world()
+    coding = random_sample(y, 150)
+    tilt = steering(fit_coding(space, coding))
+    near = np.abs(space[:, 0]) < 0.1
+    assert tilt[near].mean() > 1.2 * tilt[~near].mean()
+    assert steering(fit_coding(world(seed=1)[0], coding)) is None
+
+
+def test_suggestions_find_a_rare_class_and_leave_reposts_to_the_last():
+    space, y = world(size=2000, offset=2, noise=0.2)
+    copies, chance = np.arange(2000) // 2, np.random.default_rng(0)
+    coding = Coding(2000, ["no", "yes"])
+    for _ in range(6):
+        answer(coding, suggestions(space, fit_coding(space, coding), coding, copies, 20, chance), y)
+    rows = list(coding.votes)
+    assert len(set(copies[rows])) == 120
+    assert y[rows].mean() > 5 * y.mean()
+
+    few = Coding(6, [])
+    last = [draw.row for draw in suggestions(space[:6], fit_coding(space[:6], few), few, copies[:6], 9, chance)]
+    assert sorted(copies[last[:3]]) == [0, 1, 2]
+    assert sorted(last) == list(range(6))
+
+
+def test_the_score_rests_on_the_memes_drawn_by_chance():
+    space, y = world()
+    coding = random_sample(y, 80)
+    drawn = list(coding.votes)
+    hard = suggestions(space, fit_coding(space, coding), coding, np.arange(600), 80, np.random.default_rng(0))
+    model = fit_coding(space, answer(coding, hard, y))
+    score = held_out_score(model, coding)
+    assert score.rows == 80
+    assert score.value == pytest.approx(f1_score(y[drawn], model.answers(drawn).argmax(1), average="macro"))
+    rest = np.flatnonzero(coding.pool())
+    assert score.low < f1_score(y[rest], model.answers(rest).argmax(1), average="macro") < score.high
+    assert held_out_score(model, replace(coding, draws={})) is None
+
+
+@dataclass
+class Field:
+    vectors: np.ndarray
+    present: np.ndarray
+
+    def directions(self, items):
+        return self.vectors[items]
+
+
+@pytest.mark.parametrize("size", [1, 2, 9])
+def test_a_tiny_corpus_of_equal_or_absent_vectors_can_be_suggested_from(size):
+    space = meme_space([Field(np.ones((size, 4), np.float32) / 2, np.arange(size) % 3 == 0)])
+    coding = Coding(size, ["one"])
+    drawn = suggestions(space, fit_coding(space, coding), coding, np.arange(size), 20, np.random.default_rng(0))
+    assert sorted(draw.row for draw in drawn) == list(range(size))
