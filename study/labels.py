@@ -15,7 +15,7 @@ from ..support.errors import MemeError
 from ..support.files import StrPath, write_atomically
 from ..tasks.reading.columns import USUAL_HEADINGS
 from ..tasks.reading.formats import read_table, table_stem
-from ..tasks.tables import Row, Table, cell_text, csv_text
+from ..tasks.tables import Row, Table, cell_text, csv_text, unguarded
 from .memes import Memes
 from .sampling.draws import WAYS, WEIGHTED, Draw
 
@@ -45,7 +45,7 @@ def read_labels(path: Path, encoding: str | None = None) -> Table:
 
 def plain_cell(value: object) -> str:
     """A cell's text without the apostrophe that keeps a spreadsheet from running it."""
-    return re.sub(r"^'(?=\s*[=+\-@])", "", cell_text(value)).strip()
+    return unguarded(cell_text(value)).strip()
 
 
 def read_draw(cells: Row, row: int) -> Draw | None:

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from .share_tables import Figures
 
@@ -55,7 +55,7 @@ def _group_panels(result: Mapping[str, Any], labels: list[str]) -> Figure:
         panel.axvline(result["shares"][label]["estimate"], color=_FAINT, linestyle="--", linewidth=0.8)
         _draw(panel, names, [group["shares"][label] for group in groups.values()])
         panel.set_title(fill(label, 36, max_lines=2), fontsize=10)
-    panels[0].set_ylabel("drawn of all", color="#444444")
+    panels[0].set_ylabel("group (memes drawn of all)", color="#444444")
     for panel in panels[len(labels) :]:
         panel.remove()
     return figure
@@ -72,6 +72,7 @@ def _draw(panel: Axes, names: Sequence[str], figures: Sequence[Figures]) -> None
     panel.set_yticks(places, [fill(name, 40, max_lines=2) for name in names])
     panel.set_ylim(len(names) - 0.5, -0.5)
     panel.set_xlim(0, min(1.0, 1.08 * max(highs[known], default=1) + 0.005))
-    panel.xaxis.set_major_formatter(PercentFormatter(1))
+    panel.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    panel.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     panel.grid(axis="x", color="#e5e5e5")
     panel.set_axisbelow(True)

@@ -74,9 +74,9 @@ def test_the_estimate_is_that_of_ppi_python_less_the_corpus_own_variance():
 
 def test_labels_alone_give_wilsons_interval_narrowed_for_a_finite_corpus():
     for size, factor in ((10**6, 1), (200, 2)):
-        found = estimate_shares(weigh(first_rows(size, 30, 100)), None)
-        expected = binomtest(30 * factor, 100 * factor).proportion_ci(method="wilson")
-        assert [part[0, 1] for part in found] == pytest.approx([0.3, *expected], abs=1e-4)
+        found = estimate_shares(weigh(first_rows(size, 45, 100)), None)
+        expected = binomtest(45 * factor, 100 * factor).proportion_ci(method="wilson")
+        assert [part[0, 1] for part in found] == pytest.approx([0.45, *expected], abs=1e-4)
 
 
 @pytest.mark.parametrize("count", [10, 30])
@@ -88,10 +88,9 @@ def test_a_rare_class_in_a_small_sample_is_covered(count):
 
 
 def test_a_difference_has_newcombes_interval():
-    first, second = (estimate_shares(weigh(first_rows(10**6, *counts)), None) for counts in ((56, 70), (48, 80)))
-    # Wilson's intervals are 0.6918 to 0.8770, and 0.4905 to 0.7004.
-    expected = [0.2, 0.2 - np.hypot(0.1082, 0.1004), 0.2 + np.hypot(0.0770, 0.1095)]
-    assert [part[0, 1] for part in difference(first, second)] == pytest.approx(expected, abs=2e-4)
+    first, second = Interval(0.5, 0.47, 0.55), Interval(0.3, 0.18, 0.34)
+    # Below, 3 and 4 points make 5. Above, 5 and 12 make 13.
+    assert difference(first, second) == pytest.approx((0.2, 0.15, 0.33))
 
 
 def test_the_weights_are_unbiased_when_choices_follow_the_labels():
