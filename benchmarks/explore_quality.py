@@ -80,7 +80,7 @@ def reposts(folder, scratch, seed):
         own, sizes = groups[originals:], Counter(groups.tolist())
         in_a_group = np.array([sizes[group] > 1 for group in own.tolist()])
         right = is_copy & (own == groups[sources])
-        # A copy that is not with its source may still be with a repost that the folder already had. That counts as wrong.
+        # A copy that is with a repost of its source, but not with the source, counts as wrong too.
         return right, int((in_a_group & ~right).sum())
 
     def summary(right, wrong):

@@ -101,7 +101,9 @@ def search(folder):
     started = time.process_time()
     index = SearchIndex.build(open_corpus(folder))
     print(f"Opened {len(index.memes):,} memes in {time.process_time() - started:.1f} s of CPU")
-    report("words to best 100, pictures and captions, embedding", lambda text: best_first(index.scores(text), 100), QUERIES)
+    report(
+        "words to best 100, pictures and captions, embedding", lambda text: best_first(index.scores(text), 100), QUERIES
+    )
     pictures = index.pictures
     flat = faiss.IndexFlatIP(pictures.matrix.shape[1])
     flat.add(pictures.matrix.astype(np.float32) / pictures.lengths[:, None])
@@ -110,7 +112,8 @@ def search(folder):
     report("vector to best 100, FAISS IndexFlatIP", lambda query: flat.search(query[None], 100), queries)
     ours = [pictures.index[best_first(standard_scores(pictures, query), 100)] for query in queries]
     theirs = flat.search(np.stack(queries), 100)[1]
-    print(f"Results that FAISS gives too: {np.mean([np.isin(*pair).mean() for pair in zip(ours, theirs, strict=True)]):.1%}")
+    agreement = np.mean([np.isin(*pair).mean() for pair in zip(ours, theirs, strict=True)])
+    print(f"Results that FAISS gives too: {agreement:.1%}")
     print(f"Index: ours {pictures.matrix.nbytes / 1e6:.0f} MB, FAISS {flat.ntotal * flat.code_size / 1e6:.0f} MB")
 
 

@@ -7,16 +7,14 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
-from weakref import WeakSet
 
 import numpy as np
 
 from ..cache import Cache, Store, Writer
-from ..support.console import progress, say
+from ..support.console import progress, say_once
 from ..support.files import content_key, digest
 from ..support.images import UnreadableImageError, decode_image, image_key, read_image_bytes
 from ..tasks.items import ImageRef
-from .images import ImageFiles
 from .memes import first_image
 from .resolved import ResolvedData, per_corpus
 
@@ -26,9 +24,6 @@ _IDENTITY = {"family": NAME, "weights": "none", "precision": "uint8", "preproces
 FINGERPRINT = digest(_IDENTITY)
 _SKETCHES, _LANDMARKS, _LINKS = "image-sketch", "image-landmarks", "corpus-links"
 _IMAGES_AT_ONCE = 256
-
-_told: WeakSet[ImageFiles] = WeakSet()
-"""Every part of a corpus shares its `files`, and one note serves them all."""
 
 
 class Copies(NamedTuple):
@@ -99,9 +94,8 @@ def _first_images(corpus: ResolvedData) -> tuple[list[bytes | None], dict[bytes,
 def _name_unseen(corpus: ResolvedData, images: Mapping[bytes, ImageRef]) -> None:
     absent = [key for key, image in images.items() if image.path in corpus.files.absent]
     unseen = len(absent) - len(_sketched(absent, corpus.cache))
-    if unseen and corpus.files not in _told:
-        _told.add(corpus.files)
-        say(
+    if unseen:
+        say_once(
             f"{unseen:,} images are not on this machine, so only their exact copies count as reposts. "
             "A cache from `meme cache export`, run where the images are, knows the others."
         )
@@ -154,8 +148,9 @@ def _sketch_new(keys: Sequence[bytes], images: Mapping[bytes, ImageRef], cache: 
         return
     cache.describe(FINGERPRINT, {"identity": _IDENTITY, "checkpoints": ["built in"], "specs": []})
     writers = [Writer(store.folder) for store in stores]
+    bar = progress("sketching images", len(new), "image", quiet=len(new) <= _IMAGES_AT_ONCE)
     try:
-        with ThreadPoolExecutor(os.cpu_count()) as pool, progress("sketching images", len(new), "image") as bar:
+        with ThreadPoolExecutor(os.cpu_count()) as pool, bar:
             for start in range(0, len(new), _IMAGES_AT_ONCE):
                 chunk = new[start : start + _IMAGES_AT_ONCE]
                 sketched = pool.map(_sketch_image, chunk, [images[key] for key in chunk])

@@ -17,7 +17,7 @@ from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import StrPath, write_atomically
 from ..tasks import DataOptions
-from .listing import card, check_out, identities, is_page, write_table
+from .listing import card, check_fits, check_out, identities, is_page, write_table
 from .memes import Memes, Vectors
 from .themes import cluster, default_count, telling_words
 
@@ -143,10 +143,11 @@ def _captions(memes: Memes, themes: Sequence[np.ndarray]) -> list[list[str]]:
 
 def _read_images(memes: Memes, items: Sequence[int]) -> list[str]:
     """Themes are of use without their words, so what stops the reading is only reported."""
+    say(f"The memes have no captions, so the themes' words come from {len(items):,} typical images. --ocr reads all.")
     try:
         read = memes.part(items).with_ocr(allow_missing=True)
     except MemeError as error:
-        say(f"The themes have no words, since the memes have no captions and their images could not be read: {error}")
+        say(f"The images could not be read, so the themes have no words: {error}")
         return [""] * len(items)
     return [item.texts["text"] for item in read.data.items]
 
@@ -167,6 +168,7 @@ def group(
         raise MemeError(f"--themes must be 1 or more, not {themes}.")
     check_out(out, data, overwrite)
     memes = Memes.open(data, cache, device, options, allow_missing_images)
+    check_fits(out, len(memes))
     found = _find_groups(memes, themes, allow_missing_images)
     if out and is_page(out):
         cards = [card(memes, item, {}) for item in range(len(memes))]

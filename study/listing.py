@@ -13,6 +13,7 @@ from .memes import Memes
 
 TABLES = (".csv", ".jsonl", ".parquet")
 LISTINGS = (*TABLES, ".html")
+_MOST_IN_A_PAGE = 20_000
 
 Columns = Mapping[str, Sequence[Any]]
 
@@ -28,6 +29,14 @@ def check_out(out: StrPath | None, data: StrPath, overwrite: bool, suffixes: tup
 
 def is_page(out: StrPath) -> bool:
     return Path(out).suffix.lower() == ".html"
+
+
+def check_fits(out: StrPath | None, memes: int) -> None:
+    if out and is_page(out) and memes > _MOST_IN_A_PAGE:
+        raise MemeError(
+            f"An .html file holds at most {_MOST_IN_A_PAGE:,} memes, and this one would have {memes:,}. "
+            "Write a .csv file, or browse them with `meme open`."
+        )
 
 
 def identities(memes: Memes, items: Sequence[int]) -> dict[str, list[Any]]:

@@ -20,7 +20,7 @@ from ..support.files import StrPath, write_atomically
 from ..support.images import UnreadableImageError, decode_image, read_image_bytes
 from ..support.language import split_words
 from ..tasks import DataOptions
-from .listing import card, check_out, identities, is_page, records, write_table
+from .listing import card, check_fits, check_out, identities, is_page, records, write_table
 from .memes import Memes, Vectors
 
 _CAPTION_WEIGHT = 0.7
@@ -147,6 +147,7 @@ def search(
     check_out(out, data, overwrite)
     image = like if like is None or isinstance(like, Image.Image) else _read_query(like)
     memes = Memes.open(data, cache, device, options, allow_missing_images)
+    check_fits(out, min(top, len(memes)))
     if image is not None and "image" not in memes.encoders:
         raise MemeError(f"{data} has no images to compare with --like. Search it by words.")
     scores = SearchIndex(memes, memes.vectors(allow_missing=allow_missing_images)).scores(text, image)

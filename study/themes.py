@@ -37,7 +37,6 @@ def cluster(fields: Sequence[Vectors], items: np.ndarray, count: int) -> Cluster
     """K-means on the main directions in which pictures and captions vary. It is fitted on the first of `items`."""
     from sklearn.cluster import KMeans
     from sklearn.decomposition import PCA
-    from sklearn.preprocessing import normalize
 
     fitted = items[: max(_FITTED_MEMES, count)]
     centres = [_centre(vectors, fitted) for vectors in fields]
@@ -50,10 +49,12 @@ def cluster(fields: Sequence[Vectors], items: np.ndarray, count: int) -> Cluster
         return Clustering(np.zeros(len(items), np.int64), np.ones(len(items), np.float32))
     projection = PCA(min(_DIMENSIONS, *sample.shape), svd_solver="randomized", random_state=0).fit(sample)
     parts = (items[start : start + _MEMES_AT_ONCE] for start in range(0, len(items), _MEMES_AT_ONCE))
-    points = np.vstack([normalize(projection.transform(joined(part))) for part in parts])
-    means = KMeans(count, n_init=4, random_state=0).fit(points[: len(fitted)])
-    theme = means.predict(points)
-    directions = np.asarray(normalize(means.cluster_centers_))
+    points = np.vstack([_unit(projection.transform(joined(part))) for part in parts])
+    # Asked for more themes than there are different points, k-means would warn.
+    count = min(count, len(np.unique(points[: len(fitted)], axis=0)))
+    means = KMeans(count, n_init=4, random_state=0)  # pyright: ignore[reportArgumentType]
+    theme = np.asarray(means.fit(points[: len(fitted)]).predict(points))
+    directions = _unit(means.cluster_centers_)
     return Clustering(theme, np.einsum("ij,ij->i", points, directions[theme]))
 
 
@@ -70,8 +71,12 @@ def _offsets(vectors: Vectors, centre: np.ndarray, items: np.ndarray) -> np.ndar
     present = vectors.index[items] >= 0
     leaning = vectors.directions(items[present]) - centre
     offsets = np.zeros((len(items), len(centre)), np.float32)
-    offsets[present] = leaning / np.maximum(np.linalg.norm(leaning, axis=1, keepdims=True), 1e-6)
+    offsets[present] = _unit(leaning)
     return offsets
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6)
 
 
 def telling_words(captions: Sequence[Sequence[str]]) -> list[list[str]]:

@@ -216,3 +216,9 @@ def test_a_broken_image_stops_grouping_until_it_is_allowed(meme, folder):
     meme("group", folder, "--out", "groups.csv", "--allow-missing-images")
     assert [row["repost"] for row in read_csv("groups.csv")] == ["1", "", "", "1", ""]
     assert "already exists" in meme.fails("group", folder, "--out", "groups.csv")
+
+
+def test_more_memes_than_a_page_holds_are_refused(meme, folder, monkeypatch):
+    monkeypatch.setattr("meme.study.listing._MOST_IN_A_PAGE", 3)
+    assert "at most 3 memes" in meme.fails("group", folder, "--out", "groups.html")
+    assert "at most 3 memes" in meme.fails("search", folder, "cat", "--out", "found.html")

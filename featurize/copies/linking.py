@@ -14,6 +14,7 @@ from .sketches import FIXED_BOXES
 _TRIES = 3
 """An image that has proved this often to be no repost of its likeliest twins is not tried on the rest."""
 _WITNESSES = 2
+_PAIRS_WORTH_A_BAR = 10_000
 _MOST_DIFFERING_BITS = 14
 
 
@@ -21,11 +22,10 @@ def link_copies(landmarks: Sequence[np.ndarray], read_sketch: Callable[[int], np
     """(images, 2): a number that an image shares with its reposts, and one that it shares with its template."""
     linker = _Linker(landmarks, read_sketch)
     pairs = candidate_pairs([found["hash"] for found in landmarks])
-    if len(pairs):
-        with progress("comparing images", len(pairs), "pair") as bar:
-            for first, second in zip(*pairs.T.tolist(), strict=True):
-                linker.consider(first, second)
-                bar.update()
+    with progress("comparing images", len(pairs), "pair", quiet=len(pairs) < _PAIRS_WORTH_A_BAR) as bar:
+        for pair in pairs:
+            linker.consider(*pair.tolist())
+            bar.update()
     linker.attach_parts()
     return np.array([(linker.reposts[image], linker.templates[image]) for image in range(len(landmarks))])
 
