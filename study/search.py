@@ -13,12 +13,13 @@ import numpy as np
 from PIL import Image
 
 from ..featurize.corpus import Corpus
+from ..featurize.defaults import FOR_ANY_LANGUAGE
 from ..pages.gallery import gallery_page
 from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import StrPath, write_atomically
 from ..support.images import UnreadableImageError, decode_image, read_image_bytes
-from ..support.language import split_words
+from ..support.language import ENGLISH, language_of, split_words
 from ..tasks import DataOptions
 from .listing import card, check_fits, check_out, identities, is_page, records, write_table
 from .memes import Memes, Vectors
@@ -150,6 +151,7 @@ def search(
     check_fits(out, min(top, len(memes)))
     if image is not None and "image" not in memes.encoders:
         raise MemeError(f"{data} has no images to compare with --like. Search it by words.")
+    _warn_if_unreadable(text, memes)
     scores = SearchIndex(memes, memes.vectors(allow_missing=allow_missing_images)).scores(text, image)
     searched = int(np.isfinite(scores).sum())
     if searched < len(memes):
@@ -163,6 +165,13 @@ def search(
     elif out:
         write_table(Path(out), columns)
     return {"memes": len(memes), "searched": searched, "results": records(columns), "out": out and str(out)}
+
+
+def _warn_if_unreadable(text: str, memes: Memes) -> None:
+    """It names no language, since a few words are too few to be sure of one."""
+    english_only = any(spec.checkpoint not in FOR_ANY_LANGUAGE.values() for spec in memes.encoders.values())
+    if english_only and language_of(text) not in (None, ENGLISH):
+        say("These words do not look English, which is all that the encoders read. --language CODE chooses others.")
 
 
 def _read_query(path: StrPath) -> Image.Image:

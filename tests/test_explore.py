@@ -222,3 +222,8 @@ def test_more_memes_than_a_page_holds_are_refused(meme, folder, monkeypatch):
     monkeypatch.setattr("meme.study.listing._MOST_IN_A_PAGE", 3)
     assert "at most 3 memes" in meme.fails("group", folder, "--out", "groups.html")
     assert "at most 3 memes" in meme.fails("search", folder, "cat", "--out", "found.html")
+
+
+def test_words_that_the_encoders_cannot_read_get_a_warning(meme, folder):
+    assert "do not look English" in meme.run("search", folder, "कुत्ता").err
+    assert "do not look English" not in meme.run("search", folder, "कुत्ता", "--language", "hi").err
