@@ -113,9 +113,9 @@ class EncoderSpec:
         return ENCODERS[self.name]
 
     def __str__(self) -> str:
-        return (
-            self.name + (f":{self.checkpoint}" if self.checkpoint else "") + (f"@{self.source}" if self.source else "")
-        )
+        checkpoint = f":{self.checkpoint}" if self.checkpoint else ""
+        source = f"@{self.source}" if self.source else ""
+        return self.name + checkpoint + source
 
 
 def split_architecture(checkpoint: str) -> tuple[str, str]:

@@ -34,8 +34,11 @@ class Job:
             store.repair(keys)
             if (absent := ~store.contains(keys)).any():
                 lacking[output] = absent
-        rows = np.flatnonzero(np.any(list(lacking.values()), axis=0)) if lacking else []
-        wanted = tuple(output for output in self.outputs if output in lacking or (output == "tokens" and lacking))
+        if not lacking:
+            return Job(self.encoder, self.modality, (), {})
+        rows = np.flatnonzero(np.any(list(lacking.values()), axis=0))
+        # `tokens` stays, since it also tells the encoder to give the outputs that go with them.
+        wanted = tuple(output for output in self.outputs if output in lacking or output == "tokens")
         return Job(self.encoder, self.modality, wanted, {keys[row]: self.inputs[keys[row]] for row in rows})
 
 

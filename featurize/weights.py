@@ -61,10 +61,12 @@ def _as_already_cached(pinned: PinnedEncoder, cache: Cache, former_digests: Iter
 def weights_are_current(cache: Cache, encoder: PinnedEncoder) -> bool | None:
     """Whether the checkpoint of that name on this machine is still the encoder's. None if it is not here."""
     _, path_or_name = split_architecture(encoder.checkpoint)
-    location = find_local(path_or_name)
-    if location is None:
-        return None
-    return encoder.weights in valid_digests(cache, encoder.checkpoint, location, encoder.kind.layout)
+    repository = repository_of(path_or_name)
+    location = hub.usual_snapshot(repository) if repository else find_local(path_or_name)
+    if location and encoder.weights in valid_digests(cache, encoder.checkpoint, location, encoder.kind.layout):
+        return True
+    # Only now does it matter whether the copy is whole, which takes the hub's slow library to find out.
+    return False if find_local(path_or_name) else None
 
 
 def find_weights(encoder: PinnedEncoder, cache: Cache, yes: bool) -> tuple[PinnedEncoder, Path]:

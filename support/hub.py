@@ -29,9 +29,14 @@ def snapshots(repository: str) -> list[Path]:
     return sorted(_folder(repository).glob("snapshots/*"))
 
 
+def usual_snapshot(repository: str) -> Path | None:
+    """A default checkpoint's fixed commit, or another's last fetched of `main`. It may be partial."""
+    return _snapshot(repository, COMMITS.get(repository))
+
+
 def complete_snapshot(repository: str, commit: str | None, weights: bool) -> Path | None:
-    """Never touches the network. Without `commit`, a default checkpoint's own, else the last fetched of `main`."""
-    snapshot = _snapshot(repository, commit or COMMITS.get(repository))
+    """Never touches the network."""
+    snapshot = _snapshot(repository, commit) if commit else usual_snapshot(repository)
     if snapshot is None or _missing_files(repository, snapshot, weights) != []:
         return None
     return snapshot
