@@ -82,8 +82,9 @@ def ranked_passages(corpus: ResolvedData, retriever: PinnedEncoder) -> list[list
     stored = corpus.cache.store(retriever.fingerprint, "pair-similarities").read(list(slot.distinct))
     ranked = {}
     for (key, (context, _)), similarities in zip(slot.distinct.items(), stored, strict=True):
-        found = enumerate(zip(split_passages(context), similarities[:, 0].tolist(), strict=True))
-        ranked[key] = sorted((Passage(place, *rest) for place, rest in found), key=lambda p: -p.similarity)
+        nearness = similarities[:, 0].tolist()
+        passages = [Passage(place, text, nearness[place]) for place, text in enumerate(split_passages(context))]
+        ranked[key] = sorted(passages, key=lambda passage: -passage.similarity)
     return [ranked[key] if key else [] for key in slot.keys]
 
 
@@ -99,15 +100,16 @@ def _opening_and_nearest(ranked: list[Passage]) -> str:
     """Nothing for an unrelated document, which needs no costly model to tell."""
     if not ranked or ranked[0].similarity < _UNRELATED_BELOW:
         return ""
-    chosen = [p for p in ranked if p.place == 0] + [p for p in ranked if p.place][:_NEAREST_PASSAGES]
-    return " ".join(passage.text for passage in sorted(chosen))
+    opening = [passage for passage in ranked if passage.place == 0]
+    later = [passage for passage in ranked if passage.place > 0]
+    return " ".join(passage.text for passage in sorted(opening + later[:_NEAREST_PASSAGES]))
 
 
 def _fill(templates: Sequence[str], data: Dataset, contexts: list[str]) -> list[tuple[str, ...] | None]:
     filled: list[tuple[str, ...] | None] = []
     for context, whole, query in zip(contexts, data.contexts, data.queries, strict=True):
-        values = {"context": context, "lead": " ".join(whole.split(None, _LEAD_WORDS)[:_LEAD_WORDS]), "query": query}
-        texts = tuple(template.format(**values) for template in templates)
+        lead = " ".join(whole.split(maxsplit=_LEAD_WORDS)[:_LEAD_WORDS])
+        texts = tuple(template.format(context=context, lead=lead, query=query) for template in templates)
         filled.append(texts if texts[0].strip() else None)
     return filled
 

@@ -97,6 +97,7 @@ class _Dispatcher:
 
     def run(self, tasks: list[Task]) -> Outcome:
         import ray
+        from ray.exceptions import RayActorError
 
         outcome = Outcome()
         waiting = deque(range(len(tasks)))
@@ -109,8 +110,8 @@ class _Dispatcher:
                 call = self._next_finished()
                 worker, index = self.calls.pop(call)
                 try:
-                    result = ray.get(call)
-                except ray.exceptions.RayActorError as error:
+                    result: Any = ray.get(call)
+                except RayActorError as error:
                     losses[index] += 1
                     self._replace_worker(error, losses[index], had_task=index is not None)
                     if index is not None:

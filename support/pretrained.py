@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from tokenizers import Regex, normalizers
 from transformers import AutoTokenizer
 from transformers.utils import logging
 
@@ -47,6 +48,14 @@ def check_vocabulary(tokenizer: Any, location: Path) -> None:
             f"The tokenizer in {location} has only {len(tokenizer)} tokens, so it would read every word as unknown. "
             "Restore its vocabulary's file, or delete the folder if it was downloaded."
         )
+
+
+def mend_line_breaks(tokenizer: Any) -> None:
+    """BigBird's vocabulary has no line break or tab, and would read each as unknown. Such a tokenizer gets spaces."""
+    if tokenizer.unk_token_id in tokenizer.encode("a\na\ta"):
+        backend = tokenizer.backend_tokenizer
+        own_steps = [] if backend.normalizer is None else [backend.normalizer]
+        backend.normalizer = normalizers.Sequence([normalizers.Replace(Regex(r"\s+"), " "), *own_steps])
 
 
 def context_length(model: Any, tokenizer: Any) -> int:

@@ -60,9 +60,12 @@ def bigbird_tokenizer(folder):
     reserved[62:65] = "[CLS]", "[SEP]", "[MASK]"
     with (folder / "spiece.model").open("wb") as file:
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter([*WORDS.split(), *string.ascii_letters, *string.digits, *string.punctuation] * 2),
+            sentence_iterator=iter(
+                [*WORDS.split(), *string.ascii_letters, *string.digits, *string.punctuation]
+                + [WORDS.replace("\n", " ")] * 20
+            ),
             model_writer=file,
-            model_type="bpe",
+            model_type="unigram",
             vocab_size=400,
             hard_vocab_limit=False,
             normalization_rule_name="identity",
