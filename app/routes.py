@@ -66,9 +66,8 @@ class Routes:
     def home(self, _: Nothing) -> Response:
         shelf = self.workshop.shelf
         payload = {"pageSize": PAGE_SIZE, "columns": [column.to_json() for column in shelf.columns.values()]}
-        title = "/".join(shelf.data.path.resolve().parts[-2 if shelf.data.path.is_file() else -1 :])
         caveat = shelf.data.task.caveat if self.workshop.model else ""
-        values = {"title": title, "caveat": caveat, "kinds": GROUP_KINDS, "payload": payload}
+        values = {"title": shelf.data.path.name, "caveat": caveat, "kinds": GROUP_KINDS, "payload": payload}
         return HTMLResponse(render_file(Path(__file__).parent / "templates" / "app.html", values))
 
     def status(self, _: Nothing) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..pages.cards import GROUP_EXAMPLES, GROUP_KINDS, PAGE_SIZE, Card
-from ..study.search import SearchIndex, best_first
+from ..study.search import best_first
 from ..support.errors import check_choice
 from ..tasks.tables import csv_text
 from .shelf import Shelf
@@ -35,12 +35,6 @@ class View(BaseModel):
     tab: str = ""
     page: int = 1
     meme: str = ""
-
-
-@functools.lru_cache(maxsize=4)
-def _scores(index: SearchIndex, text: str, row: int | None) -> np.ndarray:
-    """Turning a page or changing a filter need not search again."""
-    return index.scores(text, row=row)
 
 
 class Selection:
@@ -90,13 +84,13 @@ class Selection:
         return np.zeros(0, int)
 
     def _ranked(self, rows: np.ndarray) -> np.ndarray:
-        index, view = self.shelf.index, self.view
+        search, view = self.shelf.search, self.view
         if not (view.q.strip() or view.like):
             return rows
-        if index is None:
+        if search is None:
             self.notes.append("The search starts as soon as the first memes are encoded.")
             return rows[:0]
-        self.scores = scores = _scores(index, view.q, self.shelf.row(view.like) if view.like else None)
+        self.scores = scores = search(view.q, row=self.shelf.row(view.like) if view.like else None)
         searched = np.isfinite(scores[rows]).sum()
         self.notes.append(f"The best matches of {searched:,} come first. Later ones may be far off.")
         if searched < len(rows):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +11,6 @@ import numpy as np
 from ..featurize.memes import caption_field
 from ..pages.cards import Card, Group, unique_keys
 from ..report.gallery import item_card
-from ..study.search import SearchIndex
 from ..support.errors import MemeError
 from ..tasks import Dataset
 from ..tasks.items import Item
@@ -43,7 +42,8 @@ class Shelf:
     row_of_key: dict[str, int]
     texts: Texts
     columns: dict[str, Column]
-    index: SearchIndex | None = None
+    search: Callable[..., np.ndarray] | None = None
+    """`SearchIndex.scores`, over the memes that are encoded so far."""
     answers: Answers | None = None
     groupings: dict[str, Grouping] = field(default_factory=dict)
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..report.gallery import answered_cards
 from ..study.groups import find_groups
 from ..study.memes import Memes
 from ..study.search import SearchIndex
-from ..support.console import say
+from ..support.console import progress, say
 from ..support.errors import MemeError, first_few
 from .answers import Answers
 from .shelf import Grouping, Shelf
@@ -63,7 +64,7 @@ class Workshop:
         self.progress = Progress(name)
         try:
             yield
-        except MemeError as error:
+        except (MemeError, OSError) as error:
             self.report(f"{name} failed. {error}")
         self.progress = Progress()
 
@@ -74,14 +75,20 @@ class Workshop:
 
     def _slices(self, items: np.ndarray) -> Iterator[list[int]]:
         """Parts of `items` that each take a few seconds on this machine."""
+        if not len(items):
+            return
+        # The engine would announce each slice as a job of its own.
+        self.corpus.featurizer.engine.quiet = True
         done, size = 0, _FIRST_SLICE
-        while done < len(items):
-            self.progress = replace(self.progress, done=done, total=len(items))
-            started = time.perf_counter()
-            yield items[done : done + size].tolist()
-            done += size
-            fitting = size * _SLICE_SECONDS / (time.perf_counter() - started)
-            size = int(np.clip(fitting, _FIRST_SLICE, 4 * size))
+        with progress(self.progress.stage, len(items), "meme") as bar:
+            while part := items[done : done + size].tolist():
+                self.progress = replace(self.progress, done=done, total=len(items))
+                started = time.perf_counter()
+                yield part
+                done += len(part)
+                bar.update(len(part))
+                fitting = size * _SLICE_SECONDS / (time.perf_counter() - started)
+                size = int(np.clip(fitting, _FIRST_SLICE, 4 * size))
 
     def encode(self) -> None:
         with self.stage("Encoding memes for the search"):
@@ -96,9 +103,9 @@ class Workshop:
 
     def _encode(self) -> None:
         memes = Memes.of(self.corpus)
-        index = self._show_vectors(memes)
+        unencoded = _unencoded(self._show_vectors(memes))
         next_refresh = 0.0
-        for items in self._slices(unencoded := _unencoded(index)):
+        for items in self._slices(unencoded):
             memes.encode(items, allow_missing=True)
             started = time.perf_counter()
             if started >= next_refresh or items[-1] == unencoded[-1]:
@@ -108,7 +115,8 @@ class Workshop:
     def _show_vectors(self, memes: Memes) -> SearchIndex:
         index = SearchIndex(memes, memes.vectors(encode=False))
         if index.searchable.any():
-            self._show(replace(self.shelf, index=index))
+            # Turning a page or changing a filter need not search again.
+            self._show(replace(self.shelf, search=lru_cache(maxsize=4)(index.scores)))
         return index
 
     def _read_texts(self) -> None:
@@ -123,8 +131,8 @@ class Workshop:
     def load_search(self) -> None:
         """So that the first search is as quick as the others."""
         with self.stage("Loading the encoders for a search by words"):
-            if self.shelf.index:
-                self.shelf.index.scores("meme")
+            if self.shelf.search:
+                self.shelf.search("meme")
 
     def ask_model(self) -> None:
         if self.model is None:

@@ -90,7 +90,7 @@ def test_the_page_is_usable_before_anything_is_encoded_and_fills_in(meme, memes,
         page.goto(f"{served.address}#/q=the+cat&top=60")
         expect(page.locator("#about")).to_contain_text("as soon as")
         served.prepare()
-        expect(page.locator("#count")).to_have_text("60 memes")
+        expect(page.locator("#count")).to_have_text("The nearest 60 memes")
         expect(page.get_by_role("progressbar")).to_be_hidden()
         expect(page.locator("#failures")).to_contain_text("1.png")
         found = meme("search", memes, "the cat", "--top", 60, "--allow-missing-images")["results"]

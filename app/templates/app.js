@@ -55,15 +55,24 @@ function drawStatus({ stage, done, total, failures, scores, classes }) {
 }
 
 // `edition` grows whenever the server has more to show.
-async function followProgress(edition) {
-  const status = await ask("status");
-  drawStatus(status);
-  if (status.edition !== edition) {
-    source.legend = await ask("legend");
-    browser.drawLegend();
-    await browser.draw({ again: true });
+async function followProgress() {
+  let edition;
+  for (;;) {
+    try {
+      const status = await ask("status");
+      drawStatus(status);
+      if (status.edition !== edition) {
+        source.legend = await ask("legend");
+        browser.drawLegend();
+        await browser.draw({ again: true });
+      }
+      edition = status.edition;
+    } catch (error) {
+      showProblem(error);
+      edition = null;
+    }
+    await new Promise((resume) => setTimeout(resume, POLL_PAUSE));
   }
-  setTimeout(() => followProgress(status.edition).catch(showProblem), POLL_PAUSE);
 }
 
 byId("column-filters").append(...payload.columns.map(columnFilter));
@@ -73,4 +82,4 @@ byId("search").elements.top.addEventListener("change", search);
 addEventListener("hashchange", showTab);
 const browser = new Browser(source);
 showTab();
-followProgress().catch(showProblem);
+followProgress();

@@ -8,7 +8,7 @@ function columnFilter({ name, kind, choices }) {
   if (kind === "text") return element("label", {}, `${name} contains`, element("input", { name: `has.${name}`, type: "search" }));
   const bound = (test) =>
     element("input", { name: `${test}.${name}`, type: kind, step: "any", placeholder: test, ariaLabel: `${name} ${test}` });
-  return element("fieldset", { className: "pair" }, element("legend", {}, name), bound("from"), bound("to"));
+  return element("fieldset", { className: "pair" }, element("legend", {}, `${name}, from and to`), bound("from"), bound("to"));
 }
 
 function columnChip(setting, value) {

@@ -62,6 +62,8 @@ class Desk {
     else if (label !== undefined) this.choose(label);
     else return;
     event.preventDefault();
+    // Or the next Enter would press whatever the mouse pressed last.
+    byId("question").focus({ preventScroll: true });
   }
 
   submitSetup(event) {
@@ -116,7 +118,7 @@ class Desk {
         element("small", { title: "Labelled so far" }, number(counts[place]))));
     byId("classes").replaceChildren(...buttons);
     byId("classes").classList.toggle("many", classes.length > MANY_CLASSES);
-    buttons[focused]?.focus();
+    (buttons[focused] ?? byId("question")).focus({ preventScroll: true });
     this.drawChosen();
   }
 
@@ -141,7 +143,7 @@ function drawScores(scores) {
     byId("score-note").textContent = "A score appears once enough of the memes drawn at random are labelled.";
     return;
   }
-  byId("score").replaceChildren(element("b", {}, points(last.value)), ` ${last.metric}`,
+  byId("score").replaceChildren(element("b", {}, points(last.value)), ` ${last.metric.replace("f1", "F1")} out of 100`,
     element("br", {}), `95% interval ${points(last.low)} to ${points(last.high)}`);
   byId("score-note").textContent = `On ${counted(last.rows, "meme")} drawn at random, each answered by a model that never ` +
     "saw it. When the line stays level and the band is narrow enough for your purpose, you can stop.";

@@ -130,7 +130,9 @@ class Browser {
 
   countText(view) {
     const { total, groups } = this.found;
-    if (total) return counted(total, groups ? `${view.tab} group` : "meme");
+    if (total && groups) return view.tab === "repost" ? counted(total, "reposted meme") : counted(total, view.tab);
+    // A search has no number of hits, and must not seem to have one.
+    if (total) return `${view.q || view.like ? "The nearest " : ""}${counted(total, "meme")}`;
     const asked = view.entity?.trim().toLowerCase();
     const unknown = asked && !this.source.legend.entities?.some((entity) => entity.toLowerCase() === asked);
     return unknown ? "No entity has exactly this name" : "Nothing matches";

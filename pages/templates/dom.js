@@ -25,6 +25,7 @@ function saveFile(name, text) {
 }
 
 function showProblem(error) {
+  if (byId("problem").textContent === error.message) return;
   byId("problem").textContent = error.message;
   byId("problem").scrollIntoView({ block: "nearest" });
 }
