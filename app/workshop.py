@@ -13,6 +13,7 @@ import numpy as np
 
 from ..featurize.corpus import Corpus
 from ..featurize.ocr import wants_ocr
+from ..featurize.pipeline import Wanted
 from ..pages.cards import GROUP_KINDS
 from ..report.gallery import answered_cards
 from ..study.groups import find_groups
@@ -104,9 +105,12 @@ class Workshop:
     def _encode(self) -> None:
         memes = Memes.of(self.corpus)
         unencoded = _unencoded(self._show_vectors(memes))
+        # Chosen for the whole corpus: a slice alone might be covered by vectors of another precision.
+        featurizer = self.corpus.featurizer
+        wanted = [Wanted(featurizer.choose(spec, memes.corpus)) for spec in memes.encoders.values()]
         next_refresh = 0.0
         for items in self._slices(unencoded):
-            memes.encode(items, allow_missing=True)
+            featurizer.fill(memes.part(items), wanted, allow_missing=True)
             started = time.perf_counter()
             if started >= next_refresh or items[-1] == unencoded[-1]:
                 self._show_vectors(memes)
