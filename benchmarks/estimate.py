@@ -5,16 +5,16 @@
 The table has HarMeme's three labels on every row. Any other fully labelled table is studied with its own classes.
 """
 
-import argparse
 import time
 from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
-from studies import World, open_memes, run_study, yes_or_no
+from studies import World, corpus_parser, open_memes, run_study, yes_or_no
 
-from meme.study.rounds import fit_coding
+from meme.study.rounds import copies_of, fit_coding
 from meme.study.sampling.shares import difference, estimate_shares
+from meme.study.sampling.space import meme_space
 from meme.study.sampling.weights import weigh
 
 DESIGNS = {
@@ -25,8 +25,9 @@ DESIGNS = {
 GROUP_SIZES = (30, 100, 300)
 
 
-def worlds(data, cache):
-    memes, space, copies = open_memes(data, cache)
+def worlds(arguments):
+    memes, fields = open_memes(arguments)
+    space, copies = meme_space(fields), copies_of(memes)
     source = memes.source.data
     world = World(space, copies, source.targets.truth, list(source.schema.labels), source.schema.multi_label)
     useless = space[np.random.default_rng(0).permutation(len(space))]
@@ -79,14 +80,11 @@ def report(title, world, rounds, studies, seed):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data")
-    parser.add_argument("--cache")
+    parser = corpus_parser(__doc__)
     parser.add_argument("--studies", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=100_000)
     parser.add_argument("--only", choices=DESIGNS, action="append")
     arguments = parser.parse_args()
-    for name, world in worlds(arguments.data, arguments.cache).items():
+    for name, world in worlds(arguments).items():
         for design in arguments.only or DESIGNS:
             report(f"{design}, {name}", world, DESIGNS[design], arguments.studies, arguments.seed)
 

@@ -1,11 +1,12 @@
 """What the benchmarks of `suggest` and `estimate` share: a labelled corpus, and a coder who knows its labels."""
 
+import argparse
 from dataclasses import dataclass
 
 import numpy as np
 
 from meme.study.memes import Memes
-from meme.study.rounds import copies_of, fit_coding, space_of, suggestions
+from meme.study.rounds import fit_coding, suggestions
 from meme.study.sampling.chance import draw_by_chance, steering
 from meme.study.sampling.draws import Coding
 
@@ -20,9 +21,24 @@ class World:
     multi_label: bool = False
 
 
-def open_memes(data, cache):
-    memes = Memes.open(data, cache, "auto", None, allow_missing=True)
-    return memes, space_of(memes, allow_missing=True), copies_of(memes)
+def corpus_parser(description):
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data")
+    parser.add_argument("--cache")
+    parser.add_argument("--image-encoder", help="In place of the default, as in clip-image:CHECKPOINT.")
+    parser.add_argument("--precision", help="Of --image-encoder.")
+    parser.add_argument("--seed", type=int, default=100_000, help="The first one. Settings were chosen on 0 to 999.")
+    return parser
+
+
+def open_memes(arguments):
+    """The memes, and the vectors of each field."""
+    memes = Memes.open(arguments.data, arguments.cache, "auto", None, allow_missing=True)
+    if not arguments.image_encoder:
+        return memes, list(memes.vectors(allow_missing=True).values())
+    image = memes.corpus.encode([arguments.image_encoder], precision=arguments.precision)[0]
+    text = memes.corpus.encode([memes.encoders["text"]])[0]
+    return memes, [memes.read(image, "image"), memes.read(text, "text")]
 
 
 def yes_or_no(flags):

@@ -9,15 +9,16 @@ regression on the raw vectors, with the C that suits that way of choosing best. 
 table's own classes are used.
 """
 
-import argparse
 from dataclasses import replace
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
-from studies import World, open_memes, run_study, yes_or_no
+from studies import World, corpus_parser, open_memes, run_study, yes_or_no
 
+from meme.study.rounds import copies_of
 from meme.study.sampling.learner import fit
+from meme.study.sampling.space import meme_space
 
 ROUND = 25
 STRENGTHS = (0.1, 0.3, 1, 3)
@@ -31,10 +32,10 @@ def truth_of(data, negative, role):
     return yes_or_no(~data.targets.truth[:, data.schema.labels.index(negative)]) if negative else data.targets.truth
 
 
-def raw_vectors(memes):
+def raw_vectors(fields):
     parts = []
-    for field in memes.vectors(allow_missing=True).values():
-        part = np.zeros((len(memes), field.matrix.shape[1]), np.float32)
+    for field in fields:
+        part = np.zeros((len(field.present), field.matrix.shape[1]), np.float32)
         part[field.present] = field.directions(np.flatnonzero(field.present))
         parts.append(part)
     return np.hstack(parts)
@@ -84,18 +85,15 @@ def one_seed(world, vectors, seed):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data")
+    parser = corpus_parser(__doc__)
     parser.add_argument("--negative", help="This class against all the others.")
     parser.add_argument("--role", help="Whether any entity of a meme has this role.")
-    parser.add_argument("--cache")
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--seed", type=int, default=100_000)
     arguments = parser.parse_args()
-    memes, space, copies = open_memes(arguments.data, arguments.cache)
+    memes, fields = open_memes(arguments)
     truth = truth_of(memes.source.data, arguments.negative, arguments.role)
-    world = World(space, copies, truth, [str(place) for place in range(truth.shape[1])])
-    vectors = raw_vectors(memes)
+    world = World(meme_space(fields), copies_of(memes), truth, [str(place) for place in range(truth.shape[1])])
+    vectors = raw_vectors(fields)
     runs = [one_seed(world, vectors, arguments.seed + seed) for seed in range(arguments.seeds)]
 
     scores = {}

@@ -11,8 +11,8 @@ import numpy as np
 from .weights import Sample
 
 _Z = 1.959964
-_DOUBT = 12
-"""Few cases misjudge a model's errors. It is half believed where the rarer outcome was drawn this many times."""
+_FEWEST_CASES = 6
+"""Few cases misjudge a model's errors. It counts only where the rarer outcome was drawn more often than this."""
 _MOST_IN_A_TAIL = 0.035
 """With few cases Wilson's interval can miss too often on one side. This caps that, and keeps coverage over 93%."""
 
@@ -89,7 +89,7 @@ class _Group:
         if not len(self.truth):
             return Interval(np.full_like(self.least, np.nan), self.least, self.most)
         cases = np.minimum(self.truth.sum(0), (1 - self.truth).sum(0))
-        trust = cases**2 / (cases**2 + _DOUBT**2)
+        trust = 1 - (_FEWEST_CASES / np.maximum(cases, _FEWEST_CASES)) ** 2
         slopes = slopes * np.sqrt(trust)
         errors = self.truth - slopes * self.predicted
         share = (slopes * self.predicted_rest / self.rest + self.portions @ errors).clip(0, 1)
