@@ -1,5 +1,6 @@
-"""A run on disk: manifest, weights and probabilities."""
+"""A run on disk: manifest, weights and held-out probabilities."""
 
-from .run import Manifest, Run, find_runs
+from .manifest import Manifest
+from .run import Run, find_runs
 
 __all__ = ["Manifest", "Run", "find_runs"]

@@ -75,7 +75,7 @@ def heads(vectors, seeds, *samplers):
     import torch
     from sklearn.metrics import f1_score
 
-    from meme.heads.samplers import draw_epoch
+    from meme.training.samplers import draw_epoch
 
     found = np.load(vectors)
     inputs, y, held_out = (torch.from_numpy(found[name]) for name in ("train", "train_y", "val"))

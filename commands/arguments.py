@@ -19,3 +19,7 @@ Split = Annotated[str | None, Option(help="train, val or test.")]
 
 def option(kind: Any, text: str, *flags: str, **settings: Any) -> Any:
     return Annotated[kind, Option(*flags, help=text, **settings)]
+
+
+Yes = Annotated[bool, Option("--yes", "-y", help="Let the model download checkpoints other than the defaults.")]
+By = Annotated[str | None, Option(help="Also score each value of this column. Dates go by month.")]

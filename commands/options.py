@@ -1,61 +1,25 @@
-"""Options that several commands share, and settings from a TOML file."""
+"""Options that several commands share."""
 
 import functools
 import inspect
 import json
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
 import typer
 
-from ..support.errors import MemeError, check_choice
 from .arguments import option
+from .config import apply_config, read_recipe
 from .data_options import DATA_OPTIONS, data_options
 
 Command = Callable[..., tuple[dict[str, Any], str]]
 """Returns its result for --json, and for people."""
 
 
-def read_config(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise MemeError(f"{path} is not valid TOML: {error}.") from error
-
-
-def _apply_config(context: typer.Context, path: Path | None) -> Path | None:
-    """Top-level values serve each command that has the option; a command's own table is checked strictly."""
-    if path is None:
-        return None
-    config, parameters = read_config(path), {}
-    for parameter in context.command.params:
-        parameters |= {flag.lstrip("-").replace("_", "-"): parameter for flag in parameter.opts}
-    commands = getattr(context.find_root().command, "commands", {})
-    everyone = [each for command in commands.values() for each in getattr(command, "commands", {"": command}).values()]
-    anywhere = {flag.lstrip("-") for command in everyone for parameter in command.params for flag in parameter.opts}
-    given = {}
-    for key, value in config.items():
-        if isinstance(value, dict):
-            check_choice(
-                f"table in {path}:",
-                key,
-                [*commands, *(name for c in commands.values() for name in getattr(c, "commands", ())), "recipe"],
-            )
-        elif check_choice(f"setting in {path}:", key.replace("_", "-"), sorted(anywhere)) in parameters:
-            given[key] = value
-    defaults = {}
-    for key, value in (given | config.get(context.info_name or "", {})).items():
-        parameter = parameters[check_choice(f"setting in {path}:", key.replace("_", "-"), parameters)]
-        defaults[parameter.name] = [value] if parameter.multiple and not isinstance(value, list) else value
-    context.default_map = defaults
-    return path
-
-
 _SHARED = {
     "cache": (option(Path | None, "The cache folder. By default, MEME_CACHE or the user's cache folder."), None),
-    "config": (option(Path | None, "A TOML file of settings.", callback=_apply_config, is_eager=True), None),
+    "config": (option(Path | None, "A TOML file of settings.", callback=apply_config, is_eager=True), None),
     "as_json": (option(bool, "Print one JSON object.", "--json"), False),
 }
 
@@ -77,7 +41,7 @@ def with_shared_options(command: Command) -> Callable[..., None]:
         if "options" in own:
             values["options"] = data_options({name: values.pop(name) for name in DATA_OPTIONS})
         if "overrides" in own:
-            values["overrides"] = read_config(config).get("recipe", {}) if config else {}
+            values["overrides"] = read_recipe(config)
         if "cache" not in own:
             del values["cache"]
         result, text = command(**values)

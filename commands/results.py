@@ -11,11 +11,12 @@ from .options import with_shared_options
 
 @with_shared_options
 def report(
+    options: Any,
     cache: Any,
     runs: Runs,
     out: Annotated[Path | None, Option(help="A .html, .md, .csv, .tex or .txt file.")] = None,
     plots: Annotated[Path | None, Option(help="A folder for the plots as PNG files.")] = None,
-    data: Annotated[Path | None, Option(help="Where the runs' data is, if it has moved.")] = None,
+    data: Annotated[Path | None, Option(help="The runs' data, if this cache has not seen it there.")] = None,
     overwrite: Overwrite = False,
 ) -> Result:
     """Compare runs: tables, significance, intervals and plots."""

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from .arguments import AllowMissing, Data, Device, Overwrite, Precision, Result, Runs, RunsOut
+from ..support.errors import MemeError
+from .arguments import AllowMissing, By, Data, Device, Overwrite, Precision, Result, Runs, RunsOut
 from .options import with_shared_options
 
 Seeds = Annotated[int, Option(help="Runs of each configuration.")]
@@ -23,6 +24,10 @@ LearningRate = Annotated[float | None, Option(help="The peak rate, which falls l
 WeightDecay = Annotated[float | None, Option(help="AdamW's weight decay.")]
 Smoothing = Annotated[float | None, Option(help="Label smoothing, from 0 to below 1.")]
 ClassWeights = Annotated[bool | None, Option("--class-weights", help="Weight the loss by inverse class frequency.")]
+Folds = Annotated[int | None, Option(help="Folds for out-of-fold scores. Five if there is no validation table.")]
+Own = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting that has no option. Repeatable.")
+]
 _SAMPLERS = "micro, macro, in-between, interpolate, short-cycle, long-cycle or super-macro."
 
 
@@ -51,6 +56,7 @@ def run(
     data: Data,
     out: Annotated[Path, Option(help="A folder for model/, runs/ and report.html.")],
     preset: Annotated[str, Option(help="quick, best or paper.")] = "quick",
+    by: By = None,
     device: Device = "auto",
     precision: Precision = None,
     allow_missing_images: AllowMissing = False,
@@ -87,7 +93,7 @@ def train_head(
     samplers: Annotated[list[str] | None, Option("--sampler", help=_SAMPLERS)] = None,
     seeds: Seeds = 1,
     first_seed: FirstSeed = 0,
-    folds: Annotated[int | None, Option(help="Also store out-of-fold probabilities from grouped folds.")] = None,
+    folds: Folds = None,
     view: View = None,
     stack: Annotated[Path | None, Option("--stack", "--entailment", help="A run whose answers are a feature.")] = None,
     hidden: Hidden = None,
@@ -105,13 +111,14 @@ def train_head(
     word_vectors: Annotated[str | None, Option(help="A GloVe text file, or a model whose embeddings to use.")] = None,
     precision: Annotated[str | None, Option(help="Which cached vectors, if there are several precisions.")] = None,
     preprocess: Annotated[str | None, Option(help="Which cached vectors: whole or library.")] = None,
+    own: Own = None,
 ) -> Result:
     """Train heads on cached features. Repeated --head, --features and --sampler form a grid."""
     arguments = dict(locals())
     from ..heads import train_head
     from ..report.text import trained
 
-    return trained(train_head(**arguments))
+    return trained(train_head(**_with_own_settings(arguments)))
 
 
 @with_shared_options
@@ -129,6 +136,7 @@ def finetune(
     sampler: Annotated[str | None, Option(help=_SAMPLERS)] = None,
     seeds: Seeds = 1,
     first_seed: FirstSeed = 0,
+    folds: Folds = None,
     view: View = None,
     epochs: Epochs = None,
     epoch_size: EpochSize = None,
@@ -149,13 +157,14 @@ def finetune(
     device: Device = "auto",
     precision: Annotated[str | None, Option(help="fp32, bf16 or fp16. By default, mixed precision on CUDA.")] = None,
     allow_missing_images: AllowMissing = False,
+    own: Own = None,
 ) -> Result:
     """Train a whole network into an ordinary run. Resumes if interrupted."""
     arguments = dict(locals())
     from ..finetune import finetune
     from ..report.text import trained
 
-    return trained(finetune(**arguments))
+    return trained(finetune(**_with_own_settings(arguments)))
 
 
 @with_shared_options
@@ -173,6 +182,20 @@ def ensemble(
     from ..report.text import ensembled
 
     return ensembled(ensemble(**arguments))
+
+
+def _with_own_settings(arguments: dict[str, Any]) -> dict[str, Any]:
+    """`--set` reaches the settings of a head or family from another package."""
+    settings = {}
+    for setting in arguments.pop("own"):
+        name, equals, value = setting.partition("=")
+        name = name.strip().replace("-", "_")
+        if not equals:
+            raise MemeError(f"--set {setting} has no value. Write it as NAME=VALUE.")
+        if name in arguments:
+            raise MemeError(f"`{name}` has an option of its own. Use that, not --set.")
+        settings[name] = value
+    return arguments | settings
 
 
 def _own_name() -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from .arguments import AllowMissing, Data, Device, Model, Overwrite, Result, Split
+from .arguments import AllowMissing, By, Data, Device, Model, Overwrite, Result, Split, Yes
 from .options import with_shared_options
 
 
@@ -16,16 +16,18 @@ def evaluate(
     model: Model,
     data: Data,
     split: Split = None,
+    by: By = None,
     device: Device = "auto",
     allow_missing_images: AllowMissing = False,
+    yes: Yes = False,
 ) -> Result:
     """Score a model on labelled data."""
     arguments = dict(locals())
     from ..inference import evaluate
-    from ..report.text import score_text
+    from ..report.text import evaluation_text
 
     result = evaluate(**arguments)
-    return result, score_text(result["model"], result["split"], result)
+    return result, evaluation_text(result)
 
 
 @with_shared_options
@@ -43,6 +45,7 @@ def predict(
     unsure_below: Annotated[float, Option(help="Answer `unsure` under this probability.")] = 0.0,
     device: Device = "auto",
     allow_missing_images: AllowMissing = False,
+    yes: Yes = False,
     overwrite: Overwrite = False,
 ) -> Result:
     """Label new data, encoding what the cache lacks."""

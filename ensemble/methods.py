@@ -1,90 +1,128 @@
-"""Ways to combine members' probabilities, given as an array of member x example x class."""
+"""Ways to combine runs. `stack` is their probabilities: (runs, examples, classes), with NaN where a run has none."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from itertools import islice
+from typing import ClassVar
 
 import numpy as np
 
 from ..artifacts.arrays import State
-from .boosting import balanced_weights, fit_trees, pack_trees, predict_trees, unpack_trees
-from .decision import Decision, log_of, softmax
+from ..support.probability import log_of, to_logits, to_probabilities
+from ..tasks.targets import Targets
+from ..training.boosting import boost, pack_trees, predict_trees
+from ..training.decision import calibrate
+from ..training.logistic import class_balance, cross_entropy
 
+_STACKER_ROUNDS = 80
 _GREEDY_STEPS = 12
 _GREEDY_GAIN = 0.002
 """A newcomer must cut the loss by this share, which a near copy of a chosen member cannot."""
 
 
-@dataclass(frozen=True)
-class Method:
-    apply: Callable[[State, np.ndarray], np.ndarray]
-    fit: Callable[[np.ndarray, np.ndarray, np.ndarray], State] = lambda members, y, configs: {}
-    """A state's `kept`, if it has one, lists the members that `apply` is to be given."""
-    allows_gaps: bool = False
-    """Whether it learns from examples on which only some members have held-out probabilities."""
+class Method(ABC):
+    allows_gaps: ClassVar[bool] = False
+    """Whether it learns from examples on which only some runs have held-out probabilities."""
+    memorises: ClassVar[bool] = False
+    """Whether it looks surer on the rows that it was fitted on."""
+
+    def fit(self, stack: np.ndarray, targets: Targets, configs: np.ndarray) -> State:
+        """`configs` numbers each run's configuration. A state's `kept` lists the runs that `apply` is to be given."""
+        return {}
+
+    @abstractmethod
+    def apply(self, state: State, stack: np.ndarray, multi_label: bool) -> np.ndarray:
+        """(examples, classes) probabilities."""
 
 
-def _median(state: State, members: np.ndarray) -> np.ndarray:
-    middle = np.median(members, 0) + 1e-12
-    return middle / middle.sum(1, keepdims=True)
+class Mean(Method):
+    def apply(self, state: State, stack: np.ndarray, multi_label: bool) -> np.ndarray:
+        return stack.mean(0)
 
 
-def _side_by_side(members: np.ndarray) -> np.ndarray:
-    return np.concatenate(list(members), 1)
+class Median(Method):
+    def apply(self, state: State, stack: np.ndarray, multi_label: bool) -> np.ndarray:
+        middle = np.median(stack, 0) + 1e-12
+        return middle if multi_label else middle / middle.sum(1, keepdims=True)
 
 
-def _fit_xgboost(members: np.ndarray, y: np.ndarray, configs: np.ndarray) -> State:
-    return {"trees": pack_trees(fit_trees(_side_by_side(members), y, members.shape[2], 0, 80, 3, 0.08))}
+class Trees(Method):
+    memorises = True
+
+    def fit(self, stack: np.ndarray, targets: Targets, configs: np.ndarray) -> State:
+        *_, booster = islice(
+            boost(np.hstack(list(stack)), targets, seed=0, depth=3, learning_rate=0.08), _STACKER_ROUNDS
+        )
+        return {"trees": pack_trees(booster)}
+
+    def apply(self, state: State, stack: np.ndarray, multi_label: bool) -> np.ndarray:
+        return predict_trees(state["trees"], np.hstack(list(stack)), multi_label)
 
 
-def _fit_geometric(members: np.ndarray, y: np.ndarray, configs: np.ndarray) -> State:
-    """Each configuration has one vote, which its seeds share."""
-    known = ~np.isnan(members[..., 0])
-    fitted = [Decision.calibrating(member[rows], y[rows]) for member, rows in zip(members, known, strict=True)]
-    return {
-        "scale": np.array([decision.scale for decision in fitted]),
-        "shift": np.array([decision.shift for decision in fitted]),
-        "weight": 1 / np.bincount(configs)[configs],
-    }
+class Geometric(Method):
+    """The mean of calibrated logits. Each configuration has one vote, which its seeds share."""
+
+    allows_gaps = True
+
+    def fit(self, stack: np.ndarray, targets: Targets, configs: np.ndarray) -> State:
+        known = ~np.isnan(stack[..., 0])
+        calibrations = [calibrate(raw[rows], targets.take(rows)) for raw, rows in zip(stack, known, strict=True)]
+        return {
+            "scale": np.array([calibration.scale for calibration in calibrations]),
+            "shift": np.array([calibration.shift for calibration in calibrations]),
+            "weight": 1 / np.bincount(configs)[configs],
+        }
+
+    def apply(self, state: State, stack: np.ndarray, multi_label: bool) -> np.ndarray:
+        weights = state["weight"][:, None, None] * ~np.isnan(stack)
+        logits = np.nansum(weights * _calibrated_logits(state, stack, multi_label), 0) / weights.sum(0)
+        return to_probabilities(logits, multi_label)
 
 
-def _calibrated_logs(state: State, members: np.ndarray) -> np.ndarray:
-    return state["scale"][:, None, None] * log_of(members) + state["shift"][:, None]
-
-
-def _geometric(state: State, members: np.ndarray) -> np.ndarray:
-    weights = state["weight"][:, None, None] * ~np.isnan(members)
-    return softmax(np.nansum(weights * _calibrated_logs(state, members), 0) / weights.sum(0))
-
-
-def _fit_greedy(members: np.ndarray, y: np.ndarray, configs: np.ndarray) -> State:
+class Greedy(Geometric):
     """Adds, with replacement, the configuration that most lowers the class-balanced loss."""
-    state = _fit_geometric(members, y, configs)
-    logs = _calibrated_logs(state, members) - log_of(np.bincount(y, minlength=members.shape[2]) / len(y) + 1e-3)
-    candidates = {config: logs[configs == config].mean(0) for config in np.unique(configs)}
-    weights, votes, total, best = balanced_weights(y), np.zeros(configs.max() + 1), 0.0, np.inf
 
-    def loss(config: int) -> float:
-        chances = softmax((total + candidates[config]) / (votes.sum() + 1))[np.arange(len(y)), y]
-        return float(-(weights * log_of(chances)).mean()) * (1 + _GREEDY_GAIN * (votes[config] == 0))
+    allows_gaps = False
 
-    for _ in range(_GREEDY_STEPS):
-        chosen = min(candidates, key=loss)
-        if (value := loss(chosen)) >= best:
+    def fit(self, stack: np.ndarray, targets: Targets, configs: np.ndarray) -> State:
+        state = super().fit(stack, targets, configs)
+        logits = _calibrated_logits(state, stack, targets.multi_label)
+        if not targets.multi_label:
+            logits -= log_of(targets.shares.mean(0) + 1e-3)  # As if the classes were equally common.
+        votes = _greedy_votes({config: logits[configs == config].mean(0) for config in np.unique(configs)}, targets)
+        own_votes = np.array([votes[config] for config in configs])
+        state["weight"] *= own_votes
+        kept = np.flatnonzero(own_votes)
+        return {name: values[kept] for name, values in state.items()} | {"kept": kept}
+
+
+def _calibrated_logits(state: State, stack: np.ndarray, multi_label: bool) -> np.ndarray:
+    return state["scale"][:, None, None] * to_logits(stack, multi_label) + state["shift"][:, None]
+
+
+def _greedy_votes(candidates: dict[int, np.ndarray], targets: Targets) -> dict[int, int]:
+    """How often each configuration is chosen, from its (examples, classes) logits."""
+    weights = class_balance(targets, 1)
+    votes = dict.fromkeys(candidates, 0)
+    total, best_loss = np.zeros(targets.shares.shape), np.inf
+    for count in range(1, _GREEDY_STEPS + 1):
+        losses = {
+            config: float(weights @ cross_entropy((total + logits) / count, targets.shares, targets.multi_label)[0])
+            for config, logits in candidates.items()
+        }
+        handicapped = {config: loss * (1 if votes[config] else 1 + _GREEDY_GAIN) for config, loss in losses.items()}
+        chosen = min(handicapped, key=handicapped.__getitem__)
+        if handicapped[chosen] >= best_loss:
             break
-        best = value / (1 + _GREEDY_GAIN * (votes[chosen] == 0))
+        best_loss = losses[chosen]
         total += candidates[chosen]
         votes[chosen] += 1
-    state["weight"] *= votes[configs]
-    kept = np.flatnonzero(votes[configs])
-    return {name: values[kept] for name, values in state.items()} | {"kept": kept}
+    return votes
 
 
 METHODS: dict[str, Method] = {
-    "mean": Method(lambda state, members: members.mean(0)),
-    "median": Method(_median),
-    "xgboost": Method(
-        lambda state, members: predict_trees(unpack_trees(state["trees"]), _side_by_side(members)), _fit_xgboost
-    ),
-    "geometric": Method(_geometric, _fit_geometric, allows_gaps=True),
-    "greedy": Method(_geometric, _fit_greedy),
+    "mean": Mean(),
+    "median": Median(),
+    "xgboost": Trees(),
+    "geometric": Geometric(),
+    "greedy": Greedy(),
 }

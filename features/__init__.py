@@ -1,1 +1,8 @@
-"""One file for each thing that `--features` can name."""
+"""One file for each thing that `--features` can name. `catalog.FEATURES` lists them."""
+
+from .base import EncoderFeature, Feature, LabelFeature, Reading
+from .catalog import FEATURES
+from .feature_set import FeatureSet
+from .inputs import Inputs
+
+__all__ = ["FEATURES", "EncoderFeature", "Feature", "FeatureSet", "Inputs", "LabelFeature", "Reading"]

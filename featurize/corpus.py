@@ -23,6 +23,7 @@ from .images import ImageFiles
 from .inputs import reads_images
 from .ocr import read_texts, wants_ocr
 from .pipeline import Featurizer, Wanted
+from .recognisers import with_language
 from .resolved import ResolvedData
 
 CacheLike = Featurizer | Cache | StrPath | None
@@ -103,6 +104,7 @@ class Corpus(ResolvedData):
     ) -> list[PinnedEncoder]:
         """Encodes what the cache lacks, decoding each image once for all the encoders."""
         specs = [EncoderSpec.parse(spec) if isinstance(spec, str) else spec for spec in encoders]
+        specs = [with_language(spec, self.data.schema.options.language) for spec in specs]
         if any(reads_images(spec.kind) for spec in specs) and not self.files.excused.issuperset(self.files.absent):
             self.files.settle_missing(self.data, allow_missing, remember=True)
         chosen = [self.featurizer.choose(spec, self, tokens, precision, preprocess) for spec in specs]

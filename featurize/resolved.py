@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
@@ -12,7 +12,8 @@ import numpy as np
 from ..cache import Cache
 from ..support.files import content_key
 from ..tasks import Dataset
-from ..tasks.words import plain
+from ..tasks.folds import number
+from ..tasks.words import plain, wording
 from .images import ImageFiles
 
 _Arguments = ParamSpec("_Arguments")
@@ -60,17 +61,35 @@ class ResolvedData:
     @per_corpus
     def contents(self) -> np.ndarray:
         """(examples,) int64: a hash of all that a model can read of each example."""
-        texts = sorted(self.data.texts.items())
-        return self._hashes([[f"{name}\0{text}" if text else "" for text in column] for name, column in texts])
+        hashes = self.image_hashes.copy()
+        for name, texts in self.data.texts.items():
+            hashes += _hash_column(name, texts, str)
+        return hashes
 
     @property
     @per_corpus
-    def gists(self) -> np.ndarray:
-        """(examples,) int64: as `contents`, but blind to letter case and punctuation. Equal gists are repeats."""
-        plain_of = {text: plain(text) for column in self.data.texts.values() for text in set(column)}
-        return self._hashes([[plain_of[text] for text in column] for column in self.data.texts.values()])
+    def text_hashes(self) -> np.ndarray:
+        """(examples,) int64: a hash of the context's and the query's words, whatever their case, or 0."""
+        contexts = _hash_column("context", self.data.contexts, wording)
+        return contexts + _hash_column("query", self.data.queries, wording)
 
-    def _hashes(self, texts: list[list[str]]) -> np.ndarray:
+    @property
+    @per_corpus
+    def image_hashes(self) -> np.ndarray:
+        """(examples,) int64: a hash of the images, or 0."""
+        hashes = np.zeros(len(self), np.int64)
+        for name, keys in self.image_keys.items():
+            hashes += _hash_column(name, keys, bytes.hex)
+        return hashes
+
+    @property
+    def gists(self) -> np.ndarray:
+        """(examples,) int64: equal for repeats, which have the same words and images. 0 for an example with neither."""
+        return self.text_hashes + self.image_hashes
+
+    def format_1_hashes(self) -> np.ndarray:
+        """(examples,) int64: the hashes by which runs of format 1 know their examples."""
+        texts = [map(cache(plain), column) for column in self.data.texts.values()]
         images = [[key or b"" for key in keys] for keys in self.image_keys.values()]
         return key_numbers([content_key(*parts) for parts in zip(*texts, *images, strict=True)])
 
@@ -83,3 +102,10 @@ class ResolvedData:
 def key_numbers(keys: list[bytes]) -> np.ndarray:
     """The first 8 bytes of each key, as int64."""
     return np.frombuffer(b"".join(key[:8] for key in keys), "<i8")
+
+
+def _hash_column(name: str, values: Sequence[Any], as_text: Callable[[Any], str]) -> np.ndarray:
+    """(values,) int64, with 0 for an empty value. Sums of these wrap around, and do not depend on the columns' order."""
+    distinct = [value for value in dict.fromkeys(values) if value]
+    hashes = key_numbers([content_key(f"{name}\0{as_text(value)}") for value in distinct])
+    return np.append(hashes, 0)[number(value or None for value in values)]

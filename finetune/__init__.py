@@ -1,6 +1,7 @@
 """Training whole networks: OFA, BigBird, VisualBERT and text encoders."""
 
+from .catalog import FAMILIES
 from .settings import FinetuneSettings
-from .train import FAMILIES, finetune
+from .train import finetune
 
 __all__ = ["FAMILIES", "FinetuneSettings", "finetune"]

@@ -11,23 +11,27 @@ from torch import nn
 from transformers import AutoConfig, AutoModel
 
 from ..artifacts.arrays import State
-from ..heads.features import Features
+from ..features import FeatureSet
+from ..featurize import Corpus
+from ..featurize.blocks import Block
+from ..featurize.catalog import EncoderSpec
 from ..support.errors import MemeError
 from ..support.pretrained import context_length, load_model, load_tokenizer
 from .settings import FinetuneSettings
 
 
 class Family(nn.Module, ABC):
-    defaults: ClassVar[Mapping[str, Any]]
+    Settings: ClassVar[type[FinetuneSettings]]
     modes: ClassVar[tuple[str, ...]] = ("head",)
     usual_view: ClassVar[str | None] = None
     reads_tokens: ClassVar[bool] = False
+    reads_image_encoders: ClassVar[bool] = False
     reads_pixels: ClassVar[bool] = False
     reads_passages: ClassVar[bool] = False
     lengths: np.ndarray
     """Each example's cost, set by `bind`."""
 
-    def __init__(self, settings: FinetuneSettings) -> None:
+    def __init__(self, settings: Any) -> None:
         super().__init__()
         self.settings = settings
 
@@ -40,14 +44,15 @@ class Family(nn.Module, ABC):
 
     @abstractmethod
     def add_head(self, labels: Sequence[str], widths: Sequence[int]) -> None:
-        """`widths` are those of `cached_inputs`. New layers go in `self.head`."""
+        """`widths` are those of `image_blocks`. New layers go in `self.head`."""
 
     @abstractmethod
-    def bind(self, features: Features) -> None:
+    def bind(self, corpus: Corpus, features: FeatureSet) -> None:
         """Prepares the examples that `forward` will be asked about."""
 
     @abstractmethod
-    def forward(self, rows: np.ndarray) -> torch.Tensor: ...
+    def forward(self, rows: np.ndarray) -> torch.Tensor:
+        """(rows, classes) logits."""
 
     @abstractmethod
     def lower_layers(self, count: int) -> list[nn.Module]: ...
@@ -55,9 +60,18 @@ class Family(nn.Module, ABC):
     @abstractmethod
     def checkpoint_gradients(self) -> None: ...
 
-    def cached_inputs(self, features: Features) -> list[Any]:
-        blocks = features.token_blocks if self.reads_tokens else features.blocks
-        return [block for block in blocks.values() if block.slot.modality == "image"]
+    @classmethod
+    def takes(cls, spec: EncoderSpec) -> bool:
+        reads = spec.kind.reads
+        return (cls.reads_image_encoders and "image" in reads) or (cls.reads_passages and "pair" in reads)
+
+    @classmethod
+    def image_blocks(cls, corpus: Corpus, features: FeatureSet) -> list[Block]:
+        """The cached vectors or tokens of the images."""
+        by_feature = [
+            each.token_blocks(corpus) if cls.reads_tokens else each.blocks(corpus) for each in features.vectors
+        ]
+        return [block for blocks in by_feature for block in blocks.values() if block.slot.modality == "image"]
 
     @property
     def device(self) -> torch.device:

@@ -1,16 +1,20 @@
 """BigBird over a claim and as much of its document as fits."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
-from ..heads.features import Features
+from ..features import FeatureSet
+from ..featurize import Corpus
 from ..support.errors import MemeError
+from ..support.settings import Amount, Count
+from ..training.settings import Sampler
 from .base import HubFamily
+from .settings import FinetuneSettings, Length
 
 
 def _in_float32(attend: Callable[..., Any]) -> Callable[..., Any]:
@@ -23,15 +27,17 @@ def _in_float32(attend: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
+class BigBirdSettings(FinetuneSettings):
+    model: str = "google/bigbird-roberta-base"
+    max_length: Length = 1396
+    epochs: Count = 2
+    learning_rate: Amount = 2e-5
+    batch_size: Count = 4
+    sampler: Sampler = "micro"
+
+
 class BigBird(HubFamily):
-    defaults: ClassVar[Mapping[str, Any]] = {
-        "model": "google/bigbird-roberta-base",
-        "max_length": 1396,
-        "epochs": 2,
-        "learning_rate": 2e-5,
-        "batch_size": 4,
-        "sampler": "micro",
-    }
+    Settings = BigBirdSettings
     model_type = "big_bird"
     usual_view = "text"
 
@@ -54,8 +60,8 @@ class BigBird(HubFamily):
         width = self.config.hidden_size
         self.head = nn.Sequential(nn.Dropout(0.1), nn.Linear(width, width), nn.GELU(), nn.Linear(width, len(labels)))
 
-    def bind(self, features: Features) -> None:
-        data = features.data
+    def bind(self, corpus: Corpus, features: FeatureSet) -> None:
+        data = corpus.data
         self.claims, self.documents = data.queries, data.contexts
         room = self.length - self.tokenizer.num_special_tokens_to_add(pair=True)
         for name, ids in zip(data.ids, self.tokenizer(self.claims, add_special_tokens=False)["input_ids"], strict=True):

@@ -1,27 +1,25 @@
-"""The one training loop of every family. It resumes after a kill with the result of an unbroken run."""
+"""The training loop for whole networks. It resumes after a kill with the result of an unbroken run."""
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch.nn import functional
 from tqdm import tqdm
-from transformers import get_linear_schedule_with_warmup
 
-from ..heads.neural import class_weights, epoch_record, epochs_since_best
-from ..heads.samplers import draw_epoch
 from ..support.console import progress, say
 from ..support.device import computing
 from ..support.files import atomic_file
 from ..tasks import Dataset
+from ..training.loop import Loop, Step, in_pieces, predict
+from ..training.search import Search
 from .base import Family
 
 SAVE_SECONDS = 300
-_POOL_BATCHES = 16
+_POOL_STEPS = 16
 _HEAD_RATE = 10
 """New layers start from nothing, so they learn this many times faster."""
 _TIMED_STEPS = 4
@@ -36,14 +34,17 @@ def training_precision(asked: str | None, device: torch.device) -> str:
 def bucketed(
     rows: np.ndarray, items: np.ndarray, lengths: np.ndarray, size: int, random: np.random.Generator
 ) -> list[np.ndarray]:
-    """Random batches in which an item's examples lie together and lengths are alike."""
-    rows = rows[np.argsort(random.random(items.max() + 1)[items[rows]], kind="stable")]
+    """Random batches of `rows` in which an item's examples lie together and lengths are alike.
+
+    `rows` index `items` and `lengths`.
+    """
+    place_of_item = random.random(items.max() + 1)
+    rows = rows[np.argsort(place_of_item[items[rows]], kind="stable")]
     batches = []
-    for start in range(0, len(rows), size * _POOL_BATCHES):
-        pool = rows[start : start + size * _POOL_BATCHES]
-        _, item = np.unique(items[pool], return_inverse=True)
-        pool = pool[np.lexsort((item, (np.bincount(item, lengths[pool]) / np.bincount(item))[item]))]
-        batches += [pool[first : first + size] for first in range(0, len(pool), size)]
+    for pool in in_pieces(rows, size * _POOL_STEPS):
+        item = np.unique(items[pool], return_inverse=True)[1]
+        mean_length = np.bincount(item, lengths[pool]) / np.bincount(item)
+        batches += in_pieces(pool[np.lexsort((item, mean_length[item]))], size)
     return [batches[index] for index in random.permutation(len(batches))]
 
 
@@ -58,121 +59,113 @@ def _randomness_kept() -> Iterator[None]:
         np.random.set_state(state)
 
 
-def predict(network: Family, data: Dataset, rows: np.ndarray, precision: str) -> np.ndarray:
-    network.eval()
+def predict_by_length(network: Family, data: Dataset, rows: np.ndarray, precision: str = "fp32") -> np.ndarray:
+    """(rows, classes) probabilities. Full precision gives the same numbers on any machine."""
     order = np.lexsort((data.item_of[rows], network.lengths[rows]))
-    size = 2 * network.settings.batch_size
-    with torch.no_grad(), _randomness_kept(), computing(network.device, precision):
-        logits = [network(rows[order[start : start + size]]).float() for start in range(0, len(rows), size)]
-    return torch.cat(logits).softmax(1).cpu().numpy()[np.argsort(order)]
+    with _randomness_kept(), computing(network.device, precision):
+        found = predict(network, network, rows[order], 2 * network.settings.batch_size, data.schema.multi_label)
+    return found[np.argsort(order)]
 
 
-@dataclass
-class _Position:
-    step: int = 0
-    loss: float = 0.0
-    history: list[dict[str, float]] = field(default_factory=list)
+class ResumableLoop(Loop):
+    """Adds warm-up, mixed precision, frozen layers, batches of like length, and saving as it goes."""
 
+    warm_up = 1 / 16
 
-class Loop:
-    def __init__(self, network: Family, data: Dataset, seed: int, saved: Path) -> None:
-        self.network, self.data, self.seed, self.saved = network, data, seed, saved
-        self.settings = settings = network.settings
-        self.precision = training_precision(settings.precision, network.device)
-        self.train, self.val = data.rows("train"), data.rows("val")
-        self.size = settings.epoch_size or len(self.train)
-        self.steps = -(-self.size // (settings.batch_size * settings.accumulate))
+    def __init__(
+        self, network: Family, data: Dataset, rows: np.ndarray, seed: int, search: Search, saved: Path
+    ) -> None:
+        settings = network.settings
+        self.family, self.data, self.saved = network, data, saved
         self.frozen = [] if settings.freeze is None else network.lower_layers(settings.freeze)
         for module in self.frozen:
             module.requires_grad_(False)
         if settings.gradient_checkpointing:
             network.checkpoint_gradients()
-        trainable = [(name.startswith("head."), p) for name, p in network.named_parameters() if p.requires_grad]
-        groups = [
-            {"params": [p for is_new, p in trainable if is_new == new], "lr": settings.learning_rate * rate}
-            for new, rate in ((False, 1), (True, _HEAD_RATE))
-        ]
-        self.optimiser = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
-        total = self.steps * settings.epochs
-        self.schedule = get_linear_schedule_with_warmup(self.optimiser, total // 16, total)
+        self.precision = training_precision(settings.precision, network.device)
         self.scaler = torch.GradScaler(network.device.type, enabled=self.precision == "fp16")
-        balanced = class_weights(data.y[self.train], len(data.schema.labels)).to(network.device)
-        self.weights = balanced if settings.class_weights else None
-        self.position, self.best = _Position(), {}
+        epoch_size, targets = settings.epoch_size or len(rows), data.targets.take(rows)
+        super().__init__(network, network, settings, rows, targets, seed, search, epoch_size, settings.batch_size)
 
-    def run(self) -> list[dict[str, float]]:
-        """Leaves the network with the weights of its best epoch."""
+    def run(self) -> None:
         self._resume()
-        settings, history = self.settings, self.position.history
-        total, first, started = self.steps * settings.epochs, self.position.step, time.monotonic()
-        self._last_saved = started
-        with _randomness_kept(), progress("fine-tuning", total - first, "step") as bar:
-            while len(history) < settings.epochs and not (history and epochs_since_best(history) == settings.patience):
-                epoch = len(history)
-                for batches in self._steps(epoch)[self.position.step - epoch * self.steps :]:
-                    self._step(batches)
-                    bar.update()
-                    if self.position.step - first == min(_TIMED_STEPS, total - first):
-                        # Validation costs about a third of training, example for example.
-                        pace = (
-                            (time.monotonic() - started)
-                            / (self.position.step - first)
-                            * (1 + len(self.val) / self.size / 3)
-                        )
-                        say(f"Training will take about {tqdm.format_interval(pace * (total - first))}.")
-                    if time.monotonic() - self._last_saved > SAVE_SECONDS:
-                        self._save()
-                self._end_epoch(epoch)
-        self.network.restore(self.best, trainable_only=True)
-        return history
+        self._first_step = self.step
+        self._started = self._last_saved = time.monotonic()
+        self._steps_left = 0 if self.finished else self.steps_in_epoch * (self.last_epoch + 1) - self.step
+        with _randomness_kept(), progress("fine-tuning", self._steps_left, "step") as self._bar:
+            super().run()
 
-    def _steps(self, epoch: int) -> list[list[np.ndarray]]:
-        settings = self.settings
-        drawn = self.train[
-            draw_epoch(settings.sampler, self.data.y[self.train], self.size, epoch, settings.epochs, self.seed)
-        ]
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        trainable = {name: parameter for name, parameter in self.network.named_parameters() if parameter.requires_grad}
+        new = [parameter for name, parameter in trainable.items() if name.startswith("head.")]
+        pretrained = [parameter for name, parameter in trainable.items() if not name.startswith("head.")]
+        rate = self.settings.learning_rate
+        return [{"params": pretrained, "lr": rate}, {"params": new, "lr": rate * _HEAD_RATE}]
+
+    def steps_of(self, drawn: np.ndarray, epoch: int) -> list[Step]:
         random = np.random.default_rng([self.seed, epoch, 1])
-        steps = bucketed(
-            drawn, self.data.item_of, self.network.lengths, settings.batch_size * settings.accumulate, random
-        )
-        return [np.split(rows, range(settings.batch_size, len(rows), settings.batch_size)) for rows in steps]
+        items, lengths = self.data.item_of[self.rows], self.family.lengths[self.rows]
+        steps = bucketed(drawn, items, lengths, self.settings.step_size, random)
+        return [in_pieces(places, self.rows_at_once) for places in steps]
 
-    def _step(self, batches: list[np.ndarray]) -> None:
-        # Seeded by step, so that there is no generator state to save.
-        torch.manual_seed(int(np.random.SeedSequence([self.seed, self.position.step]).generate_state(1)[0]))
-        self.network.train()
+    def start_training(self) -> None:
+        super().start_training()
         for module in self.frozen:
             module.eval()
-        for rows in batches:
-            with computing(self.network.device, self.precision, self.settings.gradient_checkpointing):
-                logits = self.network(rows).float()
-            truth = torch.from_numpy(self.data.y[rows]).to(logits.device)
-            loss = functional.cross_entropy(
-                logits, truth, self.weights, reduction="sum", label_smoothing=self.settings.label_smoothing
-            )
-            self.scaler.scale(loss / sum(map(len, batches))).backward()
-            self.position.loss += loss.item()
-        self.scaler.unscale_(self.optimiser)
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
-        self.scaler.step(self.optimiser)
-        self.scaler.update()
-        self.schedule.step()
-        self.optimiser.zero_grad()
-        self.position.step += 1
 
-    def _end_epoch(self, epoch: int) -> None:
-        history, probabilities = self.position.history, predict(self.network, self.data, self.val, self.precision)
-        history.append(epoch_record(self.data, self.val, probabilities, epoch, self.position.loss / self.size))
-        say(f"Epoch {epoch + 1}: loss {history[-1]['loss']:.3f}, validation {100 * history[-1]['score']:.1f}")
-        self.position.loss = 0.0
-        if epochs_since_best(history) == 0:
-            self.best = {name: tensor.to("cpu", copy=True) for name, tensor in self.network.tensors(True).items()}
-        if len(history) < self.settings.epochs:
+    def take_step(self, step: Step) -> None:
+        # Seeded by step, so that there is no generator state to save.
+        torch.manual_seed(int(np.random.SeedSequence([self.seed, self.step]).generate_state(1)[0]))
+        super().take_step(step)
+        self._bar.update()
+        if self.step - self._first_step == min(_TIMED_STEPS, self._steps_left):
+            self._say_duration()
+        if time.monotonic() - self._last_saved > SAVE_SECONDS:
             self._save()
 
+    def _say_duration(self) -> None:
+        step_seconds = (time.monotonic() - self._started) / (self.step - self._first_step)
+        # Validation costs about a third of training, example for example.
+        with_validation = 1 + len(self.search.rows) / self.epoch_size / 3
+        say(f"Training will take about {tqdm.format_interval(step_seconds * with_validation * self._steps_left)}.")
+
+    def end_epoch(self) -> None:
+        super().end_epoch()
+        watched = f", validation {100 * self.search.score(-1):.1f}" if self.search.watches else ""
+        say(f"Epoch {len(self.losses)}: loss {self.losses[-1]:.3f}{watched}")
+        self._save()
+
+    def computing(self) -> AbstractContextManager[Any]:
+        return computing(self.device, self.precision, self.family.settings.gradient_checkpointing)
+
+    def backward(self, loss: torch.Tensor) -> None:
+        self.scaler.scale(loss).backward()
+
+    def update_weights(self) -> None:
+        self.scaler.unscale_(self.optimiser)
+        self.clip_gradients()
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        return predict_by_length(self.family, self.data, rows, self.precision)
+
+    def snapshot(self) -> dict[str, torch.Tensor]:
+        return {name: tensor.to("cpu", copy=True) for name, tensor in self.family.tensors(trainable_only=True).items()}
+
+    def restore(self, snapshot: dict[str, torch.Tensor]) -> None:
+        self.family.restore(snapshot, trainable_only=True)
+
     def _save(self) -> None:
-        parts = {name: getattr(self, name).state_dict() for name in ("optimiser", "schedule", "scaler")}
-        parts |= {"network": self.network.tensors(True), "best": self.best, "position": asdict(self.position)}
+        """A finished fit keeps just its result, since the folds after it may still be interrupted."""
+        parts: dict[str, Any] = {
+            "position": (self.step, self.epoch_loss, self.losses),
+            "trace": [torch.from_numpy(probabilities) for probabilities in self.search.trace],
+            "best": self.best,
+            "network": self.best if self.finished and self.best else self.family.tensors(trainable_only=True),
+        }
+        if not self.finished:
+            parts |= {"optimiser": self.optimiser.state_dict(), "scaler": self.scaler.state_dict()}
         with atomic_file(self.saved) as file:
             try:
                 torch.save(parts, file)
@@ -181,10 +174,17 @@ class Loop:
         self._last_saved = time.monotonic()
 
     def _resume(self) -> None:
-        if self.saved.is_file():
-            stored = torch.load(self.saved, "cpu", weights_only=True)
-            for name in ("optimiser", "schedule", "scaler"):
-                getattr(self, name).load_state_dict(stored[name])
-            self.network.restore(stored["network"], trainable_only=True)
-            self.position, self.best = _Position(**stored["position"]), stored["best"]
-            say(f"Resuming at step {self.position.step:,}.")
+        if not self.saved.is_file():
+            return
+        stored = torch.load(self.saved, "cpu", weights_only=True)
+        self.restore(stored["network"])
+        self.step, self.epoch_loss, self.losses = stored["position"]
+        self.best = stored["best"]
+        for probabilities in stored["trace"]:
+            self.search.record(probabilities.numpy())
+        if "optimiser" in stored:
+            self.optimiser.load_state_dict(stored["optimiser"])
+        # Only fp16 has a scaler's state, and a run may resume on a card with another precision.
+        if stored.get("scaler"):
+            self.scaler.load_state_dict(stored["scaler"])
+        say(f"Resuming at step {self.step:,}.")

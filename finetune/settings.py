@@ -1,47 +1,34 @@
-"""Everything that can be set for fine-tuning. A family's `defaults` replace those here."""
+"""The settings that every fine-tuning family has. A family's own class adds to them and changes defaults."""
 
-from dataclasses import dataclass
+from typing import Annotated, Literal
 
-from ..heads.samplers import SAMPLERS
-from ..heads.settings import check_shares
-from ..support.device import DTYPES
-from ..support.errors import check_at_least, check_choice
+from pydantic import Field
+
+from ..support.settings import Amount, Count
+from ..training.settings import LoopSettings, Sampler
+
+Length = Annotated[int, Field(ge=16)]
+Layers = Annotated[int, Field(ge=0)]
 
 
-@dataclass(frozen=True)
-class FinetuneSettings:
-    family: str
-    model: str
+class FinetuneSettings(LoopSettings):
+    model: str = ""
     mode: str = ""
-    features: str = ""
-    sampler: str = "in-between"
-    epochs: int = 3
-    epoch_size: int | None = None
-    """Examples in an epoch; by default, as many as the training split has."""
-    batch_size: int = 32
-    accumulate: int = 1
+    """By default, the first of the family's."""
+    sampler: Sampler = "in-between"
+    epochs: Count = 3
+    batch_size: Count = 32
+    accumulate: Count = 1
     """Batches in each optimiser step."""
-    learning_rate: float = 3e-5
-    weight_decay: float = 1e-4
-    label_smoothing: float = 0.0
-    class_weights: bool = False
-    patience: int | None = None
-    freeze: int | None = None
+    learning_rate: Amount = 3e-5
+    weight_decay: Amount = 1e-4
+    freeze: Layers | None = None
     """Holds the embeddings, an image stem and this many of the lowest layers fixed."""
     gradient_checkpointing: bool = False
-    max_length: int = 256
-    image_size: int | None = None
-    hidden: int = 768
-    precision: str | None = None
+    max_length: Length = 256
+    precision: Literal["fp32", "fp16", "bf16"] | None = None
     """By default, mixed precision where the hardware has it."""
 
-    def __post_init__(self) -> None:
-        check_choice("sampler", self.sampler, SAMPLERS)
-        check_choice("precision", self.precision or "fp32", DTYPES)
-        check_at_least(
-            1, epochs=self.epochs, epoch_size=self.epoch_size, batch_size=self.batch_size, hidden=self.hidden
-        )
-        check_at_least(1, accumulate=self.accumulate, patience=self.patience)
-        check_at_least(0, freeze=self.freeze, learning_rate=self.learning_rate, weight_decay=self.weight_decay)
-        check_at_least(16, max_length=self.max_length, image_size=self.image_size)
-        check_shares(label_smoothing=self.label_smoothing)
+    @property
+    def step_size(self) -> int:
+        return self.batch_size * self.accumulate

@@ -1,19 +1,20 @@
 """Any hub text encoder as a cross-encoder, optionally with cached image vectors as extra tokens."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
-from ..heads.bridge import evidence
-from ..heads.features import Features
+from ..features import FeatureSet
+from ..featurize import Corpus
+from ..featurize.inputs import evidence
 from ..support.padding import pad_sequences
 from ..tasks.folds import number
 from ..tasks.words import phrases, words
 from .base import HubFamily
+from .settings import FinetuneSettings, Layers
 
 _QUERIES_IN_A_PASS = 12
 _QUERY_CHARACTERS = 60
@@ -28,11 +29,17 @@ def _mentions(query: str, context: str) -> list[Span]:
     return [(0, start, end) for word, start, end in phrases(context, 1) if word in name]
 
 
+class CrossEncoderSettings(FinetuneSettings):
+    model: str = "FacebookAI/roberta-base"
+    freeze: Layers | None = 0
+
+
 class CrossEncoder(HubFamily):
     """`joint` reads a meme once with all its entities. `pair` reads it again for each."""
 
-    defaults: ClassVar[Mapping[str, Any]] = {"model": "FacebookAI/roberta-base", "freeze": 0}
+    Settings = CrossEncoderSettings
     modes = ("joint", "pair")
+    reads_image_encoders = True
     reads_passages = True
 
     def add_head(self, labels: Sequence[str], widths: Sequence[int]) -> None:
@@ -45,15 +52,11 @@ class CrossEncoder(HubFamily):
             }
         )
 
-    def bind(self, features: Features) -> None:
-        data = features.data
-        self.images = self.cached_inputs(features)
+    def bind(self, corpus: Corpus, features: FeatureSet) -> None:
+        data = corpus.data
+        self.images = self.image_blocks(corpus, features)
         retriever = next((encoder for encoder in features.encoders if "pair" in encoder.kind.reads), None)
-        contexts = (
-            evidence(data, retriever, features.cache)
-            if retriever
-            else [" ".join(t.lower().split()) for t in data.contexts]
-        )
+        contexts = evidence(corpus, retriever) if retriever else [" ".join(t.lower().split()) for t in data.contexts]
         passes, spans = [], []
         for context, query, peers in zip(contexts, data.queries, data.peers, strict=True):
             first = peers.index(query) // _QUERIES_IN_A_PASS * _QUERIES_IN_A_PASS

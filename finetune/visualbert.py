@@ -1,26 +1,35 @@
 """VisualBERT over a meme's text and its cached regions or grid, behind a learned projection."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
+from ..features import FeatureSet
+from ..featurize import Corpus
 from ..featurize.encoders.visualbert import TOKENIZER
-from ..heads.attention import EntityAttention
-from ..heads.features import Features
 from ..support.errors import MemeError
 from ..support.padding import pad_sequences
+from ..support.settings import Count
+from ..training.attention import EntityAttention, Source
 from .base import HubFamily
+from .settings import FinetuneSettings
+
+
+class VisualBertSettings(FinetuneSettings):
+    model: str = "uclanlp/visualbert-vcr-coco-pre"
+    features: str = "vgg"
+    hidden: Count = 768
 
 
 class VisualBert(HubFamily):
-    defaults: ClassVar[Mapping[str, Any]] = {"model": "uclanlp/visualbert-vcr-coco-pre", "features": "vgg"}
+    Settings = VisualBertSettings
     modes = ("mlp", "attention")
     model_type = "visual_bert"
     published_tokenizer = TOKENIZER
+    reads_image_encoders = True
     reads_tokens = True
 
     def add_head(self, labels: Sequence[str], widths: Sequence[int]) -> None:
@@ -37,9 +46,9 @@ class VisualBert(HubFamily):
             }
         )
 
-    def bind(self, features: Features) -> None:
-        self.sources, self.item_of = self.cached_inputs(features), features.data.item_of
-        self.contexts, self.queries = self.tokenised(features.data.contexts), self.tokenised(features.data.queries)
+    def bind(self, corpus: Corpus, features: FeatureSet) -> None:
+        self.sources, self.item_of = self.image_blocks(corpus, features), corpus.data.item_of
+        self.contexts, self.queries = self.tokenised(corpus.data.contexts), self.tokenised(corpus.data.queries)
         self.lengths = np.array([len(encoding.ids) for encoding in self.contexts])
 
     def forward(self, rows: np.ndarray) -> torch.Tensor:
@@ -58,4 +67,6 @@ class VisualBert(HubFamily):
         parts = meme.last_hidden_state[meme_of].split([text["input_ids"].shape[1], visual.shape[1]], 1)
         unscaled = torch.zeros_like(entity[0]), torch.ones_like(entity[0])
         real = text["attention_mask"].bool()[meme_of], present[meme_of]
-        return self.head["output"](entity, [(part, mask, *unscaled) for part, mask in zip(parts, real, strict=True)])
+        return self.head["output"](
+            entity, [Source(part, mask, *unscaled) for part, mask in zip(parts, real, strict=True)]
+        )

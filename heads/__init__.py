@@ -1,7 +1,7 @@
-"""Samplers, heads over cached features, and their training."""
+"""Heads over cached features. `catalog.HEADS` lists them."""
 
-from .samplers import SAMPLERS
-from .settings import HeadSettings
-from .train import HEADS, train_head
+from .base import Head, HeadSettings
+from .catalog import HEADS
+from .train import train_head
 
-__all__ = ["HEADS", "SAMPLERS", "HeadSettings", "train_head"]
+__all__ = ["HEADS", "Head", "HeadSettings", "train_head"]

@@ -1,40 +1,59 @@
-"""The interface that every head has."""
-
-from __future__ import annotations
+"""The interface of a head: an estimator that knows no cache, task or folder."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from pydantic import Field
 
 from ..artifacts.arrays import State
-from .features import BUILT_IN, DERIVED, Features
-from .settings import HeadSettings
+from ..features import Inputs, Reading
+from ..tasks.targets import Targets
+from ..training.search import Criterion, Search
+from ..training.settings import ModelSettings
+
+Components = Annotated[int, Field(ge=0)]
+
+
+class HeadSettings(ModelSettings):
+    """Of a head that reads a matrix."""
+
+    reduce: Components = 128
+    """Principal components kept of each vector; 0 keeps it whole."""
 
 
 class Head(ABC):
-    defaults: ClassVar[Mapping[str, Any]] = {}
-    chooses: ClassVar[tuple[str, ...]] = ()
-    """What it decides by looking at the validation split."""
-    uses_sampler: ClassVar[bool] = False
-    reads_tokens: ClassVar[bool] = False
+    Settings: ClassVar[type[ModelSettings]] = HeadSettings
+    criterion: ClassVar[Criterion] = "metric"
+    """By what its candidates are compared, if it has any."""
     usual_view: ClassVar[str | None] = None
     """The coarser labels that it learns by default, where the task has them."""
-    built_in: ClassVar[tuple[str, ...]] = (*(name for name in BUILT_IN if name != "words"), *DERIVED, "stack")
-    """The features that it takes besides encoders."""
 
-    def __init__(self, settings: HeadSettings, state: State | None = None) -> None:
+    def __init__(self, settings: Any, labels: Sequence[str], multi_label: bool, state: State | None = None) -> None:
         self.settings = settings
+        self.labels = labels
+        self.multi_label = multi_label
         self.state: State = state or {}
-        """All that `predict` needs."""
-        self.history: list[dict[str, float]] = []
+        """All that `predict_proba` needs."""
+        self.losses: list[float] = []
+        """Of each epoch, if it has epochs."""
         self.notes = ""
+        """What it has learned, in words."""
+
+    @classmethod
+    def reading(cls, settings: Any) -> Reading:
+        return Reading("dense", settings.reduce)
+
+    @classmethod
+    def depends_on(cls, settings: Any) -> list[str]:
+        """Digests of files that the settings name."""
+        return []
 
     @abstractmethod
-    def fit(self, features: Features, train: np.ndarray, val: np.ndarray, seed: int, like: Head | None = None) -> None:
-        """`like` is the same head fitted on all the training data, whose tuning a fold may reuse."""
+    def fit(self, inputs: Inputs, targets: Targets, seed: int, search: Search) -> None:
+        """`targets` are those of the inputs' rows. A head with no epoch or penalty to choose ignores `search`."""
 
     @abstractmethod
-    def predict(self, features: Features, rows: np.ndarray) -> np.ndarray:
-        """Class probabilities for each of `rows`."""
+    def predict_proba(self, inputs: Inputs) -> np.ndarray:
+        """(rows, classes). The rows sum to 1, unless the head is `multi_label`."""

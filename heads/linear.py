@@ -1,144 +1,82 @@
-"""Class-weighted logistic regression, on the features or on their RBF kernel."""
+"""Class-weighted logistic regression."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
-from scipy import sparse
 
-from ..artifacts.arrays import nest, under
-from ..ensemble.boosting import balanced_weights
-from ..ensemble.decision import Decision, log_of
-from .base import Head
-from .design import Design, Matrix
-from .features import Features
-from .terms import fit_tfidf, tfidf
+from ..features import Inputs, Reading
+from ..support.probability import to_probabilities
+from ..tasks.folds import sample
+from ..tasks.targets import Targets
+from ..training.logistic import Matrices, class_balance, fit_logistic, logits_of
+from ..training.search import Search
+from .base import Components, Head, HeadSettings
 
 _PENALTIES = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03)
+_USUAL_PENALTY = 3
 _MOST_NUMBERS = 2**27
-"""Past this many numbers, the head learns from an even sample of the examples."""
-_BALANCE = 0.5
-"""Full balancing lets a few rare examples steer the fit; an ensemble's decision rule does the rest."""
+"""Past this many numbers, the head learns from a sample of the examples."""
 _SCALAR_WEIGHT = 0.25
-_LANDMARKS = 1500
-
-Inputs = list[Any]
-"""Dense and sparse float32 matrices, side by side."""
+_ROWS_AT_ONCE = 16_384
 
 
-def _times(matrix: Any, values: torch.Tensor) -> torch.Tensor:
-    return (
-        torch.from_numpy(matrix) @ values
-        if isinstance(matrix, np.ndarray)
-        else torch.from_numpy(matrix @ values.numpy())
-    )
-
-
-def _logits(inputs: Inputs, weights: torch.Tensor) -> torch.Tensor:
-    *blocks, intercept = weights.split([*(part.shape[1] for part in inputs), 1])
-    return sum(map(_times, inputs, blocks), intercept)
-
-
-def logistic_probabilities(inputs: Inputs, weights: np.ndarray) -> np.ndarray:
-    return _logits(inputs, torch.tensor(weights)).softmax(1).numpy()
-
-
-def fit_logistic(
-    inputs: Inputs, y: np.ndarray, penalty: float, start: np.ndarray, balance: float = 1, tolerance: float = 2e-5
-) -> np.ndarray:
-    """Minimises the class-weighted loss plus penalty * |w|^2 / 2. The last row of the weights is the intercept."""
-    weights, truth = torch.tensor(start, dtype=torch.float32), torch.from_numpy(y)[:, None]
-    shares = torch.tensor(balanced_weights(y, balance) / len(y), dtype=torch.float32)[:, None]
-
-    def loss() -> float:
-        logs = _logits(inputs, weights).log_softmax(1)
-        error = logs.exp().scatter_add_(1, truth, -torch.ones_like(shares)).mul_(shares)
-        weights.grad = torch.cat([*(_times(part.T, error) for part in inputs), error.sum(0, keepdim=True)])
-        weights.grad[:-1] += penalty / len(y) * weights[:-1]
-        return float(penalty / len(y) * weights[:-1].square().sum() / 2 - (shares * logs.gather(1, truth)).sum())
-
-    options = {"max_iter": 300, "history_size": 8, "tolerance_change": tolerance, "line_search_fn": "strong_wolfe"}
-    torch.optim.LBFGS([weights], **options).step(loss)
-    return weights.numpy()
+class LinearSettings(HeadSettings):
+    reduce: Components = 256
+    class_weights: bool = False
+    """Balances the classes fully. Halfway is the default, since full balance lets a few rare examples steer the fit."""
 
 
 class Linear(Head):
-    defaults: ClassVar[Mapping[str, Any]] = {"reduce": 256}
-    chooses = ("penalty",)
-    built_in = (*Head.built_in, "words")
+    Settings = LinearSettings
+    criterion = "loss"
+    widest_expansion: ClassVar[int] = 0
 
-    def fit(self, features: Features, train: np.ndarray, val: np.ndarray, seed: int, like: Head | None = None) -> None:
-        design, matrix = Design.fit(features, train, self.settings.reduce)
-        self.state = nest("design", design.state)
-        if "words" in features.built_in:
-            self.state |= nest("words", fit_tfidf(features))
-        train = train[:: len(train) * max(len(matrix.names), self._expanded_width) // _MOST_NUMBERS + 1]
-        self._adapt(self._dense(matrix, train[:: len(train) // 20_000 + 1]), seed)
-        inputs, y = self._inputs(features, matrix, train), features.data.y
-        weights = np.zeros((sum(part.shape[1] for part in inputs) + 1, len(features.data.schema.labels)), np.float32)
-        if like is not None:
-            self.state["weights"] = fit_logistic(inputs, y[train], like.state["penalty"].item(), weights, _BALANCE)
+    @classmethod
+    def reading(cls, settings: Any) -> Reading:
+        return Reading("sparse", settings.reduce)
+
+    def fit(self, inputs: Inputs, targets: Targets, seed: int, search: Search) -> None:
+        kept = sample(np.arange(len(inputs)), _MOST_NUMBERS // max(inputs.width, self.widest_expansion, 1))
+        inputs, targets = inputs.at(inputs.rows[kept]), targets.take(kept)
+        self.adapt(inputs, seed)
+        matrices = self.matrices(inputs)
+        example_weights = class_balance(targets, 1 if self.settings.class_weights else 0.5)
+
+        def fitted(penalty: float, start: np.ndarray | None) -> np.ndarray:
+            return fit_logistic(matrices, targets.shares, penalty, self.multi_label, example_weights, start)
+
+        if not search.watches:
+            chosen = _USUAL_PENALTY if search.fixed is None else search.fixed
+            self.state |= {"weights": fitted(_PENALTIES[chosen], None), "penalty": np.array([_PENALTIES[chosen]])}
             return
-        held_out, best = self._inputs(features, matrix, val), np.inf
+        watched, path = self.matrices(inputs.at(search.rows)), []
         for penalty in _PENALTIES:
-            weights = fit_logistic(inputs, y[train], penalty, weights, _BALANCE)
-            # Judged after calibration, or the choice would favour timid probabilities over good rankings.
-            raw = logistic_probabilities(held_out, weights)
-            loss = -log_of(Decision.calibrating(raw, y[val]).probabilities(raw))[np.arange(len(val)), y[val]].mean()
-            if loss >= best:
+            path.append(fitted(penalty, path[-1] if path else None))
+            search.record(to_probabilities(logits_of(watched, path[-1]), self.multi_label))
+            if search.exhausted(patience=1):
                 break
-            best = loss
-            self.state |= {"weights": weights, "penalty": np.array([penalty])}
+        self.state |= {"weights": path[search.best], "penalty": np.array([_PENALTIES[search.best]])}
 
-    _expanded_width = 0
+    def predict_proba(self, inputs: Inputs) -> np.ndarray:
+        pieces = np.array_split(inputs.rows, len(inputs) // _ROWS_AT_ONCE + 1)
+        logits = [logits_of(self.matrices(inputs.at(rows)), self.state["weights"]) for rows in pieces]
+        return to_probabilities(np.vstack(logits), self.multi_label)
 
-    def _adapt(self, sample: np.ndarray, seed: int) -> None:
-        """Learns what `_expand` needs."""
+    def adapt(self, inputs: Inputs, seed: int) -> None:
+        """Learns what `expand` needs."""
 
-    def _expand(self, dense: np.ndarray) -> np.ndarray:
+    def expand(self, dense: np.ndarray) -> np.ndarray:
+        """The columns that are weighted, from (rows, width) inputs."""
         return dense
 
-    def _dense(self, matrix: Matrix, rows: np.ndarray) -> np.ndarray:
-        """Each vector has length 1, so that the penalty treats wide and narrow ones alike."""
-        scales = [len(p.names) ** -0.5 if p.is_vector else _SCALAR_WEIGHT for p in matrix.parts for _ in p.names]
-        dense = matrix.take(rows)
-        dense *= np.array(scales, np.float32)
-        return dense
-
-    def _inputs(self, features: Features, matrix: Matrix, rows: np.ndarray) -> Inputs:
-        inputs: list[np.ndarray | sparse.csr_array] = [self._expand(self._dense(matrix, rows))]
-        if words := under("words", self.state):
-            key = ("tfidf", *(hash(array.tobytes()) for array in words.values()))
-            inputs.append(features.remember(key, lambda: tfidf(features, words))[rows])
-        return inputs
-
-    def predict(self, features: Features, rows: np.ndarray) -> np.ndarray:
-        matrix = Design(under("design", self.state), raw=False).matrix(features)
-        pieces = np.array_split(rows, len(rows) // 16_384 + 1)
-        return np.vstack(
-            [logistic_probabilities(self._inputs(features, matrix, p), self.state["weights"]) for p in pieces]
-        )
+    def matrices(self, inputs: Inputs) -> Matrices:
+        return [self.expand(evenly_scaled(inputs)), *(matrix[inputs.rows] for matrix in inputs.sparse.values())]
 
 
-class Kernel(Linear):
-    """The Nystrom approximation: each example is described by its likeness to a sample of the training data."""
-
-    _expanded_width = _LANDMARKS
-
-    def _adapt(self, sample: np.ndarray, seed: int) -> None:
-        landmarks = np.random.default_rng(seed).permutation(sample)[:_LANDMARKS]
-        self.state |= {"landmarks": landmarks, "gamma": np.array([0.5 / max(landmarks.var(0).sum(), 1e-6)], np.float32)}
-        values, vectors = np.linalg.eigh(self._likeness(landmarks))
-        kept = values > 1e-4
-        self.state["whitening"] = 2 * vectors[:, kept] / np.sqrt(values[kept])
-
-    def _likeness(self, dense: np.ndarray) -> np.ndarray:
-        landmarks = self.state["landmarks"]
-        distances = (dense**2).sum(1)[:, None] + (landmarks**2).sum(1) - 2 * dense @ landmarks.T
-        return np.exp(-self.state["gamma"] * distances)
-
-    def _expand(self, dense: np.ndarray) -> np.ndarray:
-        return self._likeness(dense) @ self.state["whitening"]
+def evenly_scaled(inputs: Inputs) -> np.ndarray:
+    """(rows, width) in which each vector has a length of about 1, so that a penalty treats wide and narrow alike."""
+    parts = list(inputs.dense.values())
+    scales = [part.width**-0.5 if part.is_vector else _SCALAR_WEIGHT for part in parts]
+    dense = inputs.matrix()
+    dense *= np.repeat(np.array(scales, np.float32), [part.width for part in parts])
+    return dense

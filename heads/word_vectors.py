@@ -1,21 +1,24 @@
 """Fixed word vectors: from a GloVe text file, or from a hub model's embedding table."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from ..artifacts.arrays import State, pack
+from ..features.projection import principal_axes
 from ..support.checkpoints import loading, locate
 from ..support.errors import MemeError
-from .projection import principal_axes
 
 DEFAULT = "sentence-transformers/all-MiniLM-L6-v2"
 _WIDTH = 50
 _UNKNOWN = "[unknown word]"
 
 
-def load_word_vectors(source: str) -> State:
+@lru_cache(maxsize=1)
+def load_word_vectors(source: str, digest: str = "") -> State:
+    """Folds and seeds share the result. A file's `digest` only keeps an edited file from being taken for the old."""
     tokenizer, vectors = _glove(Path(source)) if Path(source).is_file() else _embedding_table(source)
     tokenizer.no_padding()
     tokenizer.no_truncation()

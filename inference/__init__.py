@@ -1,6 +1,7 @@
 """Using a trained run on new data."""
 
-from .commands import evaluate, predict
+from .commands import predict
+from .evaluation import evaluate
 from .model import Model, load_model
 from .vectors import Vectors, load_vectors
 

@@ -5,17 +5,18 @@ import json
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..cache import Cache
+from ..featurize import Corpus
 from ..featurize.catalog import PinnedEncoder
-from ..heads.bridge import evidence, ranked_passages
+from ..featurize.inputs import evidence, ranked_passages
 from ..support.errors import MemeError
 from ..tasks import Dataset
 from ..tasks.base import Answer
-from ..tasks.scoring import decide
+from ..tasks.decision import Decision
 from ..tasks.tables import csv_text
 
 UNSURE = "unsure"
@@ -23,37 +24,56 @@ UNSURE = "unsure"
 
 @dataclass
 class Prediction:
-    data: Dataset
-    probabilities: np.ndarray
-    scores: np.ndarray
+    """Matrices are (examples, classes)."""
+
+    corpus: Corpus
+    raw: np.ndarray
+    """Probabilities before calibration."""
+    decision: Decision
     retriever: PinnedEncoder | None
-    cache: Cache
+
+    @property
+    def data(self) -> Dataset:
+        return self.corpus.data
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        return self.decision.probabilities(self.raw)
+
+    @cached_property
+    def chosen(self) -> np.ndarray:
+        """Booleans: the labels that the decision rule gives."""
+        return self.decision.answers(self.raw, self.data.mention_sets, self.data.task.fixed_answers(self.data))
 
     def answers(self, unsure_below: float = 0.0) -> list[Answer]:
+        """A multi-label answer is a list, and its confidence is that of its least certain yes or no."""
         check_threshold(unsure_below)
-        data, schema = self.data, self.data.schema
-        chosen = decide(self.scores, data.twins, data.task.fixed_answers(data)).tolist()
-        names = [example.name for item in data.items for example in item.examples]
-        rows = zip(chosen, names, self.probabilities.round(6).tolist(), self._notes(), strict=True)
+        schema, probabilities = self.data.schema, self.probabilities.round(6)
+        if schema.multi_label:
+            confidences = np.where(self.chosen, probabilities, 1 - probabilities).min(1).round(6)
+            labels = [[schema.spellings[label] for label in np.flatnonzero(row)] for row in self.chosen]
+        else:
+            confidences = probabilities[self.chosen]
+            labels = [schema.spellings[label] for label in self.chosen.argmax(1).tolist()]
+        unsure = [UNSURE] if schema.multi_label else UNSURE
+        rows = zip(self.data.names, labels, confidences.tolist(), probabilities.tolist(), self._notes(), strict=True)
         return [
             Answer(
                 row,
                 name,
-                schema.spellings[label] if chances[label] >= unsure_below else UNSURE,
-                chances[label],
+                label if confidence >= unsure_below else unsure,
+                confidence,
                 dict(zip(schema.labels, chances, strict=True)),
                 notes,
             )
-            for row, (label, name, chances, notes) in enumerate(rows)
+            for row, (name, label, confidence, chances, notes) in enumerate(rows)
         ]
 
     def _notes(self) -> list[dict[str, str]]:
         if self.retriever is None:
-            return [{}] * len(self.data)
-        found = ranked_passages(self.data, self.retriever, self.cache), evidence(self.data, self.retriever, self.cache)
-        return [
-            {"passage": ranked[0].text if ranked else "", "evidence": read} for ranked, read in zip(*found, strict=True)
-        ]
+            return [{}] * len(self.corpus)
+        found = zip(ranked_passages(self.corpus, self.retriever), evidence(self.corpus, self.retriever), strict=True)
+        return [{"passage": ranked[0].text if ranked else "", "evidence": read} for ranked, read in found]
 
     def records(self, unsure_below: float = 0.0) -> list[dict[str, Any]]:
         return self.data.task.records(self.data, self.answers(unsure_below))
@@ -69,7 +89,7 @@ def _jsonl(data: Dataset, answers: list[Answer]) -> str:
 
 
 def _csv(data: Dataset, answers: list[Answer]) -> str:
-    named, notes = data.task.names_entities, list(answers[0].notes) if answers else []
+    named, notes = any(data.names) or len(data) != len(data.items), list(answers[0].notes) if answers else []
     header = [
         *(["image", "entity"] if named else ["id"]),
         "label",

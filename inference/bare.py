@@ -1,77 +1,56 @@
-"""A data set made from images alone: their text is read, and their entities are proposed."""
-
-from __future__ import annotations
+"""Images alone as a model's input: their items, and the entities that their text suggests."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
+from ..featurize import Corpus
 from ..featurize.catalog import EncoderSpec
-from ..heads.bridge import ImageLedger, settle_missing
 from ..support.errors import MemeError
 from ..support.files import content_key
-from ..support.images import SUFFIXES
-from ..tasks import Dataset
+from ..tasks import Dataset, Schema, Task
 from ..tasks.items import ImageRef, Item
+from ..tasks.records import IN_MEMORY, image_ref
 from ..tasks.words import plain
 
-if TYPE_CHECKING:
-    from .model import Model
+
+def _bare_item(task: Task, name: str, image: ImageRef | None, text: str, queries: Sequence[str]) -> Item:
+    if image is None:
+        raise MemeError(f"{name} is empty. Give a path or a PIL image.")
+    item = task.bare_item(image.name, image, text, queries)
+    if item is None:
+        raise MemeError(f"A {task.name} model cannot label a bare image. Give it a table.")
+    return item
 
 
-def find_images(path: Path) -> list[tuple[str, Path]]:
-    """Each image with its name within the folder."""
-    if path.is_file():
-        return [(path.name, path)] if path.suffix.lower() in SUFFIXES else []
-    found = ((file.relative_to(path).as_posix(), file) for file in path.rglob("*") if file.suffix.lower() in SUFFIXES)
-    return sorted((name, file) for name, file in found if "/." not in f"/{name}" and file.is_file())
+def bare_dataset(task: Task, schema: Schema, images: Sequence[Any], texts: Sequence[str] | None) -> Dataset:
+    """`images` are paths or PIL images. Each item has one empty query, until its text is known."""
+    if texts is not None and len(texts) != len(images):
+        raise MemeError(f"There are {len(images)} images but {len(texts)} texts. Give one text for each image.")
+    items = []
+    for place, image in enumerate(images):
+        name = f"image {place}"
+        items.append(_bare_item(task, name, image_ref(image, name), texts[place] if texts else "", [""]))
+    return Dataset(task, schema, IN_MEMORY, items, {IN_MEMORY: items}, is_bare=True)
 
 
-def bare_dataset(
-    model: Model,
-    files: Sequence[tuple[str, Path]],
-    texts: Sequence[str] | None,
-    entities: Sequence[str],
-    allow_missing: bool,
-) -> tuple[Dataset, ImageLedger]:
-    task, featurizer = model.task, model.featurizer
-    if entities and not task.names_entities:
-        raise MemeError(f"--entity is for models of entity roles; this is a {task.name} model.")
-    refs = [ImageRef(name, str(path.absolute())) for name, path in files]
-
-    def items(captions: Sequence[str], names: Sequence[Sequence[str]]) -> list[Item]:
-        made = [task.bare_item(ref.name, ref, *rest) for ref, *rest in zip(refs, captions, names, strict=True)]  # pyright: ignore[reportArgumentType]
-        if None in made:
-            raise MemeError(f"A {task.name} model cannot label a bare image. Give it a table.")
-        return [item for item in made if item]
-
-    given = items(texts or [""] * len(refs), [[""]] * len(refs))
-    home = Path(refs[0].path).parent if refs else Path()
-    from ..heads import bridge
-
-    data = bridge.Dataset.of(Dataset(task, model.schema, home, given, {home: given}), featurizer, False)
-    ledger = data.files
-    data = settle_missing(data, ledger, allow_missing, remember=False)
-    if texts is None and task.context in model.run.manifest.data["fields"]:
-        data = featurizer.read_text(data, ledger, allow_missing)
-    if not task.names_entities:
-        return data, ledger
-    proposed = _proposals(model, data, ledger)
-    names = [list({plain(name): name for name in [*entities, *found]}.values()) for found in proposed]
-    return data.with_data(replace(data.data, items=items(data.contexts, names))), ledger
-
-
-def _proposals(model: Model, data: Dataset, ledger: ImageLedger) -> list[list[str]]:
+def with_proposed_entities(
+    corpus: Corpus, asked: Sequence[str], known_names: Mapping[str, Sequence[int]], ner: str | None
+) -> Corpus:
+    """Each image gets an example for each `asked` name, and for each name that its text suggests."""
     from .entities import propose
 
-    encoder = model.featurizer.choose(EncoderSpec("ner", model.ner_checkpoint), data, False, None, "whole")
-    model.featurizer.fill(data, ledger, [(encoder, False)], True)
+    data = corpus.data
+    (encoder,) = corpus.encode([EncoderSpec("ner", ner)])
     texts = [text for text in dict.fromkeys(data.contexts) if text.strip()]
-    stored = ledger.cache.store(encoder.fingerprint, "text-names").read([content_key(text) for text in texts])
-    found = {
-        text: propose(text, json.loads(spans.tobytes()), model.known_names)
-        for text, spans in zip(texts, stored, strict=True)
+    stored = corpus.cache.store(encoder.fingerprint, "text-names").read([content_key(text) for text in texts])
+    proposed = {
+        text: propose(text, json.loads(spans.tobytes()), known_names) for text, spans in zip(texts, stored, strict=True)
     }
-    return [found.get(text, []) for text in data.contexts]
+    items = []
+    for item, text in zip(data.items, data.contexts, strict=True):
+        names = {plain(name): name for name in [*asked, *proposed.get(text, [])]}
+        made = _bare_item(data.task, item.id, item.images["image"], text, list(names.values()))
+        items.append(replace(item, texts=made.texts, examples=made.examples))
+    return corpus.with_data(replace(data, items=items))

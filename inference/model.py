@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,49 +12,46 @@ from PIL import Image
 
 from ..artifacts.arrays import unpack
 from ..artifacts.run import Run, single_run
+from ..artifacts.saving import Trained
 from ..cache import Cache
-from ..ensemble.decision import Decision
-from ..ensemble.methods import METHODS
+from ..featurize import Corpus
 from ..featurize.catalog import PinnedEncoder, absolute
+from ..featurize.defaults import warn_of_languages
 from ..featurize.inputs import reads_images
 from ..featurize.ocr import wants_ocr
-from ..heads.bridge import Featurizer, ImageLedger, check_pixels, lacking, open_data, settle_missing
-from ..heads.features import Features
-from ..heads.runs import KNOWN_NAMES
-from ..heads.settings import HeadSettings
-from ..heads.train import HEADS
+from ..featurize.pipeline import Featurizer, Wanted
+from ..featurize.resolve import lacking
 from ..support.console import say
-from ..support.errors import MemeError, check_choice
+from ..support.errors import MemeError
 from ..support.files import StrPath
-from ..support.images import as_seen
-from ..tasks import TASKS, DataOptions, Dataset
+from ..tasks import TASKS, DataOptions
+from ..training.plan import KNOWN_NAMES
 from .answers import Prediction
-from .bare import bare_dataset
+from .bare import bare_dataset, with_proposed_entities
+from .parts import Part
 
-
-def _runs_within(run: Run) -> Iterator[Run]:
-    yield run
-    for member in run.members:
-        yield from _runs_within(member)
+ImageLike = StrPath | Image.Image
 
 
 class Model:
     def __init__(
         self,
-        path: StrPath,
+        model: StrPath | Run | Trained,
         cache: StrPath | None = None,
         device: str = "auto",
         keep_loaded: bool = True,
         ner: str | None = None,
+        yes: bool = False,
     ) -> None:
-        self.run = single_run(path)
-        self.schema, self.decision = self.run.manifest.schema, Decision.from_json(self.run.manifest.decision)
-        self.task = TASKS[check_choice("task", self.schema.task, TASKS)]
-        self.featurizer = Featurizer(Cache(cache), device, keep_loaded)
-        self._runs = list(_runs_within(self.run))
-        self._wanted = [(PinnedEncoder.from_json(e), e["tokens"]) for run in self._runs for e in run.manifest.encoders]
-        self._members: dict[Path, Any] = {}
+        self.run = model if isinstance(model, Run | Trained) else single_run(model)
+        self.schema = self.run.manifest.schema
+        self.decision = self.run.manifest.decision
+        self.task = TASKS.named(self.schema.task)
+        self.featurizer = Featurizer(Cache(cache), device, keep_loaded, yes=yes)
         self.ner_checkpoint = absolute(ner) if ner else None
+        self._root = Part(self.run, self.featurizer)
+        self._parts = self._root.within()
+        self._wanted = [wanted for part in self._parts for wanted in part.wanted]
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -64,12 +59,14 @@ class Model:
 
     @cached_property
     def known_names(self) -> dict[str, Any]:
-        leaves = [run for run in self._runs if run.manifest.kind != "ensemble"]
-        return unpack(min(leaves, key=lambda run: run.manifest.kind != "head").weights()[KNOWN_NAMES])
+        """Every trained part has them, and a head's file is the smallest."""
+        trained = [part for part in self._parts if part.manifest.kind != "ensemble"]
+        weights = min(trained, key=lambda part: part.manifest.kind != "head").run.weights()
+        return unpack(weights[KNOWN_NAMES]) if KNOWN_NAMES in weights else {}
 
     def __call__(
         self,
-        images: StrPath | Image.Image | Sequence[StrPath | Image.Image],
+        images: ImageLike | Sequence[ImageLike],
         *,
         texts: Sequence[str] | None = None,
         entities: Sequence[str] = (),
@@ -77,115 +74,82 @@ class Model:
     ) -> list[dict[str, Any]]:
         """One answer for each image. Text is read from the image unless given, and entities are found in it."""
         listed = list(images) if isinstance(images, Sequence) and not isinstance(images, str) else [images]
-        if texts is not None and len(texts) != len(listed):
-            raise MemeError(f"There are {len(listed)} images but {len(texts)} texts. Give one text for each image.")
-        with tempfile.TemporaryDirectory() as folder:
-            files = []
-            for index, image in enumerate(listed):
-                if isinstance(image, Image.Image):
-                    as_seen(image).save(path := Path(folder, f"{index}.png"), compress_level=1)
-                    files.append((f"image {index}", path))
-                else:
-                    files.append((str(image), Path(image)))
-            return self.predict_images(files, texts, entities).records(unsure_below)
+        corpus = Corpus.of(bare_dataset(self.task, self.schema, listed, texts), self.featurizer, remembers=False)
+        return self.predict_bare(corpus, entities, read_text=texts is None).records(unsure_below)
 
-    def predict_images(
-        self,
-        files: Sequence[tuple[str, Path]],
-        texts: Sequence[str] | None,
-        entities: Sequence[str],
-        allow_missing: bool = False,
+    def open(self, path: StrPath, options: DataOptions | None = None) -> Corpus:
+        return Corpus.open(path, self.featurizer, options, self.schema)
+
+    def predict_bare(
+        self, corpus: Corpus, entities: Sequence[str] = (), allow_missing: bool = False, read_text: bool = True
     ) -> Prediction:
-        return self.predict(*bare_dataset(self, files, texts, entities, allow_missing), allow_missing)
+        """For images alone: their text is read, and where the task asks about names, names are proposed."""
+        if entities and not self.task.query:
+            raise MemeError(f"--entity is for models of entity roles; this is a {self.task.name} model.")
+        corpus.files.settle_missing(corpus.data, allow_missing)
+        if read_text and self.task.context in self.run.manifest.data.fields:
+            corpus = corpus.with_ocr(allow_missing)
+        if self.task.query:
+            corpus = with_proposed_entities(corpus, entities, self.known_names, self.ner_checkpoint)
+        return self._predict(corpus, allow_missing)
 
-    def open(self, path: StrPath, options: DataOptions | None = None) -> tuple[Dataset, ImageLedger]:
-        return open_data(path, self.featurizer.cache, options, self.schema)
+    def predict(self, corpus: Corpus, allow_missing: bool = False) -> Prediction:
+        """Encodes what the cache lacks. The prediction's corpus has any texts and names that were found on the way."""
+        if corpus.data.is_bare:
+            return self.predict_bare(corpus, (), allow_missing)
+        return self._predict(corpus, allow_missing)
 
-    def predict(self, data: Dataset, ledger: ImageLedger, allow_missing: bool = False) -> Prediction:
-        """Encodes what the cache lacks."""
-        data = self._complete(data, ledger, allow_missing)
-        if not len(data):
-            nothing = np.zeros((0, len(self.labels)))
-            return Prediction(data, nothing, nothing, None, ledger.cache)
-        usable = {
-            encoder: self._usable(encoder, data, tokens) for encoder, tokens in sorted(self._wanted, key=lambda w: w[1])
-        }
-        data = self.featurizer.fill(data, ledger, [(usable[e], tokens) for e, tokens in self._wanted], allow_missing)
-        raw = self._probabilities(self.run, data, usable)
-        retriever = next(
-            (found for e in usable.values() for found in (e, e.source) if found and "pair" in found.kind.reads), None
+    def _predict(self, corpus: Corpus, allow_missing: bool) -> Prediction:
+        corpus = self._complete(corpus, allow_missing)
+        if not len(corpus):
+            return Prediction(corpus, np.zeros((0, len(self.labels))), self.decision, None)
+        usable = {}
+        # An encoder that is wanted with tokens comes last, so that the form that has them is kept.
+        for encoder, tokens in sorted(self._wanted, key=lambda wanted: wanted.tokens):
+            usable[encoder] = self._usable(encoder, corpus, tokens)
+        warn_of_languages(list(usable), corpus.data.contexts)
+        self.featurizer.fill(
+            corpus, [Wanted(usable[encoder], tokens) for encoder, tokens in self._wanted], allow_missing
         )
-        return Prediction(data, self.decision.probabilities(raw), self.decision.scores(raw), retriever, ledger.cache)
+        encoders = [each for encoder in usable.values() for each in (encoder, encoder.source) if each]
+        retriever = next((encoder for encoder in encoders if "pair" in encoder.kind.reads), None)
+        return Prediction(corpus, self._root.probabilities(corpus, usable), self.decision, retriever)
 
-    def _complete(self, data: Dataset, ledger: ImageLedger, allow_missing: bool) -> Dataset:
+    def _complete(self, corpus: Corpus, allow_missing: bool) -> Corpus:
         """Settles missing images and absent text."""
-        pixels = any(self._family(run).reads_pixels for run in self._runs if run.manifest.kind == "finetune")
-        fields = self.run.manifest.data["fields"]
-        needs_ocr = wants_ocr(data) or any(name in fields and name not in data.texts for name in self.task.ocr_fields)
-        if pixels or needs_ocr or any(reads_images(encoder.kind) for encoder, _ in self._wanted):
-            learned_masking = bool(self.run.manifest.data["masked_images"])
-            data = settle_missing(data, ledger, allow_missing or learned_masking, remember=True)
+        data, trained_on = corpus.data, self.run.manifest.data
+        reads_pixels = any(part.reads_pixels for part in self._parts)
+        lacks_text = any(name in trained_on.fields and name not in data.texts for name in self.task.ocr_fields)
+        needs_ocr = wants_ocr(data) or lacks_text
+        unread = set() if any(part.features.reads_caption for part in self._parts) else {"caption"}
+        if reads_pixels or needs_ocr or any(reads_images(encoder.kind) for encoder, _ in self._wanted):
+            corpus.files.settle_missing(data, allow_missing or trained_on.masked_images > 0, remember=True)
         else:
-            fields = [name for name in fields if name not in self.task.ocr_fields.values()]
-        data = self.featurizer.read_text(data, ledger, allow_missing) if needs_ocr else data
-        if not any("caption" in run.manifest.settings.get("features", "") for run in self._runs):
-            fields = [name for name in fields if name != "caption"]
-        if len(data) and (absent := [name for name in fields if name not in (*data.texts, *data.images)]):
+            unread.update(self.task.ocr_fields.values())
+        if needs_ocr:
+            corpus = corpus.with_ocr(allow_missing)
+        absent = [name for name in trained_on.fields if name not in (*unread, *corpus.data.texts, *data.images)]
+        if absent and len(corpus):
             raise MemeError(
                 f"The model reads `{absent[0]}`, but {data.path} has no such column. Name it with --{absent[0]}-column."
             )
-        return check_pixels(data, ledger, allow_missing) if pixels else data
+        if reads_pixels:
+            corpus.files.check_pixels(data, allow_missing)
+        return corpus
 
-    def _usable(self, encoder: PinnedEncoder, data: Dataset, tokens: bool) -> PinnedEncoder:
-        """The same weights, where this machine has them, at a precision that it can run."""
-        cache = self.featurizer.cache
-        if not lacking(data, encoder, cache, tokens):
+    def _usable(self, encoder: PinnedEncoder, corpus: Corpus, tokens: bool) -> PinnedEncoder:
+        """The same weights, at a precision that this machine can run."""
+        if not lacking(corpus, encoder, tokens):
             return encoder
-        source = encoder.source and self._usable(encoder.source, data, True)
-        encoder = replace(encoder, source=source)
+        encoder = replace(encoder, source=encoder.source and self._usable(encoder.source, corpus, True))
         if encoder.precision in ("fp16", "bf16") and not self.featurizer.engine.runs_quickly(encoder.precision):
             say(f"{encoder.name} was encoded in {encoder.precision}, which is slow here; this data is encoded in fp32.")
             return replace(encoder, precision="fp32")
         return encoder
 
-    @staticmethod
-    def _family(run: Run) -> Any:
-        from ..finetune import FAMILIES
 
-        return FAMILIES[check_choice("family", run.manifest.settings["family"], FAMILIES)]
-
-    def _probabilities(self, run: Run, data: Dataset, usable: dict[PinnedEncoder, PinnedEncoder]) -> np.ndarray:
-        manifest = run.manifest
-        inner = [self._probabilities(member, data, usable) for member in run.members]
-        if run.path not in self._members:
-            self._members[run.path] = self._load(run)
-        if manifest.kind == "ensemble":
-            return METHODS[manifest.settings["method"]].apply(self._members[run.path], np.stack(inner))
-        encoders = [usable[PinnedEncoder.from_json(encoder)] for encoder in manifest.encoders]
-        return self._members[run.path](
-            Features(data, manifest.settings["features"], encoders, self.featurizer.cache, *inner)
-        )
-
-    def _load(self, run: Run) -> Any:
-        manifest, state = run.manifest, run.weights()
-        if check_choice("kind of run", manifest.kind, ("head", "finetune", "ensemble")) == "ensemble":
-            return state
-        if manifest.kind == "head":
-            settings = HeadSettings(**manifest.settings)
-            head = HEADS[check_choice("head", settings.head, HEADS)](settings, state)
-            return lambda features: head.predict(features, np.arange(len(features.data)))
-        from ..finetune.loop import predict
-        from ..finetune.train import load_finetuned
-
-        network = load_finetuned(run, state, self.featurizer.engine.device)
-
-        def member(features: Features) -> np.ndarray:
-            network.bind(features)
-            return predict(network, features.data, np.arange(len(features.data)), "fp32")
-
-        return member
-
-
-def load_model(path: StrPath, *, cache: StrPath | None = None, device: str = "auto", ner: str | None = None) -> Model:
-    """`ner` names another checkpoint for finding entities."""
-    return Model(path, cache, device, ner=ner)
+def load_model(
+    path: StrPath, *, cache: StrPath | None = None, device: str = "auto", ner: str | None = None, yes: bool = False
+) -> Model:
+    """`ner` names another checkpoint for finding entities. `yes` lets the model download any checkpoint it names."""
+    return Model(path, cache, device, ner=ner, yes=yes)

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..cache import Cache
-from ..heads.bridge import find_cached, open_data, with_cached_ocr
-from ..heads.features import Features, parse_features
+from ..features import FeatureSet
+from ..features.caption import Caption
+from ..featurize import Corpus
+from ..featurize.resolve import find_cached
 from ..support.errors import MemeError, check_choice
 from ..support.files import StrPath
 from ..tasks import DataOptions
@@ -14,11 +15,12 @@ from ..tasks import DataOptions
 
 @dataclass(frozen=True)
 class Vectors:
-    """One row for each example. Where an input is absent, its columns are NaN."""
+    """One row for each example, in the table's order."""
 
     X: np.ndarray
+    """(examples, width). Where an input is absent, its columns are NaN."""
     y: np.ndarray
-    """Indices into `labels`, or -1."""
+    """Indices into `labels`, or -1. For multi-label data, (examples, labels) of 0 and 1, or -1."""
     ids: list[str]
     groups: np.ndarray
     labels: tuple[str, ...]
@@ -33,15 +35,20 @@ def load_vectors(
     cache: StrPath | None = None,
     options: DataOptions | None = None,
 ) -> Vectors:
-    dataset, ledger = open_data(data, Cache(cache), options)
-    dataset = with_cached_ocr(dataset, ledger).only([check_choice("split", split, dataset.split_names)])
-    encoders = [find_cached(selection.spec, dataset, ledger) for selection in parse_features(features)[0]]
-    found = Features(dataset, features, encoders, ledger.cache)
-    if not found.blocks or set(found.built_in) - {"caption"} or found.compared or found.neighbourhoods:
+    named = FeatureSet.parse(features)
+    if not named.vectors or len(named.where(lambda feature: not isinstance(feature, Caption))) > len(named.vectors):
         raise MemeError(f"{features!r} is not a list of encoders, and only encoders have cached vectors.")
-    parts = {name: block.vectors(np.arange(len(dataset))) for name, block in found.blocks.items()}
-    ends = np.cumsum([part.shape[1] for part in parts.values()]).tolist()
-    columns = {name: slice(end - part.shape[1], end) for (name, part), end in zip(parts.items(), ends, strict=True)}
-    return Vectors(
-        np.hstack(list(parts.values())), dataset.y, dataset.ids, dataset.groups, dataset.schema.labels, columns
-    )
+    corpus = Corpus.open(data, cache, options).with_cached_ocr()
+    corpus = corpus.only([check_choice("split", split, corpus.data.split_names)])
+    named = named.pinned([find_cached(spec, corpus) for spec in named.specs])
+    parts, columns, start = [], {}, 0
+    for feature in named.vectors:
+        for name, block in feature.blocks(corpus).items():
+            parts.append(block.vectors(np.arange(len(corpus))))
+            columns[name] = slice(start, start + block.store.width)
+            start += block.store.width
+    if not parts:
+        raise MemeError(f"{features!r} has nothing to read in {corpus.data.path}.")
+    targets = corpus.data.targets
+    y = np.where(targets.labelled[:, None], targets.truth, -1) if targets.multi_label else targets.y
+    return Vectors(np.hstack(parts), y, corpus.data.ids, corpus.groups, corpus.data.schema.labels, columns)

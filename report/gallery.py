@@ -46,7 +46,7 @@ def answered_cards(
 
     given = (verdict.label for card in cards for verdict in card.verdicts)
     labels = list(dict.fromkeys([*classes, *given]))
-    if not data.task.names_entities:
+    if not any(data.names):
         return cards, Legend(labels)
     mentions = Counter(entity_of[answer.name] for answer in answers if answer.name)
     return cards, Legend(labels, [entity for entity, _ in mentions.most_common()], alias_table(mentions, aliases))

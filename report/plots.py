@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from ..heads.samplers import SAMPLERS, target_frequencies
-from .statistics import Group
+from ..training.samplers import SAMPLERS, target_frequencies
+from .statistics import Configuration
 
 _CLASS_COLOURS = (
     np.array([(0, 158, 115), (213, 94, 0), (0, 114, 178), (170, 170, 170), (204, 121, 167), (230, 159, 0)]) / 255
@@ -69,38 +69,42 @@ def schedules(labels: Sequence[str], counts: np.ndarray, epochs: int = 12) -> Pi
 
 
 @rc_context(_STYLE)
-def learning_curves(groups: Sequence[Group]) -> Picture | None:
-    if not (trained := [group for group in groups if group.runs[0].manifest.history][:_MOST_CURVES]):
+def learning_curves(configurations: Sequence[Configuration]) -> Picture | None:
+    if not (
+        trained := [configuration for configuration in configurations if configuration.manifest.history][:_MOST_CURVES]
+    ):
         return None
     figure, axes = _figure(1, 2, (9.5, 4))
-    for group in trained:
-        histories = [run.manifest.history for run in group.runs]
+    for configuration in trained:
+        histories = [run.manifest.history for run in configuration.runs]
         epochs = range(max(map(len, histories)))
         for panel, key, scale in zip(axes, ("loss", "score"), (1, 100), strict=True):
             means = [
-                scale * np.mean([history[epoch][key] for history in histories if epoch < len(history)])
+                scale * np.mean([getattr(history[epoch], key) for history in histories if epoch < len(history)])
                 for epoch in epochs
             ]
             panel.plot([epoch + 1 for epoch in epochs], means, marker=".")
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes[0].set(xlabel="epoch", ylabel="training loss")
-    axes[1].set(xlabel="epoch", ylabel=f"validation {trained[0].runs[0].manifest.schema.metric}")
+    axes[1].set(xlabel="epoch", ylabel=f"held-out {trained[0].manifest.schema.metric}")
     figure.legend(
-        axes[0].lines, [fill(group.name, 70) for group in trained], loc="outside lower center", ncols=2, frameon=False
+        axes[0].lines,
+        [fill(configuration.name, 70) for configuration in trained],
+        loc="outside lower center",
+        ncols=2,
+        frameon=False,
     )
-    return Picture(
-        "curves", "Learning curves", "Loss and validation score by epoch, averaged over seeds.", _png(figure)
-    )
+    return Picture("curves", "Learning curves", "Loss and held-out score by epoch, averaged over seeds.", _png(figure))
 
 
 @rc_context(_STYLE)
-def confusions(groups: Sequence[Group], labels: Sequence[str]) -> Picture:
-    shown = groups[: _MOST_MATRICES if len(labels) <= 6 else 1]
+def confusions(configurations: Sequence[Configuration], labels: Sequence[str]) -> Picture:
+    shown = configurations[: _MOST_MATRICES if len(labels) <= 6 else 1]
     figure, axes = _figure(1, len(shown), (9.5, 4.2 if len(labels) <= 6 else 8), share=True)
-    for panel, group in zip(axes, shown, strict=True):
-        shares = group.confusion / np.maximum(group.confusion.sum(1, keepdims=True), 1e-9)
+    for panel, configuration in zip(axes, shown, strict=True):
+        shares = configuration.confusion / np.maximum(configuration.confusion.sum(1, keepdims=True), 1e-9)
         panel.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        for (row, column), count in np.ndenumerate(group.confusion):
+        for (row, column), count in np.ndenumerate(configuration.confusion):
             panel.text(
                 column,
                 row,
@@ -111,10 +115,10 @@ def confusions(groups: Sequence[Group], labels: Sequence[str]) -> Picture:
             )
         panel.set_xticks(range(len(labels)), labels, rotation=30, ha="right")
         panel.set_yticks(range(len(labels)), labels)
-        panel.set_title(fill(group.name, 36), size=9)
+        panel.set_title(fill(configuration.name, 36), size=9)
         panel.set_xlabel("answer")
     axes[0].set_ylabel("label")
-    description = "Validation examples by label and answer, for the best runs. Shading is the share of the row."
+    description = "Held-out examples by label and answer, for the best runs. Shading is the share of the row."
     return Picture("confusion", "Confusion", description, _png(figure))
 
 

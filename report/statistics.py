@@ -1,59 +1,81 @@
-"""Comparing configurations over their seeds."""
+"""Comparing configurations: over resampled groups of examples, and over their seeds."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
+from ..artifacts.aligning import aligned
+from ..artifacts.examples import HeldOut
+from ..artifacts.manifest import Manifest
 from ..artifacts.run import Run
-from ..ensemble.decision import Decision
-from ..tasks.metrics import METRICS
-from ..tasks.scoring import Examples, aligned_answers
+from ..training.resampling import RESAMPLES, interval_of, paired_p, resampled_scores
 
-_RESAMPLES = 1000
+_AVERAGED = (
+    "per_class",
+    "views",
+    "calibration_error",
+    "score_without_repeats",
+    "score_unrelated",
+    "score_seen",
+    "score_unseen",
+)
 
 
-@dataclass
-class Group:
+@dataclass(eq=False)
+class Configuration:
     """Runs that differ in their seed alone."""
 
     name: str
     runs: list[Run]
 
     @property
-    def scores(self) -> np.ndarray:
+    def manifest(self) -> Manifest:
+        return self.runs[0].manifest
+
+    @property
+    def seed_scores(self) -> np.ndarray:
         return np.array([run.score for run in self.runs])
 
     @property
     def confusion(self) -> np.ndarray:
-        return np.mean([run.manifest.scores["val"]["confusion"] for run in self.runs], 0)
+        """(classes, classes), averaged over the seeds. Only single labels have one."""
+        return np.mean([run.manifest.headline.confusion or [] for run in self.runs], 0)
 
 
-def group_runs(runs: Sequence[Run]) -> list[Group]:
-    """The best first. Configurations that share a name are told apart by the settings in which they differ."""
+def configurations_of(runs: Sequence[Run]) -> list[Configuration]:
+    """The best first. Those that share a name are told apart by the settings in which they differ."""
     by_config: dict[str, dict[int, Run]] = {}
     for run in runs:
         by_config.setdefault(run.manifest.config, {})[run.manifest.seed] = run
-    groups = [Group(seeds[min(seeds)].manifest.name, list(seeds.values())) for seeds in by_config.values()]
-    for name in [name for name, count in Counter(group.name for group in groups).items() if count > 1]:
-        namesakes = [(group, group.runs[0].manifest) for group in groups if group.name == name]
-        differing = [
-            key for key in namesakes[0][1].settings if len({str(m.settings.get(key)) for _, m in namesakes}) > 1
-        ]
-        for group, manifest in namesakes:
-            group.name += (
-                f" ({', '.join(f'{key} {manifest.settings.get(key)}' for key in differing) or manifest.config[:8]})"
-            )
-    return sorted(groups, key=lambda group: -group.scores.mean())
+    found = [Configuration(seeds[min(seeds)].manifest.name, list(seeds.values())) for seeds in by_config.values()]
+    for name in [name for name, count in Counter(each.name for each in found).items() if count > 1]:
+        namesakes = [each for each in found if each.name == name]
+        settings = [each.manifest.settings for each in namesakes]
+        differing = [key for key in settings[0] if len({str(own[key]) for own in settings if key in own}) > 1]
+        for each, own in zip(namesakes, settings, strict=True):
+            each.name += f" ({', '.join(f'{key} {own.get(key)}' for key in differing) or each.manifest.config[:8]})"
+    return sorted(found, key=lambda each: -each.seed_scores.mean())
+
+
+def by_labelling(configurations: Sequence[Configuration]) -> list[list[Configuration]]:
+    """Scores over different labels, or by different metrics, do not compete. The finest labelling comes first."""
+    sections: dict[tuple[tuple[str, ...], str], list[Configuration]] = {}
+    for each in configurations:
+        sections.setdefault((each.manifest.schema.labels, each.manifest.schema.metric), []).append(each)
+    return [sections[key] for key in sorted(sections, key=lambda key: -len(key[0]))]
 
 
 def welch_p(better: np.ndarray, worse: np.ndarray) -> float | None:
-    """One-sided: the chance of so large a lead if the true means were equal. It needs two seeds on each side."""
+    """One-sided, over seeds alone: it says nothing of other data. It needs two seeds on each side.
+
+    `scipy.stats` has this test, but takes longer to import than the whole comparison.
+    """
     if min(len(better), len(worse)) < 2:
         return None
     errors = np.array([scores.var(ddof=1) / len(scores) for scores in (better, worse)])
@@ -63,33 +85,22 @@ def welch_p(better: np.ndarray, worse: np.ndarray) -> float | None:
     return float(special.stdtr(freedom, (worse.mean() - better.mean()) / np.sqrt(errors.sum())))
 
 
-def validation_answers(run: Run) -> tuple[Examples, np.ndarray, np.ndarray]:
-    """The validation examples, the run's answers and its calibrated probabilities."""
-    examples, raw = run.held_out()
-    rows, decision = np.flatnonzero(examples.split == "val"), Decision.from_json(run.manifest.decision)
-    examples = examples.take(rows)
-    return examples, aligned_answers(decision.scores(raw[rows]), examples), decision.probabilities(raw[rows])
-
-
-def bootstrap_scores(
-    items: np.ndarray, truth: np.ndarray, answers: np.ndarray, classes: int, metric: str
-) -> np.ndarray:
-    """Resamples whole items, since one meme's entities are not independent. Every call draws the same samples."""
-    item = np.unique(items, return_inverse=True)[1]
-    count, random = item.max() + 1, np.random.default_rng(0)
-    cells = sparse.csr_array((np.ones(len(item)), (truth * classes + answers, item)), (classes**2, count))
-    draws = (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(_RESAMPLES))
-    if classes > 32:
-        return np.array([METRICS[metric]((cells @ weights).reshape(classes, classes)) for weights in draws])
-    return METRICS[metric](np.array([cells @ weights for weights in draws]).reshape(-1, classes, classes))
-
-
-def _interval(group: Group) -> list[float]:
-    schema, samples = group.runs[0].manifest.schema, []
-    for run in group.runs:
-        examples, answers, _ = validation_answers(run)
-        samples.append(bootstrap_scores(examples.item, examples.y, answers, len(schema.labels), schema.metric))
-    return np.percentile(np.mean(samples, 0), [2.5, 97.5]).tolist()
+def _resampled(configurations: Sequence[Configuration]) -> tuple[list[np.ndarray], int]:
+    """For each, (RESAMPLES,) scores over the same draws of groups, with its seeds drawn too. Also the groups' count."""
+    runs = [run for each in configurations for run in each.runs]
+    leader, held_outs = aligned(runs)
+    held_out_of: dict[Run, HeldOut] = dict(zip(runs, held_outs, strict=True))
+    examples = held_out_of[leader].examples
+    in_headline = (examples.split == leader.manifest.headline_split) & examples.scorable
+    rows = np.flatnonzero(in_headline & np.all([held_out.known for held_out in held_outs], axis=0))
+    truth, groups, metric = examples.targets.truth[rows], examples.group[rows], leader.manifest.schema.metric
+    random, resampled = np.random.default_rng(0), []
+    for each in configurations:
+        answered = (held_out_of[run].take(rows) for run in each.runs)
+        by_seed = np.stack([resampled_scores(metric, truth, a.answers, a.probabilities, groups) for a in answered])
+        drawn_seeds = random.integers(len(by_seed), size=by_seed.shape)
+        resampled.append(by_seed[drawn_seeds, np.arange(RESAMPLES)].mean(0))
+    return resampled, len(np.unique(groups))
 
 
 def _mean_of(found: Sequence[Any]) -> Any:
@@ -99,27 +110,40 @@ def _mean_of(found: Sequence[Any]) -> Any:
     return None if None in found else float(np.mean(found))
 
 
-def compare(groups: Sequence[Group], intervals: bool = True) -> list[dict[str, Any]]:
-    """Each p-value is against the best configuration with several seeds."""
-    rival = next((group for group in groups if len(group.runs) > 1), groups[0])
+def compare(configurations: Sequence[Configuration]) -> list[dict[str, Any]]:
+    """A row for each configuration of one labelling, the best first.
+
+    `p_value` is the paired bootstrap's against the best, and `seed_p_value` is Welch's against the best with seeds.
+    """
+    resampled, groups = _resampled(configurations)
+    best = configurations[0]
+    best_with_seeds = next((each for each in configurations if len(each.runs) > 1), best)
     rows = []
-    for group in groups:
-        found = [run.manifest.scores["val"] for run in group.runs]
-        extras = ("per_class", "views", "calibration_error", "score_without_repeats", "score_seen", "score_unseen")
+    for each, own in zip(configurations, resampled, strict=True):
+        headlines = [asdict(run.manifest.headline) for run in each.runs]
+        out_of_fold = [scores["oof"].score if "oof" in (scores := run.manifest.scores) else None for run in each.runs]
+        comparable = each is not best and groups > 1
         rows.append(
             {
-                "name": group.name,
-                "seeds": len(found),
-                "metric": found[0]["metric"],
-                "mean": float(group.scores.mean()),
-                "deviation": float(group.scores.std(ddof=1)) if len(found) > 1 else None,
-                "interval": _interval(group) if intervals else None,
-                "p_value": None if group is rival else welch_p(rival.scores, group.scores),
-                "out_of_fold": _mean_of([run.manifest.scores.get("oof", {}).get("score") for run in group.runs]),
-                **{key: _mean_of([each[key] for each in found]) for key in extras if key in found[0]},
-                "chose": found[0]["chose"],
-                "cross_fitted": found[0].get("cross_fitted", False),
-                "runs": [str(run.path) for run in group.runs],
+                "name": each.name,
+                "seeds": len(each.runs),
+                "metric": each.manifest.schema.metric,
+                "split": each.manifest.headline_split,
+                "examples": each.manifest.headline.examples,
+                "groups": groups,
+                "mean": float(each.seed_scores.mean()),
+                "deviation": float(each.seed_scores.std(ddof=1)) if len(each.runs) > 1 else None,
+                "interval": list(interval_of(own)) if groups > 1 else None,
+                "gap_interval": list(interval_of(resampled[0] - own)) if comparable else None,
+                "p_value": paired_p(resampled[0] - own) if comparable else None,
+                "seed_p_value": None
+                if each is best_with_seeds
+                else welch_p(best_with_seeds.seed_scores, each.seed_scores),
+                "out_of_fold": _mean_of(out_of_fold),
+                **{key: _mean_of([headline[key] for headline in headlines]) for key in _AVERAGED},
+                "chose": each.manifest.headline.chose,
+                "cross_fitted": each.manifest.headline.cross_fitted,
+                "runs": [str(run.path) for run in each.runs],
             }
         )
     return rows

@@ -35,8 +35,8 @@ def comparison_table(rows: Sequence[dict[str, Any]], measures: Sequence[str] = (
             row["metric"]: percent(row["mean"]) + spread + "*" * bool(row["chose"]),
             "95% interval": " to ".join(map(percent, row["interval"] or ())),
             "p": "" if row["p_value"] is None else f"{row['p_value']:.2g}",
-            "out of fold": percent(row["out_of_fold"]),
-            "no repeats": percent(row.get("score_without_repeats")),
+            "p of seeds": "" if row["seed_p_value"] is None else f"{row['seed_p_value']:.2g}",
+            "out of fold": percent(row["out_of_fold"]) if row["split"] == "val" else "",
             **{f"{name} view": percent(value) for name, value in row["views"].items()},
             **{f"{label} {names[m]}": percent(found[m]) for label, found in row["per_class"].items() for m in measures},
         }
@@ -45,13 +45,17 @@ def comparison_table(rows: Sequence[dict[str, Any]], measures: Sequence[str] = (
     header = [
         name for name in dict.fromkeys(name for row in table for name in row) if any(row.get(name) for row in table)
     ]
-    notes = ["Scores are on the validation split: the mean ± standard deviation over seeds."]
+    where = "on the validation split" if rows[0]["split"] == "val" else "out of fold"
+    over_seeds = ": the mean ± standard deviation over seeds" if any(row["seeds"] > 1 for row in rows) else ""
+    notes = [f"Scores are {where}{over_seeds}. Intervals resample {rows[0]['groups']:,} groups of related examples."]
     if chose := list(dict.fromkeys(choice for row in rows for choice in row["chose"])):
         notes.append(f"* {chose_note(chose)}")
-    if any(row["cross_fitted"] for row in rows):
-        notes.append("An ensemble's score is cross-fitted.")
     if "p" in header:
-        notes.append("p is a one-sided Welch test against the best configuration that has several seeds.")
+        notes.append("p is from a paired bootstrap against the best run; above 0.05, the gap may be chance.")
+    if "p of seeds" in header:
+        notes.append(
+            "p of seeds is a one-sided Welch test, which counts only the noise of seeds, not that of the data."
+        )
     return Table("Comparison", header, [[row.get(name, "") for name in header] for row in table], " ".join(notes))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from ..support.console import format_bytes
@@ -13,47 +14,79 @@ if TYPE_CHECKING:
     from ..artifacts import Run
 
 
-def score_text(name: str, split: str, found: dict[str, Any]) -> str:
-    marked = ", cross-fitted" if found.get("cross_fitted") else ""
-    lines = [f"{name}: {found['metric']} {percent(found['score'])} on {found['examples']:,} {split} examples{marked}."]
-    lines += [chose_note(found["chose"])]
-    if "cross_fitted_score" in found:
-        lines.append(f"The cross-fitted score, {percent(found['cross_fitted_score'])}, is the fairer one.")
-    if repeats := found.get("repeats_of_training"):
-        lines.append(
-            f"Without the {repeats:,} also in training: {percent(found['score_without_repeats']) or 'none left'}."
-        )
-    if "score_seen" in found:
-        lines.append(
-            f"Names seen in training: {percent(found['score_seen'])}. New names: {percent(found['score_unseen'])}."
-        )
+def score_text(name: str, found: dict[str, Any], rows: str, remarks: Sequence[str] = ()) -> str:
+    """`found` is a `Score` as a dictionary, and `rows` says what was scored."""
+    lines = [f"{name}: {found['metric']} {percent(found['score'])} on {found['examples']:,} {rows}."]
+    if found["interval"]:
+        low, high = map(percent, found["interval"])
+        lines.append(f"The 95% interval is {low} to {high}, from resampling {found['groups']:,} groups.")
+    lines += [chose_note(found["chose"]), *remarks]
+    if repeats := found["repeats_of_training"]:
+        lines.append(f"{repeats:,} more examples repeat a training example, and are left out.")
+    if related := found["related_to_training"]:
+        without = percent(found["score_unrelated"]) or "none are left"
+        lines.append(f"Without the {related:,} that share a text, an image or a group with training: {without}.")
+    if found["score_seen"] is not None:
+        seen, unseen = percent(found["score_seen"]), percent(found["score_unseen"])
+        lines.append(f"Names seen in training: {seen}. New names: {unseen}.")
     lines += [f"In the {view} view: {percent(value)}." for view, value in found["views"].items()]
     lines.append(f"Calibration error: {percent(found['calibration_error'])} points.")
     table = per_class_table([{"name": "", **found}])
     return "\n".join([*filter(None, lines), "", as_text(Table("", table.header[1:], [row[1:] for row in table.rows]))])
 
 
-def trained(runs: Sequence[Run]) -> tuple[dict[str, Any], str]:
-    from .statistics import compare, group_runs
+def _held_out_rows(split: str) -> str:
+    return "validation examples" if split == "val" else "examples, out of fold"
 
-    groups = group_runs(runs)
-    rows = compare(groups, intervals=False)
-    rules = [
-        f"Rules of {group.name}:\n{group.runs[0].manifest.notes}" for group in groups if group.runs[0].manifest.notes
+
+def _by_text(by: dict[str, Any] | None) -> list[str]:
+    if not by:
+        return []
+    rows = [
+        [name, f"{found['examples']:,}", percent(found["score"]), " to ".join(map(percent, found["interval"] or ()))]
+        for name, found in by["scores"].items()
     ]
+    return [as_text(Table("", [by["column"], "examples", "score", "95% interval"], rows))]
+
+
+def evaluation_text(result: dict[str, Any]) -> str:
+    on_all = f"The saved model's own answers to all {result['rows']:,} rows score {percent(result['score_on_all'])}"
+    if result["score"] is None:
+        return (
+            f"{result['model']} learned from every one of these rows, so none of them can tell how well it does. "
+            f"Give it other rows, or train with --folds.\n{on_all}, which flatters."
+        )
+    remarks = []
+    if answered := result["answered_while_held_out"]:
+        remarks.append(f"Training had {answered:,} of them, which count with the answers that they got while held out.")
+    if left_out := result["rows"] - result["examples"] - result["repeats_of_training"]:
+        remarks.append(f"{left_out:,} more rows are left out, since the model learned from them.")
+    if result["score_on_all"] != result["score"]:
+        remarks.append(f"{on_all}, but it has seen some of their labels.")
+    return "\n".join([score_text(result["model"], result, "held-out examples", remarks), *_by_text(result["by"])])
+
+
+def trained(runs: Sequence[Run]) -> tuple[dict[str, Any], str]:
+    from .statistics import by_labelling, compare, configurations_of
+
+    configurations = configurations_of(runs)
+    sections = [compare(section) for section in by_labelling(configurations)]
+    rules = [f"Rules of {each.name}:\n{each.manifest.notes}" for each in configurations if each.manifest.notes]
     listed = [
         {"path": str(run.path), "name": run.manifest.name, "seed": run.manifest.seed, "score": run.score}
         for run in runs
     ]
-    return {"runs": listed, "comparison": rows}, "\n".join([*rules, as_text(comparison_table(rows))])
+    result = {"runs": listed, "comparison": [row for section in sections for row in section]}
+    return result, "\n".join([*rules, *(as_text(comparison_table(section)) for section in sections)])
 
 
 def ensembled(model: Run) -> tuple[dict[str, Any], str]:
     manifest = model.manifest
     members = [{"name": run.manifest.name, "seed": run.manifest.seed, "score": run.score} for run in model.members]
     kept = f"{model.path} holds {len(members)} of {manifest.settings['candidates']} runs.\n"
-    result = {"model": str(model.path), "members": members, "score": model.score, "validation": manifest.scores["val"]}
-    return result, kept + score_text(manifest.name, "validation", manifest.scores["val"])
+    headline = asdict(manifest.headline) | {"split": manifest.headline_split}
+    result = {"model": str(model.path), "members": members, "score": model.score, "validation": headline}
+    return result, kept + score_text(manifest.name, headline, _held_out_rows(manifest.headline_split))
 
 
 def report_text(rows: Sequence[dict[str, Any]]) -> str:
@@ -61,9 +94,11 @@ def report_text(rows: Sequence[dict[str, Any]]) -> str:
 
 
 def run_text(result: dict[str, Any]) -> str:
+    headline = result["validation"]
     parts = [
+        score_text("The model", headline, _held_out_rows(headline["split"])),
+        *_by_text(result["by"]),
         as_text(comparison_table(result["comparison"], ())),
-        score_text("The model", "validation", result["validation"]),
     ]
     return "\n".join([*parts, f"Model:  {result['model']}\nReport: {result['report']}"])
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..support.errors import MemeError
 from ..support.files import StrPath
 from ..tasks import DataOptions
-from .breakdown import Breakdown, break_down
+from ..tasks.breakdown import Breakdown, break_down
 from .coding import Gatherer, Tables, labels_tables
 from .listing import check_out
 from .memes import Memes

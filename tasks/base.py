@@ -22,7 +22,7 @@ from .reading.columns import ColumnChooser
 from .schema import Schema
 from .tables import Table, cell_text, normalise
 from .targets import Targets
-from .words import plain
+from .words import wording
 
 DEVELOPMENT = ("train", "val")
 
@@ -59,8 +59,6 @@ class Task(ABC):
     """The text field that the label is about."""
     long_context: ClassVar[bool] = False
     """Pair encoders read the passages nearest the query, not the whole context."""
-    names_entities: ClassVar[bool] = False
-    """Queries are names, which can be looked for in a bare image's text."""
     requires_text: ClassVar[bool] = False
     """Whether a table without any text has it read from the images."""
     images_link: ClassVar[bool] = True
@@ -114,7 +112,7 @@ class Task(ABC):
 
     def kin(self, data: Dataset) -> list[Sequence[Hashable | None]]:
         """Examples that share a value in any of these columns stay in one fold. No label may go into them."""
-        return [[plain(text) or None for text in data.contexts]]
+        return [[wording(text) or None for text in data.contexts]]
 
     def fixed_answers(self, data: Dataset) -> np.ndarray:
         """The class that an example gets whatever a model says, or -1."""
@@ -125,7 +123,7 @@ class Task(ABC):
         return [
             {
                 "id": data.items[data.item_of[answer.row]].id,
-                "label": answer.label,
+                "labels" if data.schema.multi_label else "label": answer.label,
                 "confidence": answer.confidence,
                 "probabilities": answer.probabilities,
                 **answer.notes,

@@ -1,8 +1,11 @@
-"""Keeping related examples together when data is split."""
+"""Keeping related examples together when data is split. No label goes into a group or a fold."""
 
 from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
+
+FOLDS = 5
+_FEW_GROUPS_PER_FOLD = 4
 
 
 def number(values: Iterable[Hashable | None]) -> np.ndarray:
@@ -26,19 +29,16 @@ def link(numbered: Sequence[np.ndarray]) -> np.ndarray:
             return np.unique(groups, return_inverse=True)[1]
 
 
-def assign_folds(groups: np.ndarray, labels: np.ndarray, folds: int, seed: int = 0) -> np.ndarray:
-    """A fold for each row: groups stay whole, and each class is spread as evenly as they allow."""
-    groups = np.unique(groups, return_inverse=True)[1]
-    rarity = np.argsort(np.argsort(np.bincount(labels), kind="stable"))[labels]
-    stratum = np.full(groups.max() + 1, rarity.max())
-    np.minimum.at(stratum, groups, rarity)
-    sizes = np.bincount(groups, rarity == stratum[groups])
-    order = np.lexsort((np.random.default_rng(seed).random(len(sizes)), -sizes, stratum))
-    loads = [[0.0] * folds for _ in range(rarity.max() + 1)]
-    totals = [0.0] * folds
-    fold_of = np.empty(len(sizes), np.int64)
-    for group, kind, size in zip(order.tolist(), stratum[order].tolist(), sizes[order].tolist(), strict=True):
-        fold = fold_of[group] = min(zip(loads[kind], totals, range(folds), strict=True))[2]
-        loads[kind][fold] += size
-        totals[fold] += size
-    return fold_of[groups]
+def assign_folds(group_keys: np.ndarray, folds: int = FOLDS) -> np.ndarray:
+    """A fold for each row from its group's hash alone, so that a row keeps its fold as the table grows."""
+    distinct, rank = np.unique(group_keys, return_inverse=True)
+    if len(distinct) < _FEW_GROUPS_PER_FOLD * folds:
+        return rank % folds  # So few are dealt in turn, or chance would leave a fold empty.
+    return group_keys % folds
+
+
+def sample(rows: np.ndarray, most: int) -> np.ndarray:
+    """At most `most` of `rows`, drawn at random, since a stride can fall in step with the labels."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]

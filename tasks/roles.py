@@ -29,7 +29,6 @@ class Roles(Task):
     columns = frozenset({"ocr", "image", "entity_list", *ROLES})
     labels = ROLES
     query = "entity"
-    names_entities = True
     requires_text = True
     probes: ClassVar[Mapping[str, tuple[str, str]]] = {"praise": ("{context}", "{query} is good.")}
     question = "Meme: {context}\nIs {query} a hero, villain, victim or neutral?"

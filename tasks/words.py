@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from ..support.language import split_words
+
 
 def words(text: str) -> list[str]:
     return re.findall(r"\w+", text.casefold())
@@ -10,6 +12,11 @@ def words(text: str) -> list[str]:
 
 def plain(text: str) -> str:
     return " ".join(words(text))
+
+
+def wording(text: str) -> str:
+    """Equal for texts that differ only in case, spacing and punctuation. Unlike `plain`, it suits any script."""
+    return " ".join(split_words(text)) or text.strip()
 
 
 def phrases(text: str, longest: int = 4) -> Iterator[tuple[str, int, int]]:

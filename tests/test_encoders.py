@@ -20,9 +20,9 @@ from meme.featurize.encoders.int8 import Int8Tower
 from meme.featurize.encoders.int8_layers import Int8Linear, has_int8_layers
 from meme.featurize.encoders.ocr import reading_order
 from meme.featurize.inputs import split_passages
-from meme.heads.bridge import open_data
 from meme.inference import load_vectors
 from meme.support.files import content_key, file_key
+from meme.tasks import load_dataset
 
 pytestmark = pytest.mark.usefixtures("hub")
 
@@ -174,7 +174,7 @@ def test_visualbert_and_its_key(hub, meme, few):
 
 
 def test_entailment_and_prompt(hub, tmp_path):
-    data = open_data(roles_data(tmp_path / "roles", 3, 2, 1), Cache())[0]
+    data = load_dataset(roles_data(tmp_path / "roles", 3, 2, 1))
     text, entity = data.contexts[0], data.queries[0]
     words = transformers.AutoTokenizer.from_pretrained(hub("facebook/bart-large-mnli"))
     model = transformers.AutoModelForSequenceClassification.from_pretrained(hub("facebook/bart-large-mnli"))

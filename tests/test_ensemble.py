@@ -7,9 +7,10 @@ from samples import read_lines, table_data, write_lines, write_table
 
 from meme.artifacts import Run
 from meme.ensemble import METHODS, ensemble
-from meme.ensemble.decision import softmax
 from meme.heads import train_head
 from meme.inference import load_model
+from meme.support.probability import softmax
+from meme.tasks.targets import Targets
 
 
 @pytest.fixture
@@ -24,15 +25,15 @@ def test_an_ensemble_stands_alone(meme, roles, runs, method):
     assert result["validation"]["cross_fitted"] and result["score"] > 0.8
     shutil.rmtree("runs")
     found = meme("evaluate", Path("model").rename("moved"), roles)
-    assert found["score"] > 0.8 and found["cross_fitted_score"] == result["score"] and "final fit" in found["chose"]
+    assert found["score"] == result["score"] and found["score_on_all"] > 0.8
 
 
 @pytest.mark.parametrize(("method", "combine"), [("mean", np.mean), ("median", np.median)])
 def test_untuned_methods_are_the_plain_ones(roles, runs, method, combine):
     model = load_model(ensemble(["runs"], "model", method=method, cutoff=0, tune=False).path)
-    data, ledger = model.open(roles)
-    expected = combine([run.held_out()[1][run.held_out()[0].split == "val"] for run in runs], 0)
-    ours = model.predict(data.only(["val"]), ledger).probabilities
+    corpus = model.open(roles).only(["val"])
+    expected = combine([load_model(run.path).predict(corpus).raw for run in runs], 0)
+    ours = model.predict(corpus).probabilities
     np.testing.assert_allclose(ours, expected / expected.sum(1, keepdims=True), atol=1e-4)
 
 
@@ -51,7 +52,8 @@ def test_a_stacker_gets_no_credit_for_memorising(meme, tmp_path):
     meme("featurize", "noise", "--encoder", "text")
     train_head("noise", "runs", seeds=8, epochs=1)
     cross_fitted = ensemble(["runs"], "model", method="xgboost", cutoff=0, tune=False).score
-    assert cross_fitted < 0.62 < 0.75 < meme("evaluate", "model", "noise")["score"]
+    found = meme("evaluate", "model", "noise")
+    assert found["score"] == cross_fitted < 0.62 < 0.75 < found["score_on_all"]
 
 
 def test_greedy_selection_prefers_unlike_members():
@@ -60,7 +62,9 @@ def test_greedy_selection_prefers_unlike_members():
     first, second, useless = (
         softmax(strength * np.eye(3)[y] + random.normal(size=(3000, 3))) for strength in (1.2, 1, 0)
     )
-    state = METHODS["greedy"].fit(np.stack([first, first * (1 + 1e-9), second, useless]), y, np.arange(4))
+    state = METHODS["greedy"].fit(
+        np.stack([first, first * (1 + 1e-9), second, useless]), Targets.from_classes(y, 3), np.arange(4)
+    )
     assert state["kept"].tolist() in ([0, 2], [1, 2])
 
 

@@ -57,7 +57,7 @@ def test_a_killed_command_leaves_nothing_half_done(meme, table, seed):
     assert killed.returncode != 0 and "Traceback" not in killed.stderr
     assert all(verify_cache(folder)["ok"] for folder in ("cache", "whole", "packed"))
     for run in find_runs(["out"]) if list(Path().glob("out/runs/[!.]*")) else ():
-        assert run.weights() and len(run.held_out()[0]) == 90
+        assert run.weights() and len(run.held_out().examples) == 90
     kept = cached_entries()
     assert meme("featurize", table, "--device", "cpu")["encoded"] == 192 - kept
     meme(*arguments), meme(*chain, "--out", "out")

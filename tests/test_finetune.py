@@ -5,18 +5,18 @@ import numpy as np
 import pytest
 import torch
 from samples import claims_data, roles_data
-from test_heads import raw_probabilities
+from test_heads import assert_reloads
 
 from meme.artifacts import Run
-from meme.cache import Cache
-from meme.featurize.catalog import PinnedEncoder
+from meme.features import FeatureSet
+from meme.featurize import Corpus
 from meme.finetune import FAMILIES, finetune, loop
-from meme.finetune.train import finetune_settings, load_pretrained
-from meme.heads.bridge import open_data
-from meme.heads.features import Features
+from meme.finetune.fitting import FamilyChoice
 from meme.support.device import _OneDnnLinear, computing
+from meme.training.examples import development
+from meme.training.search import Search
 
-FAST = ["--learning-rate", 0.002, "--batch-size", 8, "--hidden", 32]
+FAST = ["--learning-rate", 0.002, "--batch-size", 8]
 
 
 @pytest.mark.parametrize(
@@ -24,8 +24,8 @@ FAST = ["--learning-rate", 0.002, "--batch-size", 8, "--hidden", 32]
     [
         ["ofa", "--mode", "head", "--image-size", 32, "--epochs", 3, "--gradient-checkpointing"],
         ["ofa", "--mode", "seq2seq", "--image-size", 32, "--epochs", 4],
-        ["visualbert", "--mode", "mlp", "--features", "resnet50", "--epochs", 8],
-        ["visualbert", "--mode", "attention", "--features", "resnet50", "--epochs", 8],
+        ["visualbert", "--mode", "mlp", "--features", "resnet50", "--epochs", 8, "--hidden", 32],
+        ["visualbert", "--mode", "attention", "--features", "resnet50", "--epochs", 8, "--hidden", 32],
         ["text", "--features", "resnet50", "--epochs", 12, "--gradient-checkpointing"],
     ],
     ids=lambda arguments: f"{arguments[0]}-{arguments[2]}",
@@ -36,7 +36,7 @@ def test_a_task_that_needs_the_image_is_learned_and_reloads(meme, tmp_path, argu
     meme("featurize", data, "--encoder", "resnet50", "--tokens", "--allow-missing-images")
     run = Run(meme("finetune", arguments[0], data, "--out", "runs", *FAST, *arguments[1:])["runs"][0]["path"])
     assert run.score > 0.85
-    np.testing.assert_allclose(*raw_probabilities(run, data), atol=2e-3)
+    assert_reloads(run, data)
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
@@ -44,13 +44,14 @@ def test_a_task_that_needs_the_image_is_learned_and_reloads(meme, tmp_path, argu
 def test_mixed_precision_gives_nearly_the_same_gradients(meme, request, family, mode, precision):
     path = request.getfixturevalue("claims" if family == "bigbird" else "roles")
     names = "resnet50" if family == "visualbert" else ""
-    encoders = meme("featurize", path, "--encoder", names, "--tokens")["encoders"] if names else []
-    data = open_data(path, Cache())[0].development()
-    features = Features(data, names, list(map(PinnedEncoder.from_json, encoders)), Cache())
+    corpus = development(Corpus.open(path))
+    data, features = corpus.data, FeatureSet.parse(names)
+    features = features.pinned(corpus.encode(features.specs, tokens=True))
     torch.manual_seed(0)
-    network = load_pretrained(finetune_settings(family, mode=mode, hidden=32, image_size=32))
-    network.add_head(data.schema.labels, [block.store.width for block in network.cached_inputs(features)])
-    network.eval().bind(features)
+    small = {"visualbert": {"hidden": 32}, "ofa": {"image_size": 32}}.get(family, {})
+    network = FamilyChoice.of(family, {"mode": mode, **small}).pretrained()
+    network.add_head(data.schema.labels, [block.store.width for block in network.image_blocks(corpus, features)])
+    network.eval().bind(corpus, features)
 
     def gradients(precision):
         network.zero_grad()
@@ -92,22 +93,23 @@ def test_bigbird_learns_from_distant_context_and_feeds_the_tree(meme, tmp_path):
         )["runs"][0]["path"]
     )
     assert run.score > 0.9 and run.manifest.schema.labels == ("Support", "Insufficient", "Refute")
-    np.testing.assert_allclose(*raw_probabilities(run, data), atol=1e-3)
+    assert_reloads(run, data)
     meme("featurize", data, "--encoder", "resnet50")
     meme("train-head", data, "--head", "tree", "--entailment", "runs", "--out", "tree")
     assert meme("evaluate", "tree", data)["score"] > 0.9
 
 
 def test_bigbird_stays_sparse_cuts_only_the_document_and_spares_numpys_generator(hub, tmp_path):
-    data = open_data(claims_data(tmp_path / "claims", 5, 5, 1), Cache())[0].development()
+    corpus = Corpus.open(claims_data(tmp_path / "claims", 5, 5, 1))
+    data = corpus.data
     data.items[0].texts |= {"claim": "cat " * 900, "document": "dog " * 900}
-    network = load_pretrained(finetune_settings("bigbird", epochs=1))
+    network = FamilyChoice.of("bigbird", {"epochs": 1}).pretrained()
     network.add_head(data.schema.labels, [])
-    network.bind(Features(data, "", [], Cache()))
+    network.bind(corpus, FeatureSet())
     seen = []
     network.base.register_forward_pre_hook(lambda _, __, given: seen.extend(given["input_ids"]), with_kwargs=True)
     np.random.seed(5)
-    loop.Loop(network, data, 0, tmp_path / "saved").run()
+    loop.ResumableLoop(network, data, data.rows("train"), 0, Search(), tmp_path / "saved").run()
     assert np.random.random() == np.random.RandomState(5).random()
     assert network.base.attention_type == "block_sparse"
     cat, dog = network.tokenizer.convert_tokens_to_ids(["cat", "dog"])
@@ -126,15 +128,15 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(hub, roles, monkeypatch, sto
         "device": "cpu",
     }
     (unbroken,) = finetune("text", roles, "a", **settings)
-    step, steps = loop.Loop._step, []
+    step, steps = loop.ResumableLoop.take_step, []
 
     def interrupted(self, batches):
-        steps.append(self.position.step)
+        steps.append(self.step)
         if len(steps) == stop_at + 1:
             raise KeyboardInterrupt
         step(self, batches)
 
-    monkeypatch.setattr(loop.Loop, "_step", interrupted), monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(loop.ResumableLoop, "take_step", interrupted), monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         finetune("text", roles, "b", **settings)
     (resumed,) = finetune("text", roles, "b", **settings)
@@ -144,7 +146,7 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(hub, roles, monkeypatch, sto
 
 def test_frozen_layers_stay_and_patience_stops(hub, roles):
     (run,) = finetune("text", roles, "runs", freeze=1, epochs=2, learning_rate=1e-3)
-    before = dict(load_pretrained(finetune_settings("text")).named_parameters())
+    before = dict(FamilyChoice.of("text", {}).pretrained().named_parameters())
     moved = {
         name for name, tensor in before.items() if (run.weights()[f"network/{name}"] != tensor.detach().numpy()).any()
     }

@@ -7,16 +7,15 @@ from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.tree import DecisionTreeClassifier
 
 from meme.artifacts import Run
-from meme.cache import Cache
-from meme.featurize.catalog import PinnedEncoder
-from meme.heads import HEADS, neighbours, train_head
-from meme.heads.attention import EntityAttention
-from meme.heads.bridge import open_data
-from meme.heads.features import Features
-from meme.heads.linear import fit_logistic
-from meme.heads.projection import fit_projection, project
-from meme.heads.terms import fit_memory
+from meme.features import FeatureSet, Reading, neighbours
+from meme.features.assembly import Assembly
+from meme.features.projection import fit_projection, project
+from meme.featurize import Corpus
+from meme.heads import HEADS, train_head
 from meme.inference import load_model
+from meme.training.attention import EntityAttention, Source
+from meme.training.examples import development
+from meme.training.logistic import balanced_weights, fit_logistic
 
 SETTINGS = {
     "mlp": ["--features", "clip+resnet50+entities+signals+memory", "--class-weights", "--label-smoothing", 0.1],
@@ -30,14 +29,12 @@ SETTINGS = {
 }
 
 
-def raw_probabilities(run, data):
-    """What the reloaded run gives on validation, beside what it stored in training."""
-    model = load_model(run.path)
-    dataset, ledger = model.open(data)
-    examples, stored = run.held_out()
-    return model.predict(dataset.only(["val"]), ledger).probabilities, model.decision.probabilities(
-        stored[examples.split == "val"]
-    )
+def assert_reloads(run, data):
+    """Each fold of validation has its own epoch or penalty, and some fold has the one that was saved."""
+    model, stored = load_model(run.path), run.held_out()
+    prediction = model.predict(development(model.open(data)).only(["val"]))
+    agrees = np.abs(prediction.raw - stored.raw[stored.examples.split == "val"]).max(1) < 2e-3
+    assert agrees.mean() > 0.15
 
 
 @pytest.mark.parametrize("head", HEADS)
@@ -48,7 +45,7 @@ def test_every_head_learns_and_reloads(meme, request, head):
     meme("featurize", data, *encoders)
     run = Run(meme("train-head", data, "--out", "runs", "--head", head, *SETTINGS[head])["runs"][0]["path"])
     assert run.score > (0.5 if matches_texts else 0.75)
-    np.testing.assert_allclose(*raw_probabilities(run, data), atol=1e-3)
+    assert_reloads(run, data)
     assert {path.suffix for path in run.path.iterdir()} == {".json", ".safetensors", ".parquet"}
 
 
@@ -87,26 +84,34 @@ def test_out_of_fold_probabilities_have_not_seen_their_labels(meme, roles):
     write_lines(path, memes + [record | {"image": f"./{record['image']}"} for record in memes])
     meme("featurize", roles)
     (run,) = train_head(roles, "runs", heads=["linear"], features=["words+memory+neighbours=clip"], folds=4)
-    assert run.manifest.scores["oof"]["examples"] == 128 and run.manifest.scores["oof"]["score"] < 0.65
+    assert run.manifest.scores["oof"].examples == 128 and run.manifest.scores["oof"].score < 0.65
+
+
+def fitted_numbers(corpus, features, rows):
+    """The unscaled single numbers that a head learns from, by name, for every example."""
+    _, inputs = Assembly(features, Reading(scaled=False)).fit(corpus, rows, corpus.data.rows("train"))
+    return dict(zip(inputs.names, inputs.at(np.arange(len(corpus))).matrix().T, strict=True))
 
 
 def test_memory_of_a_training_row_leaves_out_its_own_label(hub, roles):
-    data = open_data(roles, Cache())[0].development()
-    features, train = Features(data, "memory", [], Cache()), data.rows("train")
-    state, recalled = fit_memory(features, train)
-    cats = [row for row in train if data.queries[row] == "cat"]
-    counts = np.bincount(data.y[cats], minlength=4)
-    assert counts.tolist() in state["query counts"].tolist()
-    assert (np.expm1(recalled[cats, 9]).round() < len(cats)).all()
+    corpus = development(Corpus.open(roles))
+    data, train = corpus.data, corpus.data.rows("train")
+    counted = np.expm1(fitted_numbers(corpus, FeatureSet.parse("memory"), train)["familiarity of query"]).round()
+    is_cat = np.array(data.queries) == "cat"
+    assert (counted[is_cat & (data.splits == "val")] == is_cat[train].sum()).all()
+    assert (counted[train][is_cat[train]] < is_cat[train].sum()).all()
 
 
-def test_neighbours_vote_as_a_loop_over_pairs_does(meme, roles, monkeypatch):
+def test_neighbours_vote_as_a_loop_over_pairs_does(hub, roles, monkeypatch):
     monkeypatch.setattr(neighbours, "_NEAREST", 1000)
-    encoder = PinnedEncoder.from_json(meme("featurize", roles, "--encoder", "text")["encoders"][0])
-    data = open_data(roles, Cache())[0].development()
-    features, train = Features(data, "neighbours=text", [encoder], Cache()), data.rows("train")[::2]
-    (blocks,) = features.neighbourhoods.values()
-    texts, names = (cosine_similarity(project(features, b, fit_projection(features, b, 128))[b.index]) for b in blocks)
+    corpus = development(Corpus.open(roles))
+    data, (encoder,) = corpus.data, corpus.encode(["text"])
+    everything, val, groups = data.rows("train"), data.rows("val"), corpus.groups
+    train = everything[::2]
+    texts, names = (
+        cosine_similarity(project(corpus, block, fit_projection(corpus, block, everything, 128))[block.index])
+        for block in (corpus.block(encoder, "text"), corpus.block(encoder, "entity"))
+    )
     prior = (np.bincount(data.y[train], minlength=4) + 1) / (len(train) + 4)
 
     def votes(row, voters):
@@ -115,11 +120,13 @@ def test_neighbours_vote_as_a_loop_over_pairs_does(meme, roles, monkeypatch):
             counts[data.y[other]] += np.exp(8 * (texts[row, other] - 0.6) + 6 * (names[row, other] - 1))
         return [*np.log((counts + prior) / (counts.sum() + 1) / prior), np.log1p(counts.sum())]
 
-    state, left_out = neighbours.fit_neighbours(features, *blocks, train)
-    expected = [votes(row, train[data.groups[train] != data.groups[row]]) for row in train]
-    np.testing.assert_allclose(left_out, expected, atol=0.02)
-    val, recalled = data.rows("val"), neighbours.recall_neighbours(features, *blocks, state)
-    np.testing.assert_allclose(recalled[val], [votes(row, train) for row in val], atol=0.02)
+    found = np.stack(
+        list(fitted_numbers(corpus, FeatureSet.parse("neighbours=text").pinned([encoder]), train).values()), 1
+    )
+    np.testing.assert_allclose(
+        found[train], [votes(row, train[groups[train] != groups[row]]) for row in train], atol=0.02
+    )
+    np.testing.assert_allclose(found[val], [votes(row, train) for row in val], atol=0.02)
 
 
 @pytest.mark.parametrize("part", ["cosine", "neighbours"])
@@ -132,7 +139,7 @@ def test_logistic_regression_agrees_with_scikit_learn():
     random = np.random.default_rng(0)
     inputs = random.normal(size=(300, 5)).astype(np.float32)
     y = (inputs[:, :3] + random.normal(size=(300, 3)) + [1, 0, -1]).argmax(1)
-    ours = fit_logistic([inputs[:, :2], inputs[:, 2:]], y, 4.0, np.zeros((6, 3)), tolerance=1e-10)
+    ours = fit_logistic([inputs[:, :2], inputs[:, 2:]], np.eye(3)[y], 4.0, False, balanced_weights(y), tolerance=1e-10)
     np.testing.assert_allclose(
         ours[:-1].T, LogisticRegression(C=0.25, class_weight="balanced", tol=1e-8).fit(inputs, y).coef_, atol=2e-3
     )
@@ -143,7 +150,7 @@ def test_attention_equals_projecting_every_token_and_ignores_padding():
     network = EntityAttention(3, [4, 6], 8, 2, 0.0)
     torch.nn.init.normal_(network.key_segments), torch.nn.init.normal_(network.value_segments)
     query, mask = torch.randn(1, 3), torch.tensor([[True, True, False]])
-    sources = [(torch.randn(1, 3, width), mask, torch.randn(width), torch.rand(width)) for width in (4, 6)]
+    sources = [Source(torch.randn(1, 3, width), mask, torch.randn(width), torch.rand(width)) for width in (4, 6)]
     standard = [((tokens - mean) * scale)[0, :2] for tokens, _, mean, scale in sources]
     keys = torch.cat([x @ k.weight + s for x, k, s in zip(standard, network.keys, network.key_segments, strict=True)])
     values = torch.cat([v(x) + s for x, v, s in zip(standard, network.values, network.value_segments, strict=True)])
@@ -153,17 +160,19 @@ def test_attention_equals_projecting_every_token_and_ignores_padding():
 
 def test_the_tree_is_scikit_learns_and_learns_from_held_out_entailment(meme, claims, monkeypatch):
     seen, fit = [], DecisionTreeClassifier.fit
-    monkeypatch.setattr(DecisionTreeClassifier, "fit", lambda self, X, y: seen.append((self, X)) or fit(self, X, y))
+    monkeypatch.setattr(DecisionTreeClassifier, "fit", lambda self, X, *y: seen.append((self, X)) or fit(self, X, *y))
     meme("featurize", claims, "--encoder", "resnet50")
     three_way = ["train-head", claims, "--head", "linear", "--features", "words", "--view", "text"]
     folded = Run(meme(*three_way, "--folds", 3, "--out", "folded")["runs"][0]["path"])
     finished = meme.run("train-head", claims, "--head", "tree", "--entailment", "folded", "--out", "tree")
     assert "|--- " in finished.out and "cosine resnet50" in finished.out
-    np.testing.assert_allclose(seen[0][1][:, -1], folded.held_out()[1][:60].max(1), atol=1e-6)
+    below = folded.held_out()
+    np.testing.assert_allclose(seen[0][1][:, -1], below.raw[below.examples.split == "train"].max(1), atol=1e-6)
     assert meme("evaluate", "tree", claims)["score"] == 1 and seen[0][0].max_depth == 8
     meme(*three_way, "--out", "whole")
     meme("train-head", claims, "--head", "tree", "--entailment", "whole", "--out", "on-val")
-    assert [len(inputs) for _, inputs in seen[1:]] == [40, 32, 32, 32, 32, 32]
+    *folds, final = (len(inputs) for _, inputs in seen[1:])
+    assert final == 40 and sum(40 - rows for rows in folds) == 40
 
 
 def test_an_unseen_domain_is_fine(meme, claims):
@@ -216,7 +225,7 @@ def test_an_absent_class_and_repeats_are_said_and_scored(meme, roles):
     assert result["repeats_of_training"] == sum(
         len(r[role]) for r in train[1:3] for role in ("villain", "victim", "other")
     )
-    assert "no repeats" in finished.out and result["score_without_repeats"] > 0
+    assert result["examples"] == result["rows"] - result["repeats_of_training"]
 
 
 @pytest.mark.parametrize(

@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 import torch
 
-from meme.cache import Cache
+from meme.features import FeatureSet
+from meme.featurize import Corpus
+from meme.finetune.fitting import FamilyChoice
 from meme.finetune.ofa import positions
 from meme.finetune.ofa.checkpoint import load_weights
 from meme.finetune.ofa.config import OfaConfig
 from meme.finetune.ofa.model import OfaModel
-from meme.finetune.train import finetune_settings, load_pretrained
-from meme.heads.bridge import open_data
-from meme.heads.features import Features
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SIZES = json.loads((FIXTURES / "ofa_shapes.json").read_text())
@@ -103,10 +102,11 @@ def test_loading_is_strict_and_comes_first(meme, hub, tmp_path, change, message)
 
 @torch.no_grad()
 def test_seq2seq_sums_constrained_log_likelihoods_and_runs_the_stem_once_a_meme(hub, roles):
-    data = open_data(roles, Cache())[0]
-    network = load_pretrained(finetune_settings("ofa", mode="seq2seq", image_size=32)).eval()
+    corpus = Corpus.open(roles)
+    data = corpus.data
+    network = FamilyChoice.of("ofa", {"mode": "seq2seq", "image_size": 32}).pretrained().eval()
     network.add_head(data.schema.labels, [])
-    network.bind(Features(data, "", [], Cache()))
+    network.bind(corpus, FeatureSet())
     prompt = f" what is the category of {data.queries[0]} between hero, villain and victim? {data.contexts[0]}"
     assert network.tokenizer.decode(network.prompts[0][1:]) == prompt
     seen = []

@@ -14,7 +14,6 @@ from sklearn.metrics import f1_score
 from meme.featurize.encoders.base import Encoder
 from meme.inference import load_model
 from meme.inference.entities import propose
-from meme.report.aliases import merge_aliases
 
 
 def test_the_three_formats_agree_and_handle_the_quirks(meme, roles, model):
@@ -59,7 +58,7 @@ def test_evaluate_agrees_with_scikit_learn_on_predictions(meme, table):
     records = read_lines(Path("a.jsonl"))
     expected = f1_score([truth[r["id"]] for r in records], [r["label"] for r in records], average="weighted")
     assert meme("evaluate", "runs", table)["score"] == pytest.approx(expected)
-    assert "no label" in meme.fails("evaluate", "runs", table, "--split", "test")
+    assert "meme predict" in meme.fails("evaluate", "runs", table, "--split", "test")
 
 
 @pytest.mark.parametrize("fields", [("image", "text"), ("image",), ("text",)])
@@ -68,7 +67,7 @@ def test_one_table_of_own_labels_needs_no_configuration(meme, table, fields):
     records = [{"id": int(r["id"]), "label": int(r["label"] == "Harmful"), **{f: r[f] for f in fields}} for r in rows]
     write_lines(path := table / "mine.jsonl", records)
     assert meme("run", path, "--out", "out")["validation"]["score"] > 0.9
-    assert meme("evaluate", "out", path)["examples"] == 12
+    assert meme("evaluate", "out", path)["examples"] == 60
     meme("predict", "out", path, "--out", "a.jsonl")
     assert [(r["id"], r["label"]) for r in read_lines(Path("a.jsonl"))] == [(r["id"], r["label"]) for r in records]
     write_lines(
@@ -176,16 +175,9 @@ def test_proposals_keep_the_captions_spelling_and_stop_at_six():
     assert len(propose(" ".join(letter * 5 for letter in "abcdefghij"), [], {})) == 6
 
 
-def test_aliases_merge_only_where_one_name_leads():
-    merged = merge_aliases(
-        ["TRUMP", "donald trump", "clinton", "bill clinton", "hillary clinton", "the media", "Media"]
-    )
-    assert (merged["TRUMP"], merged["clinton"], merged["the media"]) == ("donald trump", "clinton", merged["Media"])
-
-
 def test_a_foreign_model_is_checked(meme, roles, model, tmp_path):
     manifest, weights = (model / "manifest.json").read_text(), model / "weights.safetensors"
-    (model / "manifest.json").write_text(manifest.replace('"format_version": 1', '"format_version": 7'))
+    (model / "manifest.json").write_text(manifest.replace('"format_version": 2', '"format_version": 7'))
     assert "format version 7" in meme.fails("evaluate", model, roles)
     (model / "manifest.json").write_text(manifest)
     weights.rename(tmp_path / "outside"), weights.symlink_to(tmp_path / "outside")

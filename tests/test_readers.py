@@ -191,15 +191,14 @@ def test_roles_quirks(tmp_path):
 
 
 def test_memes_with_the_same_text_or_image_share_a_group(hub, roles, tmp_path):
-    from meme.cache import Cache
-    from meme.heads.bridge import open_data
+    from meme.featurize import Corpus
 
     memes = read_lines(path := roles / "annotations" / "train.jsonl")
     memes[1]["OCR"] = memes[0]["OCR"].upper()
     write_lines(path, memes)
     (roles / "images" / "3.png").write_bytes((roles / "images" / "2.png").read_bytes())
-    data = open_data(roles, Cache())[0]
-    groups = [data.groups[data.item_of == item][0] for item in range(4)]
+    corpus = Corpus.open(roles)
+    groups = [corpus.groups[corpus.data.item_of == item][0] for item in range(4)]
     assert groups[0] == groups[1] == groups[2] != groups[3]
 
 

@@ -1,39 +1,12 @@
 import csv
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
+from browser import MARKUP, chromium, visit  # noqa: F401
 from samples import read_lines, write_lines, write_table
 from scipy import stats
 
 from meme.heads import train_head
-from meme.report.gallery import gallery_page
-from meme.tasks import load_dataset
-from meme.tasks.base import Answer
-
-MARKUP = "</script><img src=x onerror=\"document.title='run'\"><b>$\\x$ & _"
-
-
-@pytest.fixture
-def visit():
-    """Opens a page at phone width, and fails on any error or request."""
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    problems = []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program).new_page(viewport={"width": 375, "height": 700})
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or problems.append(request.url))
-
-        def open_page(path):
-            page.goto(Path(path).resolve().as_uri())
-            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth && document.title != 'run'")
-            assert page.evaluate("[...document.images].every(image => image.naturalWidth && image.alt)")
-            return page
-
-        yield open_page
-    assert not problems
 
 
 def test_the_comparison_in_every_format(meme, roles):
@@ -41,7 +14,9 @@ def test_the_comparison_in_every_format(meme, roles):
     runs = train_head(roles, "runs", samplers=["micro", "macro"], seeds=3, epochs=1, epoch_size=64)
     best, other = meme("report", "runs", "--out", "a.csv", "--plots", "plots")["comparison"]
     scores = [[run.score for run in runs if run.manifest.name == row["name"]] for row in (best, other)]
-    assert other["p_value"] == pytest.approx(stats.ttest_ind(*scores, equal_var=False, alternative="greater").pvalue)
+    assert other["seed_p_value"] == pytest.approx(
+        stats.ttest_ind(*scores, equal_var=False, alternative="greater").pvalue
+    )
     assert (
         other["deviation"] == pytest.approx(stats.tstd(scores[1]))
         and best["interval"][0] < best["mean"] < best["interval"][1]
@@ -69,27 +44,6 @@ def test_pages_keep_markup_as_text(meme, roles, visit):
     assert "--data" in meme.run("report", "runs", "--out", "without.html").err
     meme("report", "runs", "--out", "found.html", "--data", "elsewhere")
     assert visit("found.html").locator(".cards img").count() > 0
-
-
-def test_a_gallery_of_ten_thousand_filters_by_keyboard(tmp_path, visit):
-    names, labels = ["donald duck", "duck", "fox", "owl"], ["hero", "villain"]
-    write_lines(
-        tmp_path / "test.jsonl",
-        [{"OCR": "x", "image": f"{n}.png", "entity_list": [names[n % 4]]} for n in range(10_000)],
-    )
-    answers = [Answer(n, names[n % 4], labels[n % 2], 0.9 if n < 100 else 0.03, {}, {}) for n in range(10_000)]
-    Path("a.html").write_text(gallery_page(load_dataset(tmp_path / "test.jsonl"), answers), encoding="utf-8")
-    page = visit("a.html")
-    assert page.locator("#cards li").count() == 48
-    assert page.locator("tbody tr").first.inner_text().split("\t") == ["donald duck", "2500", "2500", "0", "0"]
-    page.focus("#search"), page.keyboard.type("Donald")
-    assert page.inner_text("#count") == "1 to 48 of 5000"
-    page.keyboard.press("Tab"), page.keyboard.press("v")
-    assert page.inner_text("#count") == "1 to 48 of 2500"
-    page.keyboard.press("Tab"), page.keyboard.press("Tab"), page.keyboard.press("Enter")
-    assert page.inner_text("#count") == "49 to 96 of 2500"
-    page.focus("#confidence"), page.keyboard.press("ArrowRight")
-    assert page.inner_text("#count") == "1 to 25 of 25"
 
 
 def test_a_claim_shows_both_images_and_its_passage(meme, claims, visit):

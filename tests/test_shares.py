@@ -12,10 +12,10 @@ from samples import ANIMALS, COLOURS, picture, write_table
 
 from meme import study
 from meme.featurize.corpus import Corpus
-from meme.study.breakdown import break_down
 from meme.study.labelling import Labelling
 from meme.support.errors import MemeError
 from meme.tasks import load_dataset
+from meme.tasks.breakdown import break_down
 
 SIZE = 120
 

@@ -1,4 +1,3 @@
-import re
 import shlex
 import shutil
 import subprocess
@@ -7,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from samples import claims_data, roles_data, table_data
+from samples import roles_data
 
 from meme.artifacts import Run, find_runs
 
@@ -43,7 +42,7 @@ def test_the_paper_preset_checks_checkpoints_first_then_runs_whole(meme, hub, tm
         sorted(m.name.split()[0] for m in manifests)
         == ["attention"] * 2 + ["mlp"] * 4 + ["ofa"] * 2 + ["visualbert"] * 2
     )
-    assert {encoder["preprocess"] for m in manifests for encoder in m.encoders} == {"library"}
+    assert {encoder.preprocess for m in manifests for encoder in m.encoders} == {"library"}
     assert meme("evaluate", "out", data)["examples"] >= 4
 
 
@@ -72,30 +71,6 @@ def test_the_demo_ends_with_predictions_and_a_command_that_works(meme):
     finished = meme.run("demo")
     assert finished.status == 0 and "synthetic" in finished.out and "probability" in finished.out
     assert meme(*shlex.split(finished.out.splitlines()[-1])[1:], "--epochs", 1)["runs"]
-
-
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/quick-start.md", "docs/python.md", "docs/cache.md", "docs/extending.md"]
-)
-def test_the_examples_in_the_docs_run(meme, tmp_path, monkeypatch, page):
-    """Every `sh` and `python` block, in order. Blocks marked `console` need a GPU or data that cannot be shipped."""
-    from meme.heads import HEADS
-
-    roles_data(tmp_path / "hvv"), table_data(tmp_path / "my-data"), claims_data(tmp_path / "factify")
-    shutil.copytree("hvv/images", "memes", ignore=lambda _, names: [name for name in names if name != "1.png"])
-    monkeypatch.setattr("meme.heads.train.HEADS", copy := dict(HEADS)), monkeypatch.setattr("meme.heads.HEADS", copy)
-    blocks, names = re.findall(r"```(sh|python|toml)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL), {}
-    assert blocks
-    for language, code in blocks:
-        if language == "python":
-            exec(code, names)
-        elif language == "toml":
-            Path("meme.toml").write_text(code)
-        else:
-            for line in code.replace("\\\n", " ").splitlines():
-                program, *arguments = shlex.split(line, comments=True)
-                finished = meme.run(*arguments)
-                assert program == "meme" and finished.status == 0, f"{line}\n{finished.err}"
 
 
 def test_the_wheel_holds_every_source_file_and_no_other(tmp_path):

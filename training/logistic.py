@@ -5,24 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from ..support.probability import to_probabilities
+from ..tasks.targets import Targets
+
 Matrices = Sequence[Any]
 """Dense and sparse float32 matrices with the same rows, side by side."""
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    exponentials = np.exp(logits - logits.max(-1, keepdims=True))
-    return exponentials / exponentials.sum(-1, keepdims=True)
-
-
-def to_probabilities(logits: np.ndarray, multi_label: bool) -> np.ndarray:
-    """Over the last axis, which holds the classes."""
-    return (1 + np.tanh(logits / 2)) / 2 if multi_label else softmax(logits)
 
 
 def balanced_weights(y: np.ndarray, power: float = 1) -> np.ndarray:
     """(examples,) weights with mean 1 that, at power 1, give every class the same total."""
     weights = np.bincount(y)[y] ** -float(power)
     return weights / weights.mean()
+
+
+def class_balance(targets: Targets, power: float) -> np.ndarray:
+    """As `balanced_weights`. With several labels an example belongs to no one class, and all weigh the same."""
+    return np.ones(len(targets)) if targets.multi_label else balanced_weights(targets.y, power)
 
 
 def logits_of(inputs: Matrices, weights: np.ndarray) -> np.ndarray:

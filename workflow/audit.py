@@ -12,18 +12,22 @@ import numpy as np
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 
 from ..cache import Cache
-from ..featurize.catalog import EncoderSpec
-from ..heads.bridge import Featurizer, settle_missing
-from ..heads.design import cosines
-from ..heads.features import Block, Features
-from ..heads.linear import fit_logistic, logistic_probabilities
+from ..features.cosine import cosines
+from ..featurize import Corpus
+from ..featurize.blocks import Block
+from ..featurize.pipeline import Featurizer
 from ..report.html import render
 from ..report.tables import FORMATS, Table, percent
 from ..support.files import StrPath, check_output_file, write_atomically
+from ..support.probability import to_probabilities
 from ..tasks import DataOptions, Dataset
 from ..tasks.base import DEVELOPMENT
-from ..tasks.metrics import METRICS, confusion
+from ..tasks.decision import Decision
+from ..tasks.metrics import measure
 from ..tasks.words import plain
+from ..training.examples import development, examples_of
+from ..training.holdout import fold_splits
+from ..training.logistic import class_balance, fit_logistic, logits_of
 
 _CAVEAT = "A model that scores well on part of the input has found a shortcut, which may not hold on other data."
 _MOST_CATEGORIES = 12
@@ -42,23 +46,19 @@ def audit(
     """Images are encoded only if a probe of the task reads them. Missing ones are counted and left out."""
     if out:
         check_output_file(Path(out), overwrite, (".html", ".json", *FORMATS))
-    featurizer = Featurizer(Cache(cache), device)
-    whole, ledger = featurizer.open(data, options, False, False)
-    dataset, images = whole.development(), {}
-    probed = {name for names in dataset.task.shortcuts.values() for name in names}
-    if image_encoder and any(any(keys) for name, keys in dataset.image_keys.items() if name in probed):
-        ledger.remembers = False  # Looking at the data gives later stages no leave to mask images.
-        dataset = settle_missing(dataset, ledger, True, remember=True)
-        encoder = featurizer.choose(EncoderSpec.parse(image_encoder), dataset, False, None, "whole")
-        dataset = featurizer.fill(dataset, ledger, [(encoder, False)], True)
-        blocks = Features(dataset, image_encoder, [encoder], ledger.cache).blocks.values()
-        images = {block.slot.name: block for block in blocks if block.slot.modality == "image"}
+    whole = Corpus.open(data, Featurizer(Cache(cache), device), options).ready(needs_images=False)
+    corpus, images = development(whole), {}
+    probed = {name for names in corpus.data.task.shortcuts.values() for name in names}
+    if image_encoder and any(any(keys) for name, keys in corpus.image_keys.items() if name in probed):
+        corpus.files.remembers = False  # Looking at the data gives later stages no leave to mask images.
+        (encoder,) = corpus.encode([image_encoder], allow_missing=True)
+        images = {name: corpus.block(encoder, name) for name in corpus.data.images}
     tables = [
         _balance(whole),
         _duplicates(whole),
-        _shortcuts(dataset, images),
-        _by_class(dataset, images),
-        *_categories(dataset),
+        _shortcuts(corpus, images),
+        _by_class(corpus, images),
+        *_categories(corpus.data),
     ]
     if out:
         write_atomically(Path(out), _document(tables, Path(out).suffix.lower()))
@@ -73,14 +73,14 @@ def _document(tables: list[Table], suffix: str) -> str:
     return "\n".join(f"{table.title}\n\n{FORMATS[suffix](table)}" for table in tables)
 
 
-def _balance(data: Dataset) -> Table:
-    rows = []
+def _balance(corpus: Corpus) -> Table:
+    data, rows = corpus.data, []
     for split in data.split_names:
         part = data.only([split])
-        counts = np.bincount(part.y, minlength=len(data.schema.labels)) if split in DEVELOPMENT else None
+        counts = part.targets.truth.sum(0) if split in DEVELOPMENT else None
         shares = [""] * len(data.schema.labels) if counts is None else [f"{n} ({n / len(part):.0%})" for n in counts]
         refs = {ref.path for item in part.items for ref in item.images.values() if ref}
-        rows.append([split, str(len(part)), *shares, str(len(refs - data.file_keys.keys()))])
+        rows.append([split, str(len(part)), *shares, str(len(refs - corpus.files.keys.keys()))])
     return Table(
         "Class balance",
         ["split", "examples", *data.schema.labels, "missing images"],
@@ -89,9 +89,10 @@ def _balance(data: Dataset) -> Table:
     )
 
 
-def _duplicates(data: Dataset) -> Table:
-    columns: dict[str, Sequence[Any]] = {"whole example": data.contents}
-    columns |= {name: [plain(text) for text in texts] for name, texts in data.texts.items()} | data.image_keys
+def _duplicates(corpus: Corpus) -> Table:
+    data = corpus.data
+    columns: dict[str, Sequence[Any]] = {"whole example": corpus.gists.tolist()}
+    columns |= {name: [plain(text) for text in texts] for name, texts in data.texts.items()} | corpus.image_keys
     rows, order = [], sorted(data.split_names, key=lambda split: (*DEVELOPMENT, split).index(split))
     for first, second in combinations(order, 2):
         known = [{values[row] for row in data.rows(first)} - {None, ""} for values in columns.values()]
@@ -108,11 +109,21 @@ def _duplicates(data: Dataset) -> Table:
     )
 
 
-def _shortcuts(data: Dataset, images: dict[str, Block]) -> Table:
-    train, val, classes = data.rows("train"), data.rows("val"), len(data.schema.labels)
+def _shortcuts(corpus: Corpus, images: dict[str, Block]) -> Table:
+    data, examples = corpus.data, examples_of(corpus)
+    train, val, targets = data.rows("train"), data.rows("val"), data.targets
+    splits = [(train, val)] if len(val) else fold_splits(examples, train, 5)
+    scored_rows = np.concatenate([held_out for _, held_out in splits])
 
-    def scored(answers: np.ndarray) -> str:
-        return percent(float(METRICS[data.schema.metric](confusion(data.y[val], answers, classes))))
+    def scored(raw: np.ndarray) -> str:
+        held_out = examples.take(scored_rows)
+        answers, kept = held_out.answers(Decision.plain(targets.classes, targets.multi_label), raw), held_out.scorable
+        return percent(measure(data.schema.metric, held_out.targets.truth[kept], answers[kept], raw[kept]))
+
+    def probed(inputs: list[Any], rows: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+        own = targets.take(rows)
+        weights = fit_logistic([part[rows] for part in inputs], own.shares, 1.0, own.multi_label, class_balance(own, 1))
+        return to_probabilities(logits_of([part[held_out] for part in inputs], weights), own.multi_label)
 
     def inputs_of(name: str) -> Any:
         if name in images:
@@ -123,25 +134,24 @@ def _shortcuts(data: Dataset, images: dict[str, Block]) -> Table:
         weighted: Any = TfidfTransformer().fit(counts[train]).transform(counts)
         return weighted[:, np.unique(counts[train].indices)]
 
-    rows = [["always the commonest class", scored(np.full(len(val), np.bincount(data.y[train]).argmax()))]]
+    rows = [["always the commonest class", scored(np.tile(targets.shares[train].mean(0), (len(scored_rows), 1)))]]
     for name, fields in data.task.shortcuts.items():
         if all(field in images or field in data.texts for field in fields):
             inputs = [inputs_of(field) for field in fields]
-            start = np.zeros((sum(part.shape[1] for part in inputs) + 1, classes))
-            weights = fit_logistic([part[train] for part in inputs], data.y[train], 1.0, start)
-            rows.append([name, scored(logistic_probabilities([part[val] for part in inputs], weights).argmax(1))])
-    note = "Class-balanced logistic regression on TF-IDF and image vectors, trained on train and scored on validation."
+            rows.append([name, scored(np.vstack([probed(inputs, *split) for split in splits]))])
+    note = "Class-balanced logistic regression on TF-IDF and image vectors, scored on held-out rows."
     return Table("Shortcuts", ["model", data.schema.metric], rows, note)
 
 
-def _by_class(data: Dataset, images: dict[str, Block]) -> Table:
+def _by_class(corpus: Corpus, images: dict[str, Block]) -> Table:
+    data = corpus.data
     columns: dict[str, Any] = {
         f"{name} length": [len(text.split()) for text in texts] for name, texts in data.texts.items()
     }
     if len(images) == 2:
-        columns["image similarity"] = cosines(*images.values())
+        columns["image similarity"] = cosines(corpus, *images.values())
     columns |= data.task.signals(data)
-    members = [(data.y == label) & (data.splits == "train") for label in range(len(data.schema.labels))]
+    members = [data.targets.truth[:, label] & (data.splits == "train") for label in range(len(data.schema.labels))]
 
     def mean(values: np.ndarray) -> str:
         return "" if np.isnan(values).all() else f"{np.nanmean(values):.2f}"

@@ -29,8 +29,7 @@ def demo(
     draw_memes(out / "data")
     result = run(out / "data", out, overrides=overrides, cache=cache, device=device, overwrite=True)
     model = Model(result["model"], cache, device, keep_loaded=False)
-    data, ledger = model.open(out / "data")
-    prediction = model.predict(data.only(["unseen_test"]), ledger)
+    prediction = model.predict(model.open(out / "data").only(["unseen_test"]))
     write_atomically(out / "predictions.html", WRITERS[".html"](prediction.data, prediction.answers()))
     return result | {
         "data": str(out / "data"),

@@ -8,20 +8,27 @@ from typing import Any
 
 from ..artifacts.run import Run, is_run
 from ..cache import Cache
-from ..ensemble import ensemble
-from ..featurize.catalog import PinnedEncoder
-from ..heads.bridge import Featurizer, ImageLedger, check_pixels
-from ..heads.features import parse_features
-from ..heads.train import HEADS, Trainer, head_settings
-from ..report import report
+from ..ensemble.combine import combine, ensemble_config
+from ..ensemble.fitting import EnsembleSettings
+from ..featurize import Corpus
+from ..featurize.defaults import warn_of_languages
+from ..featurize.pipeline import Featurizer, Wanted
+from ..heads.fitting import HeadChoice, HeadTraining
+from ..heads.train import train_into
+from ..report.runs import write_report
+from ..support.checkpoints import UnavailableCheckpointError
 from ..support.console import say
 from ..support.errors import MemeError
-from ..support.files import PARTIAL, StrPath, digest, read_json, write_json
-from ..tasks import DataOptions, Dataset
-from ..tasks.base import DEVELOPMENT
+from ..support.files import StrPath, digest
+from ..tasks import DataOptions
+from ..tasks.breakdown import break_down
+from ..training.examples import data_record, development, in_view, labelled, note_oddities
+from ..training.scores import scores_by
+from ..training.whereabouts import remember_data
 from .recipe import Recipe, Step, load_recipe
+from .run_folder import RunFolder
 
-_RECIPE = "recipe.json"
+_FOR_STACKING = EnsembleSettings(method="geometric", cutoff=0)
 
 
 def run(
@@ -30,6 +37,7 @@ def run(
     *,
     preset: str = "quick",
     overrides: Mapping[str, Any] | None = None,
+    by: str | None = None,
     cache: StrPath | None = None,
     device: str = "auto",
     precision: str | None = None,
@@ -37,109 +45,129 @@ def run(
     overwrite: bool = False,
     options: DataOptions | None = None,
 ) -> dict[str, Any]:
-    """Writes `out`/model, `out`/runs and `out`/report.html. The same call again goes on where it stopped."""
-    started, out = time.perf_counter(), Path(out)
-    earlier = _earlier_recipe(out, overwrite)
-    featurizer = Featurizer(Cache(cache), device)
-    dataset, ledger = featurizer.open(data, options, True, allow_missing_images)
-    dataset.development()
-    dataset = dataset.only(DEVELOPMENT)
-    recipe = load_recipe(preset, dataset, overrides or {}, featurizer.engine.device.type == "cuda")
-    described = {"preset": preset, "recipe": digest([asdict(recipe), precision, dataset.schema])}
-    if earlier and any(earlier.get(key) != value for key, value in described.items()):
-        raise _occupied(out, "the results of other settings")
-    wanted, reads_pixels = _check_models(recipe, dataset, featurizer, precision)
-    dataset = featurizer.fill(dataset, ledger, wanted, allow_missing_images)
-    dataset = check_pixels(dataset, ledger, allow_missing_images) if reads_pixels else dataset
-    described |= {"data": dataset.hash, "encoders": sorted({encoder.fingerprint for encoder, _ in wanted})}
-    if earlier not in (None, described):
-        raise _occupied(out, "the results for other data or encoders")
-    # A folder that is being overwritten is marked only once its model is the new one.
-    if not overwrite:
-        write_json(out / _RECIPE, described)
-    trained = _train(recipe, dataset, ledger, featurizer, out / "runs", precision)
-    members = [each.path for step in recipe.steps if step.member for each in trained[step.name]]
-    model = ensemble(members, out / "model", overwrite=True, **recipe.ensemble)
-    write_json(out / _RECIPE, described)
-    everything = [model.path, *(each.path for runs in trained.values() for each in runs)]
-    rows = report(everything, out / "report.html", data=data, cache=cache, overwrite=True)
+    """Writes `out`/model, `out`/runs and `out`/report.html. The same call again goes on where it stopped.
+
+    `by` names a column of the data, for whose values the model is also scored.
+    """
+    started, folder = time.perf_counter(), RunFolder(Path(out), overwrite)
+    corpus = labelled(Corpus.open(data, Featurizer(Cache(cache), device), options))
+    if by:
+        break_down(corpus.data, by)  # A mistake in it stops the command before any work.
+    corpus = corpus.ready(allow_missing=allow_missing_images)
+    recipe = load_recipe(preset, corpus, overrides or {}, precision)
+    described = {"preset": preset, "recipe": digest([recipe.to_json(), precision, corpus.data.schema])}
+    folder.check_same(described, "the results of other settings")
+
+    wanted = _encode(recipe, corpus, precision, allow_missing_images)
+    corpus = development(corpus)
+    described |= {"data": data_record(corpus).hash, "encoders": sorted({each.encoder.fingerprint for each in wanted})}
+    folder.check_same(described, "the results for other data or encoders")
+    folder.claim(described)
+
+    note_oddities(corpus)
+    remember_data(corpus)
+    trained, stacks = _train(recipe, corpus, folder.runs, precision)
+    members = [each for step in recipe.steps if step.options.member for each in trained[step.name]]
+    model, is_new = _model(members, recipe.ensemble, folder)
+    runs = [each for step_runs in trained.values() for each in step_runs]
+    folder.finish(described, [*runs, *stacks])
+    comparison = write_report([model, *runs], folder.report if is_new or not folder.report.exists() else None, corpus)
     return {
         "model": str(model.path),
-        "report": str(out / "report.html"),
-        "validation": model.manifest.scores["val"],
-        "comparison": rows,
+        "report": str(folder.report),
+        "validation": asdict(model.manifest.headline) | {"split": model.manifest.headline_split},
+        "by": _by_column(model, corpus, by) if by else None,
+        "comparison": comparison,
         "seconds": round(time.perf_counter() - started, 1),
     }
 
 
-def _occupied(out: Path, content: str) -> MemeError:
+def _by_column(model: Run, corpus: Corpus, column: str) -> dict[str, Any]:
+    data = corpus.data
+    rows = data.rows(model.manifest.headline_split)
+    return scores_by(data.schema, model.held_out().take(rows), break_down(data, column), data.item_of[rows])
+
+
+def _encode(recipe: Recipe, corpus: Corpus, precision: str | None, allow_missing: bool) -> list[Wanted]:
+    """Before any work, every checkpoint that will be needed is loaded once."""
+    featurizer, wanted = corpus.featurizer, list[Wanted]()
+    unavailable: dict[str, UnavailableCheckpointError] = {}
+    checked_networks = set()
+    for step in recipe.steps:
+        choice = step.choice
+        try:
+            if not isinstance(choice, HeadChoice) and (choice.family, choice.settings.model) not in checked_networks:
+                choice.pretrained()
+                checked_networks.add((choice.family, choice.settings.model))
+            for spec in choice.features.specs:
+                encoder = featurizer.choose(spec, corpus, choice.reads_tokens, precision, recipe.preprocess)
+                wanted.append(Wanted(encoder, choice.reads_tokens))
+        except UnavailableCheckpointError as error:
+            unavailable[step.name] = error
+    if unavailable:
+        raise _how_to_go_on(recipe, corpus.data.task.name, unavailable)
+    wanted = list(dict.fromkeys(wanted))
+    warn_of_languages([each.encoder for each in wanted], corpus.data.contexts)
+    featurizer.check_loadable(corpus, wanted)
+    featurizer.fill(corpus, wanted, allow_missing)
+    if any(not isinstance(step.choice, HeadChoice) and step.choice.kind.reads_pixels for step in recipe.steps):
+        corpus.files.check_pixels(corpus.data, allow_missing)
+    return wanted
+
+
+def _how_to_go_on(recipe: Recipe, task: str, unavailable: Mapping[str, UnavailableCheckpointError]) -> MemeError:
+    dropped = list(unavailable)
+    for step in recipe.steps:
+        if step.name not in dropped and set(step.options.stack) & set(dropped):
+            dropped.append(step.name)
+    causes = "\n".join(dict.fromkeys(map(str, unavailable.values())))
+    advice = "In `meme run`, a local copy is named under [recipe.checkpoints] in a --config file."
+    if not any(step.options.member and step.name not in dropped for step in recipe.steps):
+        return MemeError(f"{causes}\n{advice}")
+    lines = "\n".join(f"{name} = false" for name in dropped)
     return MemeError(
-        f"{out} already holds {content}. Choose another --out, or pass --overwrite to replace the model in it."
+        f"{causes}\n{advice} To run the other steps, put this in that file:\n\n[recipe.{task}.steps]\n{lines}"
     )
 
 
-def _earlier_recipe(out: Path, overwrite: bool) -> dict[str, Any] | None:
-    if out.is_file():
-        raise MemeError(f"{out} is a file. --out must be a folder.")
-    if overwrite or not any(path.suffix != PARTIAL for path in out.glob("*")):
-        return None
-    if not (out / _RECIPE).is_file():
-        raise _occupied(out, "other files")
-    return read_json(out / _RECIPE)
+def _train(recipe: Recipe, corpus: Corpus, out: Path, precision: str | None) -> tuple[dict[str, list[Run]], list[Run]]:
+    """Each step's runs, and the ensembles that were made for steps to stack on."""
+    trained: dict[str, list[Run]] = {}
+    stacks = []
+    for place, step in enumerate(recipe.steps, 1):
+        say(f"Step {place} of {len(recipe.steps)}: {step.name}")
+        below = [each for name in step.options.stack for each in trained[name]]
+        stack = _as_one(below, out) if below else None
+        stacks += [stack] if stack else []
+        trained[step.name] = _train_step(step, corpus, stack, out, precision, recipe.preprocess)
+    return trained, stacks
 
 
-def _check_models(
-    recipe: Recipe, data: Dataset, featurizer: Featurizer, precision: str | None
-) -> tuple[list[tuple[PinnedEncoder, bool]], bool]:
-    """Before any work, every setting is checked and every checkpoint that will be needed is loaded once."""
-    tokens_of, reads_pixels, loaded = {}, False, set()
-    for step in recipe.steps:
-        if "family" in step.settings:
-            from ..finetune.train import FAMILIES, finetune_settings, load_pretrained
+def _train_step(
+    step: Step, corpus: Corpus, stack: Run | None, out: Path, precision: str | None, preprocess: str
+) -> list[Run]:
+    choice, seeds = step.choice, range(step.options.seeds)
+    corpus = in_view(corpus, step.options.view, choice.kind.usual_view)
+    if isinstance(choice, HeadChoice):
+        return train_into(out, [HeadTraining(corpus, choice, stack, precision, preprocess)], seeds)
+    from ..finetune.fitting import FamilyTraining
 
-            settings = finetune_settings(**step.settings)
-            if (settings.family, settings.model) not in loaded:
-                loaded.add((settings.family, settings.model))
-                load_pretrained(settings)
-            tokens = FAMILIES[settings.family].reads_tokens
-            reads_pixels |= FAMILIES[settings.family].reads_pixels
-        else:
-            settings = head_settings(**{"head": "mlp", **step.settings})
-            tokens = HEADS[settings.head].reads_tokens
-        for selection in parse_features(settings.features)[0]:
-            tokens_of[selection.spec] = tokens or tokens_of.get(selection.spec, False)
-    wanted = [
-        (featurizer.choose(s, data, tokens, precision, recipe.preprocess), tokens) for s, tokens in tokens_of.items()
-    ]
-    featurizer.check_loadable(data, wanted)
-    return wanted, reads_pixels
+    training = FamilyTraining(corpus, choice, preprocess)
+    return [training.train_into(out, seed) for seed in seeds]
 
 
 def _as_one(runs: list[Run], out: Path) -> Run:
     if len(runs) == 1:
         return runs[0]
-    path = out / f"ensemble_{digest([each.path.name for each in runs])[:8]}"
-    return Run(path) if is_run(path) else ensemble([each.path for each in runs], path, method="geometric", cutoff=0)
+    path = out / f"ensemble_{ensemble_config(runs, _FOR_STACKING)[:8]}"
+    return Run(path) if is_run(path) else combine(runs, _FOR_STACKING).save(path)
 
 
-def _train(
-    recipe: Recipe, data: Dataset, ledger: ImageLedger, featurizer: Featurizer, out: Path, precision: str | None
-) -> dict[str, list[Run]]:
-    trainer = Trainer(data, ledger, out, precision, recipe.preprocess)
-    trained: dict[str, list[Run]] = {}
-
-    def train(step: Step) -> list[Run]:
-        if "family" in step.settings:
-            from ..finetune.train import finetune_on, finetune_settings
-
-            settings = finetune_settings(**step.settings)
-            return finetune_on(data, ledger, featurizer, out, settings, range(step.seeds), step.view, recipe.preprocess)
-        stack = _as_one([each for name in step.stack for each in trained[name]], out) if step.stack else None
-        return trainer.train(
-            [trainer.prepare(head_settings(**{"head": "mlp", **step.settings}), step.view, stack)], range(step.seeds)
-        )
-
-    for place, step in enumerate(recipe.steps, 1):
-        say(f"Step {place} of {len(recipe.steps)}: {step.name}")
-        trained[step.name] = train(step)
-    return trained
+def _model(members: list[Run], settings: EnsembleSettings, folder: RunFolder) -> tuple[Run, bool]:
+    """The ensemble, and whether it was made now. One that is there is replaced only when asked."""
+    if is_run(folder.model) and not folder.overwrite:
+        existing = Run(folder.model)
+        if existing.manifest.config != ensemble_config(members, settings):
+            raise folder.occupied("another model")
+        return existing, False
+    return combine(members, settings).save(folder.model, folder.overwrite), True

@@ -1,9 +1,8 @@
 """OFA as a classifier: with a head on the decoder, or by the likelihood of each label's words."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -11,10 +10,14 @@ from PIL import Image
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
-from ...heads.features import Features
+from ...features import FeatureSet
+from ...featurize import Corpus
 from ...support.errors import MemeError
 from ...support.images import decode_image, read_image_bytes
+from ...support.settings import Amount, Count
+from ...training.settings import Sampler
 from ..base import Family
+from ..settings import FinetuneSettings, Length
 from .checkpoint import SETTINGS_FILES, load_tokenizer, load_weights
 from .config import BOS, EOS, IMAGE_SIDES, PAD, OfaConfig
 from .model import Encoded, OfaModel
@@ -24,13 +27,17 @@ _STRIDE = 16
 _ANSWER_ROOM = 32
 
 
+class OfaSettings(FinetuneSettings):
+    model: str = "OFA-Sys/ofa-base"
+    learning_rate: Amount = 2e-5
+    sampler: Sampler = "interpolate"
+    batch_size: Count = 8
+    image_size: Length | None = None
+    """By default, the side that the checkpoint was trained with."""
+
+
 class Ofa(Family):
-    defaults: ClassVar[Mapping[str, Any]] = {
-        "model": "OFA-Sys/ofa-base",
-        "learning_rate": 2e-5,
-        "sampler": "interpolate",
-        "batch_size": 8,
-    }
+    Settings = OfaSettings
     modes = ("head", "seq2seq")
     reads_pixels = True
 
@@ -65,14 +72,14 @@ class Ofa(Family):
     def checkpoint_gradients(self) -> None:
         self.base.encoder.recomputes = self.base.decoder.recomputes = True
 
-    def bind(self, features: Features) -> None:
-        data, room = features.data, min(self.settings.max_length, TOKENS - _ANSWER_ROOM) - 2
+    def bind(self, corpus: Corpus, features: FeatureSet) -> None:
+        data, room = corpus.data, min(self.settings.max_length, TOKENS - _ANSWER_ROOM) - 2
         prompts = (
             data.task.instruction.format(query=q, context=c) for q, c in zip(data.queries, data.contexts, strict=True)
         )
         self.prompts = [[BOS, *self._pieces(prompt)[:room]] for prompt in prompts]
         refs = next(iter(data.images.values()), [None] * len(data))
-        self.paths = [ref.path if ref and ref.path in data.file_keys else None for ref in refs]
+        self.paths = [ref.source if ref and ref.path in corpus.files.keys else None for ref in refs]
         self.lengths = np.array([len(prompt) for prompt in self.prompts])
 
     def _ids(self, rows: np.ndarray, ending: Sequence[int]) -> torch.Tensor:

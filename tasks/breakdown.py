@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..support.errors import MemeError, check_choice
-from ..tasks import Dataset
-from ..tasks.schema import label_key
-from ..tasks.tables import cell_text, normalise
+from .base import Dataset
+from .schema import label_key
+from .tables import cell_text, normalise
 
 BLANK = "(blank)"
 _MOST_GROUPS = 200

@@ -1,0 +1,29 @@
+"""The table of features. Another package adds to it through the entry point group `meme.features`."""
+
+from ..support.registry import Registry
+from .base import Feature
+from .caption import Caption
+from .cosine import Cosine
+from .domains import Domains
+from .entities import Entities
+from .lengths import Lengths
+from .memory import Memory
+from .neighbours import Neighbours
+from .signals import Signals
+from .words import Words
+
+FEATURES = Registry[type[Feature]](
+    "feature",
+    {
+        "entities": Entities,
+        "caption": Caption,
+        "signals": Signals,
+        "memory": Memory,
+        "words": Words,
+        "lengths": Lengths,
+        "domains": Domains,
+        "cosine": Cosine,
+        "neighbours": Neighbours,
+    },
+)
+"""An encoder's name is a feature too: see `vectors.py`."""

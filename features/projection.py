@@ -1,0 +1,104 @@
+"""Standardising cached vectors and keeping their principal components."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import linalg
+
+from ..artifacts.arrays import State
+from ..featurize import Corpus
+from ..featurize.blocks import Block
+from ..featurize.resolved import per_corpus
+from ..tasks.folds import sample
+
+SMALL_WIDTH = 16
+"""Up to this many columns are single numbers, not a vector."""
+_SAMPLE = 8192
+_MOST_EXACT = 1024
+"""Past this size, a randomised decomposition is faster, even with the time to import it."""
+_USUAL_AXES = 256
+_HALF_PRECISION_FROM = 2**17
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """Arrays that compare by their content, so that work on them can be remembered."""
+
+    arrays: State = field(compare=False)
+    checksums: tuple[int, ...]
+
+    @classmethod
+    def of(cls, arrays: State) -> Keyed:
+        return cls(arrays, tuple(zlib.crc32(arrays[name].tobytes()) for name in sorted(arrays)))
+
+
+def principal_axes(centred: np.ndarray, count: int) -> np.ndarray:
+    """(width, count) for a (rows, width) matrix, the strongest first."""
+    rows, width = centred.shape
+    if min(rows, width) > _MOST_EXACT:
+        from sklearn.utils.extmath import randomized_svd
+
+        return randomized_svd(centred, count, n_oversamples=16, n_iter=3, random_state=0)[2].T
+    if rows >= width:
+        return linalg.eigh(centred.T @ centred, driver="evd")[1][:, ::-1][:, :count]
+    # With few rows, their own small covariance gives the same axes.
+    axes = centred.T @ linalg.eigh(centred @ centred.T, driver="evd")[1][:, ::-1][:, :count]
+    strengths = np.linalg.norm(axes, axis=0)
+    return axes / np.maximum(strengths, 1e-3 * strengths.max() + 1e-12)
+
+
+def distinct_rows(block: Block, rows: np.ndarray) -> np.ndarray:
+    """One of `rows` for each distinct input that they have."""
+    places, first = np.unique(block.index[rows], return_index=True)
+    return rows[first[places >= 0]]
+
+
+def fit_projection(corpus: Corpus, block: Block, rows: np.ndarray, reduce: int) -> State:
+    """Standardises, then keeps `reduce` principal components at a mean variance of 1. 0 keeps the vector whole."""
+    chosen = sample(distinct_rows(block, rows), _SAMPLE)
+    reduces = 0 < reduce < block.store.width and block.store.width > SMALL_WIDTH
+    # Heads that keep different numbers of components share one decomposition.
+    found = _decomposed(corpus, block, Keyed.of({"rows": chosen}), max(reduce, _USUAL_AXES) if reduces else 0)
+    if not reduces:
+        return found
+    count = max(1, min(reduce, len(chosen) - 1))
+    spread = max(float(np.sqrt(found["variances"][:count].mean())), 1e-6)
+    return {"mean": found["mean"], "axes": found["scale"][:, None] * found["axes"][:, :count] / spread}
+
+
+@per_corpus
+def _decomposed(corpus: Corpus, block: Block, rows: Keyed, count: int) -> State:
+    vectors = block.vectors(rows.arrays["rows"])
+    mean, spread = vectors.mean(0), vectors.std(0)
+    # A floor, so that a unit which hardly ever fires is not blown up.
+    floor = 1e-3 if len(mean) <= SMALL_WIDTH else 0.1
+    scale = 1 / (np.maximum(spread, floor * spread.mean()) if spread.any() else np.ones_like(spread))
+    if not count:
+        return {"mean": mean, "scale": scale}
+    standard = (vectors - mean) * scale
+    axes = np.ascontiguousarray(principal_axes(standard, min(count, *standard.shape)))
+    return {"mean": mean, "scale": scale, "axes": axes, "variances": (standard @ axes).var(0)}
+
+
+def project(corpus: Corpus, block: Block, projection: State) -> np.ndarray:
+    """(distinct inputs + 1, components). The last row is zeros, where an absent input's index of -1 points."""
+    return _projected(corpus, block, Keyed.of(projection))
+
+
+@per_corpus
+def _projected(corpus: Corpus, block: Block, keyed: Keyed) -> np.ndarray:
+    projection = keyed.arrays
+    width = projection["axes"].shape[1] if "axes" in projection else len(projection["mean"])
+    values = np.zeros(
+        (len(block.keys) + 1, width), np.float32 if len(block.keys) < _HALF_PRECISION_FROM else np.float16
+    )
+    start = 0
+    for chunk in block.chunks():
+        centred = chunk - projection["mean"]
+        reduced = centred @ projection["axes"] if "axes" in projection else centred * projection["scale"]
+        values[start : start + len(chunk)] = reduced
+        start += len(chunk)
+    return values

@@ -1,0 +1,63 @@
+"""`ENCODER`, or `PART=ENCODER`: an encoder's own vectors, for every field or for one field or output."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ..artifacts.arrays import State, nest, under
+from ..featurize import Corpus
+from ..featurize.blocks import Block
+from .base import Columns, EncoderFeature, Reading
+from .inputs import Column, Dense, Sequences
+from .projection import SMALL_WIDTH, fit_projection, project
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vectors(EncoderFeature):
+    forms = ("dense", "sparse", "tokens", "raw")
+    part: str | None = None
+    """A field, such as `image`, or an output, such as `verdict`."""
+
+    def written(self, encoder: str) -> str:
+        return f"{self.part}={encoder}" if self.part else encoder
+
+    def selects(self, block: Block) -> bool:
+        return super().selects(block) if self.part is None else self.part in (block.slot.name, block.output)
+
+    def query_blocks(self, corpus: Corpus) -> dict[str, Block]:
+        return {name: block for name, block in self.blocks(corpus).items() if block.slot.name == corpus.data.task.query}
+
+    def token_blocks(self, corpus: Corpus) -> dict[str, Block]:
+        """Of every field but the query."""
+        found = self.blocks(corpus, ["tokens"]) if self.encoder.kind.tokens else {}
+        return {name: block for name, block in found.items() if block.slot.name != corpus.data.task.query}
+
+    def fit(self, corpus: Corpus, rows: np.ndarray, reading: Reading) -> State:
+        state = {}
+        for name, block in self.blocks(corpus).items() if reading.form in ("dense", "sparse") else ():
+            present = block.index[rows] >= 0
+            if present.any():
+                state |= nest(name, fit_projection(corpus, block, rows, reading.reduce))
+                state[f"flag {name}"] = np.array([not present.all()])
+        return state
+
+    def columns(self, corpus: Corpus, state: State, reading: Reading) -> Columns:
+        if reading.form == "raw":
+            return {name: as_sequences(block, "vector") for name, block in self.blocks(corpus).items()}
+        if reading.form == "tokens":
+            queries = {name: as_sequences(block, "query") for name, block in self.query_blocks(corpus).items()}
+            return queries | {name: as_sequences(block, "tokens") for name, block in self.token_blocks(corpus).items()}
+        columns: dict[str, Column] = {}
+        for name, block in self.blocks(corpus).items():
+            if projection := under(name, state):
+                is_vector = len(projection["mean"]) > SMALL_WIDTH
+                columns[name] = Dense(project(corpus, block, projection), block.index, is_vector)
+                if state[f"flag {name}"].item():
+                    columns[f"{name} absent"] = block.index < 0
+        return columns
+
+
+def as_sequences(block: Block, role: Literal["query", "tokens", "vector"]) -> Sequences:
+    longest = max((int(np.diff(shard.offsets).max()) for shard in block.store.shards), default=1)
+    return Sequences(role, block.slot.modality, block.store.width, longest, block.index >= 0, block.entries)

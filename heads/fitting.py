@@ -1,0 +1,154 @@
+"""Joining a corpus, features and a head, in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..artifacts.aligning import held_out_for
+from ..artifacts.arrays import State, nest, under
+from ..artifacts.manifest import Manifest
+from ..artifacts.run import Run
+from ..artifacts.saving import Trained
+from ..features import FeatureSet, Inputs
+from ..features.assembly import Assembly
+from ..features.stacked import Stacked
+from ..featurize import Corpus
+from ..featurize.catalog import ENCODERS, EncoderSpec
+from ..featurize.resolve import NotCachedError, cached_specs, find_cached
+from ..support.errors import MemeError
+from ..training.examples import data_record, examples_of
+from ..training.holdout import Holdout
+from ..training.plan import Plan, as_stored
+from ..training.search import Search
+from ..training.settings import ModelSettings
+from .base import Head
+from .catalog import HEADS
+from .format_1 import renamed_weights
+
+
+@dataclass(frozen=True)
+class HeadChoice:
+    """A head with its checked settings and parsed features."""
+
+    head: str
+    settings: ModelSettings
+    features: FeatureSet
+
+    @classmethod
+    def of(cls, head: str, given: Mapping[str, Any]) -> HeadChoice:
+        kind = HEADS.named(head)
+        settings = kind.Settings.checked(given, f"the {head} head")
+        features = FeatureSet.parse(settings.features)
+        features.check_form(kind.reading(settings).form, f"The {head} head")
+        return cls(head, settings, features)
+
+    @property
+    def kind(self) -> type[Head]:
+        return HEADS[self.head]
+
+    @property
+    def reads_tokens(self) -> bool:
+        return self.kind.reading(self.settings).form == "tokens"
+
+
+@dataclass
+class _Fit:
+    head: Head
+    feature_state: State
+    inputs: Inputs
+
+    @property
+    def losses(self) -> list[float]:
+        return self.head.losses
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        return self.head.predict_proba(self.inputs.at(rows))
+
+
+class HeadTraining:
+    """One head on one corpus, checked and ready to be fitted with any seed."""
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        choice: HeadChoice,
+        stack: Run | None = None,
+        precision: str | None = None,
+        preprocess: str | None = None,
+    ) -> None:
+        """`corpus` is from `training.examples.development`. `precision` and `preprocess` choose cached vectors."""
+        self.corpus, self.choice = corpus, choice
+        features = choice.features or FeatureSet.parse(_first_cached(corpus, precision, preprocess))
+        features = features.pinned_to_cache(corpus, choice.reads_tokens, precision, preprocess)
+        features.check(corpus)
+        self.train, self.val = corpus.data.rows("train"), corpus.data.rows("val")
+        self.learns_from_val = False
+        read = self._with_stack(features, stack) if stack else features
+        self.assembly = Assembly(read, choice.kind.reading(choice.settings))
+        read.check_form(self.assembly.reading.form, f"The {choice.head} head")
+        settings = as_stored(choice.settings, features, head=choice.head)
+        name = " ".join(filter(None, [choice.head, read.brief, settings.get("sampler")]))
+        members, depends_on = [stack] if stack else [], choice.kind.depends_on(choice.settings)
+        self.plan = Plan(
+            "head", name, corpus, choice.kind, settings, features, choice.reads_tokens, members, depends_on
+        )
+
+    def _with_stack(self, features: FeatureSet, stack: Run) -> FeatureSet:
+        held_out = held_out_for(stack, data_record(self.corpus), examples_of(self.corpus))
+        if held_out is None:
+            path = self.corpus.data.path
+            raise MemeError(f"{stack.path} was trained on different data than {path}. Train it on this data.")
+        if not held_out.known[self.train].all():
+            # The stacked run learned from every training row, so only its validation answers are like new ones.
+            self.train, self.val = self.val[~examples_of(self.corpus).repeat[self.val]], self.val[:0]
+            self.learns_from_val = True
+        return features.plus(Stacked.of(held_out.raw))
+
+    def fit(self, seed: int) -> Trained:
+        schema, settings = self.corpus.data.schema, self.choice.settings
+
+        def learn(rows: np.ndarray, search: Search) -> _Fit:
+            feature_state, inputs = self.assembly.fit(self.corpus, rows, self.train)
+            head = self.choice.kind(settings, schema.labels, schema.multi_label)
+            head.fit(inputs, self.corpus.data.targets.take(rows), seed, search)
+            return _Fit(head, feature_state, inputs)
+
+        holdout = Holdout(learn, examples_of(self.corpus), schema.metric, self.choice.kind.criterion)
+        outcome = holdout.run(self.train, self.val, settings.folds)
+        head = outcome.fit.head
+        state = nest("features", outcome.fit.feature_state) | nest("head", head.state)
+        return self.plan.trained(seed, state, outcome.raw, outcome.history, head.notes, self.learns_from_val)
+
+
+def _first_cached(corpus: Corpus, precision: str | None, preprocess: str | None) -> str:
+    """The first encoder that is cached for the corpus, which is the default feature."""
+    cached = [name for name, kind in ENCODERS.items() if kind.vectors and cached_specs(name, corpus.cache)]
+    for name in cached if len(cached) > 1 else ():
+        with suppress(NotCachedError):
+            find_cached(EncoderSpec(name), corpus, False, precision, preprocess)
+            return name
+    return next(iter(cached), "clip")
+
+
+class LoadedHead:
+    """A trained head, ready to answer any corpus."""
+
+    def __init__(self, manifest: Manifest, weights: State, features: FeatureSet) -> None:
+        kind = HEADS.named(manifest.settings["head"])
+        settings = kind.Settings.restored(manifest.settings, manifest.name)
+        self.reading = kind.reading(settings)
+        if manifest.weights_layout == 1:
+            weights = renamed_weights(manifest, weights, features, self.reading)
+        self.feature_state = under("features", weights)
+        self.head = kind(settings, manifest.schema.labels, manifest.schema.multi_label, under("head", weights))
+
+    def predict(self, corpus: Corpus, features: FeatureSet, stacked: np.ndarray | None) -> np.ndarray:
+        """(examples, classes) raw probabilities. `features` are pinned to encoders that cover the corpus."""
+        if stacked is not None:
+            features = features.plus(Stacked.of(stacked))
+        return self.head.predict_proba(Assembly(features, self.reading).inputs(corpus, self.feature_state))

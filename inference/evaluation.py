@@ -1,0 +1,141 @@
+"""`meme evaluate`: a model's score on labelled data, from fits that never saw the rows."""
+
+from collections import Counter
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from ..artifacts.examples import Examples, HeldOut, Standing
+from ..artifacts.manifest import Manifest
+from ..featurize import Corpus
+from ..support.console import say
+from ..support.errors import MemeError, first_few
+from ..support.files import StrPath
+from ..tasks import DataOptions
+from ..tasks.breakdown import break_down
+from ..tasks.reading.label_cells import CellReader
+from ..tasks.tables import cell_text
+from ..training.examples import examples_of
+from ..training.scores import score, scores_by
+from .commands import named_split
+from .model import Model
+
+
+def evaluate(
+    model: StrPath,
+    data: StrPath,
+    *,
+    split: str | None = None,
+    by: str | None = None,
+    cache: StrPath | None = None,
+    device: str = "auto",
+    allow_missing_images: bool = False,
+    yes: bool = False,
+    options: DataOptions | None = None,
+) -> dict[str, Any]:
+    """Scores the validation split, another `split`, or else every labelled row; with `by`, for each value of a column.
+
+    A row that the model learned from counts with the answer that it got while it was held out, and not at all if it
+    never was. `score` is None if that leaves no row. `score_on_all` is that of the model's own answers on every row.
+    """
+    loaded = Model(model, cache, device, keep_loaded=False, yes=yes)
+    corpus = _labelled_rows(loaded.open(data, options), split)
+    breakdown = break_down(corpus.data, by) if by else None
+    prediction = loaded.predict(corpus, allow_missing_images)
+    corpus, manifest, stored = prediction.corpus, loaded.run.manifest, loaded.run.held_out()
+    examples = replace(examples_of(corpus), repeat=np.zeros(len(corpus), bool))
+    standing = np.full(len(corpus), Standing.HELD_OUT.value, object)
+    answers = examples.answers(loaded.decision, prediction.raw)
+    own = HeldOut(examples, standing, prediction.raw, prediction.probabilities, answers)
+    fair, seen = _without_hindsight(own, _in_terms_of(manifest, stored.examples, corpus), stored)
+    schema = corpus.data.schema
+    result: dict[str, Any] = {"metric": schema.metric, "score": None, "examples": 0}
+    if len(fair.scored().examples):
+        training = stored.examples.take(np.flatnonzero(stored.examples.split == "train"))
+        # Rows that were held out in folds are of course in training, but not in that of their own fit.
+        comparable = manifest.data.hashing > 1 and not np.isin(fair.scored().examples.content, training.content).any()
+        result = asdict(score(schema, fair, training if comparable else None))
+    on_all = score(schema, own)
+    return result | {
+        "model": manifest.name,
+        "split": "+".join(corpus.data.split_names),
+        "chose": manifest.headline.chose if (fair.standing == Standing.CHOSEN).any() else [],
+        "rows": on_all.examples,
+        "answered_while_held_out": int((seen & fair.known & fair.examples.scorable).sum()),
+        "score_on_all": on_all.score,
+        "by": scores_by(schema, fair, breakdown, corpus.data.item_of) if breakdown else None,
+    }
+
+
+def _labelled_rows(corpus: Corpus, split: str | None) -> Corpus:
+    data = corpus.data
+    if split:
+        corpus = corpus.only([named_split(data, split)])
+    elif "val" in data.split_names:
+        corpus = corpus.only(["val"])
+    unlabelled = [(item, e) for item in corpus.data.items for e in item.examples if not e.votes]
+    reader = CellReader(data.schema.options)
+    for item, example in unlabelled:
+        if reader.read(example.label):
+            raise MemeError(
+                f"{data.path}, {item.split} split, line {item.line}: unknown label {cell_text(example.label)!r}; "
+                f"the model knows {first_few(data.schema.labels, 12)}. Correct it, or name it with --missing-label."
+            )
+    labelled = corpus.where(lambda item: all(example.votes for example in item.examples))
+    if not labelled.data.targets.decided.any():
+        cause = data.label_question or f"{data.path} has no labelled examples in this split."
+        raise MemeError(f"{cause} To answer rows that have no label, use `meme predict`.")
+    if unlabelled:
+        say(f"{len(unlabelled):,} examples have no label, and are not scored.")
+    return labelled
+
+
+def _in_terms_of(manifest: Manifest, stored: Examples, corpus: Corpus) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Hashes that are equal for repeats, of the new and of the stored examples, and the new ones' exact hashes."""
+    examples = examples_of(corpus)
+    if manifest.data.hashing == 1:
+        return examples.format_1_hash, stored.format_1_hash, examples.format_1_hash
+    # A table that lacks the images, or the texts, still has the same rows.
+    by_text, by_image = (
+        ours.any() and theirs.any() for ours, theirs in ((examples.text, stored.text), (examples.image, stored.image))
+    )
+    new, old = (side.text * by_text + side.image * by_image for side in (examples, stored))
+    return new, old, examples.content
+
+
+def _without_hindsight(
+    own: HeldOut, hashes: tuple[np.ndarray, np.ndarray, np.ndarray], stored: HeldOut
+) -> tuple[HeldOut, np.ndarray]:
+    """`own` with the stored answer, or none, for each row that the model has seen. Also gives which rows those are."""
+    new, old, contents = hashes
+    in_training = stored.examples.split == "train"
+    repeats_training = (new != 0) & np.isin(new, old[in_training])
+    seen = (new != 0) & np.isin(new, old)
+    usable = stored.known & (in_training | ~np.isin(old, old[in_training]))
+    places = _matches(contents, stored.examples.content, usable)
+    # A validation row that repeats a training row is left out here as it is in training's own score.
+    repeat = repeats_training & (own.examples.split == "val")
+    answered = seen & (places >= 0) & ~repeat
+    fair = replace(own.take(np.arange(len(new))), examples=replace(own.examples, repeat=repeat))
+    fair.standing[seen] = Standing.FITTED.value
+    for ours, theirs in zip(_answer_arrays(fair), _answer_arrays(stored), strict=True):
+        ours[answered] = theirs[places[answered]]
+    return fair, seen
+
+
+def _answer_arrays(held_out: HeldOut) -> tuple[np.ndarray, ...]:
+    return held_out.standing, held_out.raw, held_out.probabilities, held_out.answers
+
+
+def _matches(contents: np.ndarray, stored: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """For each content, a usable stored row that has it, or -1. Equal contents take their stored rows in turn."""
+    rows_of: dict[int, list[int]] = {}
+    for row in np.flatnonzero(usable).tolist():
+        rows_of.setdefault(int(stored[row]), []).append(row)
+    places, taken = [], Counter[int]()
+    for content in contents.tolist():
+        rows = rows_of.get(content, [-1])
+        places.append(rows[taken[content] % len(rows)])
+        taken[content] += 1
+    return np.array(places, np.int64)

@@ -1,0 +1,137 @@
+"""From a corpus to the examples that training may see, in an order that owes nothing to the table's."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..artifacts.examples import Examples
+from ..artifacts.manifest import DataRecord
+from ..featurize import Corpus
+from ..featurize.groups import find_groups
+from ..featurize.resolved import key_numbers, per_corpus
+from ..support.console import say
+from ..support.errors import MemeError, first_few
+from ..support.files import content_key
+from ..tasks import Dataset
+from ..tasks.base import DEVELOPMENT
+from ..tasks.folds import number
+from ..tasks.items import Item
+from ..tasks.metrics import SINGLE_LABEL_METRICS
+from ..tasks.schema import label_key
+
+
+def check_trainable(data: Dataset) -> None:
+    """Quick enough to call before any encoding."""
+    train = np.flatnonzero((data.splits == "train") & data.targets.labelled)
+    if not len(train):
+        raise MemeError(data.label_question or f"{data.path} has no labelled training examples. Add some.")
+    truth = data.targets.truth[train]
+    if (truth == truth[0]).all():
+        raise MemeError(f"{data.path}: every training example has the same label. Training needs at least two.")
+    if data.schema.multi_label and data.schema.metric in SINGLE_LABEL_METRICS:
+        raise MemeError(f"{data.schema.metric} is for single labels, but {data.path} has several. Try micro-f1.")
+
+
+def labelled(corpus: Corpus) -> Corpus:
+    """The labelled training and validation examples, which are all that training may see."""
+    check_trainable(corpus.data)
+    return corpus.where(lambda item: item.split in DEVELOPMENT and _is_labelled(item))
+
+
+def development(corpus: Corpus) -> Corpus:
+    """The `labelled` examples sorted by hash, so that no result depends on the order of the rows."""
+    corpus = labelled(corpus)
+    data = corpus.data
+    order = np.lexsort(_item_hashes(corpus)[::-1])
+    return corpus.with_data(replace(data, items=[data.items[item] for item in order.tolist()]))
+
+
+def in_view(corpus: Corpus, view: str | None, usual: str | None = None) -> Corpus:
+    """With the coarser labels `view`, else those of a model's `usual` view where the task has it."""
+    return _viewed(corpus, view or (usual if usual in corpus.data.task.views else None))
+
+
+@per_corpus
+def _viewed(corpus: Corpus, view: str | None) -> Corpus:
+    return corpus.viewed(view)
+
+
+def _is_labelled(item: Item) -> bool:
+    return bool(item.examples) and all(example.votes for example in item.examples)
+
+
+def _hashes(values: Sequence[object]) -> np.ndarray:
+    """(values,) int64."""
+    distinct = list(dict.fromkeys(values))
+    return key_numbers([content_key(repr(value)) for value in distinct])[number(values)]
+
+
+def _item_hashes(corpus: Corpus) -> np.ndarray:
+    """(2, items): a hash of all that is known of each item but its labels, and one of its labels."""
+    data = corpus.data
+    names = [label_key(label) for label in data.task.labels or data.schema.labels]
+    ballots = [example.votes for item in data.items for example in item.examples]
+    named = {votes: tuple(sorted(sorted(names[i] for i in vote.classes) for vote in votes)) for votes in set(ballots)}
+    labels = key_numbers([content_key(repr(named[votes])) for votes in dict.fromkeys(ballots)])[number(ballots)]
+    settings = [(item.split, item.group, *(ref.url for ref in item.images.values() if ref)) for item in data.items]
+    hashes = np.stack([_hashes(settings), np.zeros(len(data.items), np.int64)])
+    # Sums wrap around. The product ties each label to its own example.
+    np.add.at(hashes[0], data.item_of, corpus.contents)
+    np.add.at(hashes[1], data.item_of, labels * (corpus.contents | 1))
+    return hashes
+
+
+@per_corpus
+def examples_of(corpus: Corpus) -> Examples:
+    data = corpus.data
+    in_training = data.splits == "train"
+    gists = corpus.gists
+    has_names = any(data.names)
+    return Examples(
+        multi_label=data.schema.multi_label,
+        split=data.splits,
+        shares=data.targets.shares,
+        item=data.item_of,
+        group=find_groups(corpus).key,
+        mention_set=data.mention_sets if data.task.query else np.arange(len(data)),
+        fixed=data.task.fixed_answers(data),
+        repeat=~in_training & (gists != 0) & np.isin(gists, gists[in_training]),
+        content=corpus.contents,
+        text=corpus.text_hashes,
+        image=corpus.image_hashes,
+        query=_name_hashes(data.queries) if has_names else np.zeros(len(data), np.int64),
+        format_1_hash=corpus.format_1_hashes(),
+    )
+
+
+def _name_hashes(names: list[str]) -> np.ndarray:
+    return key_numbers([content_key(name) for name in dict.fromkeys(names)])[number(names)]
+
+
+@per_corpus
+def data_record(corpus: Corpus) -> DataRecord:
+    """`corpus` is a `development` one."""
+    data = corpus.data
+    return DataRecord(
+        hash=content_key(_item_hashes(corpus).tobytes()).hex(),
+        fields=[*data.texts, *data.images],
+        class_counts=data.targets.truth[data.rows("train")].sum(0).tolist(),
+        masked_images=len(corpus.masked_images),
+    )
+
+
+def note_oddities(corpus: Corpus) -> None:
+    data, examples = corpus.data, examples_of(corpus)
+    if not len(data.rows("val")):
+        say("There is no validation table. Scores are out of fold, and the saved model learns from every label.")
+    if masked := len(corpus.masked_images):
+        say(f"{masked:,} images are missing and masked.")
+    for split in data.split_names:
+        counts = data.targets.truth[data.rows(split)].sum(0)
+        if absent := [label for label, count in zip(data.schema.labels, counts, strict=True) if not count]:
+            say(f"The {split} split has no examples of: {first_few(absent)}. These classes are absent from it.")
+    if repeats := int(examples.repeat.sum()):
+        say(f"{repeats:,} validation examples repeat a training example. Scores leave them out.")
+    if ties := int((~data.targets.decided).sum()):
+        say(f"The votes on {ties:,} examples are tied. They are trained on, but not scored.")

@@ -1,0 +1,166 @@
+"""A configuration to be trained: its identity, and the run that its held-out probabilities make."""
+
+import inspect
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from ..artifacts.arrays import State, pack
+from ..artifacts.examples import Examples, HeldOut, standing_of
+from ..artifacts.manifest import EncoderRecord, Epoch, Manifest
+from ..artifacts.run import Run
+from ..artifacts.saving import Trained
+from ..features import FeatureSet
+from ..featurize import Corpus
+from ..featurize.catalog import PinnedEncoder
+from ..featurize.resolved import per_corpus
+from ..support.files import content_key, digest, file_key
+from ..tasks.decision import Decision
+from ..tasks.folds import assign_folds
+from ..tasks.words import phrases, plain
+from .decision import calibrate, tune
+from .examples import data_record, examples_of
+from .scores import run_scores
+from .settings import ModelSettings
+
+KNOWN_NAMES = "known names"
+_SHARED_CODE = ("features/*.py", "training/*.py", "tasks/*.py", "support/language.py")
+
+
+@dataclass
+class Plan:
+    """Its runs differ in their seed alone."""
+
+    kind: Literal["head", "finetune"]
+    name: str
+    corpus: Corpus
+    """From `examples.development`."""
+    model: type
+    """The class of the head or the family."""
+    settings: dict[str, Any]
+    features: FeatureSet
+    tokens: bool = False
+    members: Sequence[Run] = ()
+    depends_on: Sequence[str] = ()
+    """Digests of whatever else changes the result."""
+
+    @cached_property
+    def config(self) -> str:
+        """Covers all that the model can read, and the code that computes it."""
+        settings = self.settings | {"features": self.features.brief}
+        data = data_record(self.corpus).hash, content_key(examples_of(self.corpus).group.tobytes()).hex()
+        encoders = [_fingerprints(encoder) for encoder in self.features.encoders]
+        members = [run.manifest.checksums for run in self.members]
+        own_code = [self.model, type(self.corpus.data.task), *map(type, self.features)]
+        code = [_shared_code(), self.features.versions, *map(_code_of, own_code)]
+        return digest([self.kind, settings, data, self.corpus.data.schema, encoders, members, self.depends_on, code])
+
+    def path(self, out: Path, seed: int) -> Path:
+        return out / f"{re.sub(r'[^a-zA-Z0-9+-]+', '_', self.name)[:80]}_{self.config[:8]}_seed{seed}"
+
+    def trained(
+        self,
+        seed: int,
+        state: State,
+        raw: np.ndarray,
+        history: list[Epoch],
+        notes: str = "",
+        learned_from_val: bool = False,
+    ) -> Trained:
+        """`raw` is (examples, classes): held-out probabilities, with NaN where there are none."""
+        schema = self.corpus.data.schema
+        decision, held_out = _decided(examples_of(self.corpus), raw, schema.metric)
+        if any(self.corpus.data.names):
+            state = state | {KNOWN_NAMES: _known_names(self.corpus)}
+        manifest = Manifest(
+            kind=self.kind,
+            name=self.name,
+            config=self.config,
+            seed=seed,
+            schema=schema,
+            settings=self.settings,
+            encoders=[_record(encoder, self.tokens) for encoder in self.features.encoders],
+            data=data_record(self.corpus),
+            scores=run_scores(schema, held_out, learned_from_val),
+            decision=decision,
+            feature_versions=self.features.versions,
+            history=history,
+            notes=notes,
+        )
+        return Trained(manifest, state, held_out, self.members)
+
+
+def as_stored(settings: ModelSettings, features: FeatureSet, **more: Any) -> dict[str, Any]:
+    return more | settings.model_dump() | {"features": str(features)}
+
+
+def _decided(examples: Examples, raw: np.ndarray, metric: str) -> tuple[Decision, HeldOut]:
+    """One label is only calibrated, which changes no answer. Several get thresholds, which each fold takes from the others."""
+    usable = ~np.isnan(raw[:, 0]) & ~examples.repeat
+
+    def rule(rows: np.ndarray) -> Decision:
+        targets = examples.targets.take(rows)
+        return tune(raw[rows], targets, metric) if examples.multi_label else calibrate(raw[rows], targets)
+
+    decision = rule(usable)
+    answers = examples.answers(decision, raw)
+    folds = assign_folds(examples.group)
+    for fold in np.unique(folds) if examples.multi_label else ():
+        own = folds == fold
+        if (usable & ~own).any():
+            answers[own] = examples.take(own).answers(rule(usable & ~own), raw[own])
+    return decision, HeldOut(examples, standing_of(raw), raw, decision.probabilities(raw), answers)
+
+
+def _record(encoder: PinnedEncoder, tokens: bool = False) -> EncoderRecord:
+    own = {name: value for name, value in asdict(encoder).items() if name in EncoderRecord.__dataclass_fields__}
+    return replace(
+        EncoderRecord(**own),
+        source=encoder.source and _record(encoder.source),
+        fingerprint=encoder.fingerprint,
+        tokens=tokens and bool(encoder.kind.tokens),
+    )
+
+
+def pinned_encoder(record: EncoderRecord) -> PinnedEncoder:
+    return PinnedEncoder.from_json(asdict(record))
+
+
+def _fingerprints(encoder: PinnedEncoder) -> list[str]:
+    return [encoder.fingerprint, *(_fingerprints(encoder.source) if encoder.source else ())]
+
+
+@cache
+def _shared_code() -> list[str]:
+    package = Path(__file__).parents[1]
+    return [file_key(path).hex() for pattern in _SHARED_CODE for path in sorted(package.glob(pattern))]
+
+
+@cache
+def _code_of(kind: type) -> list[str]:
+    """The hashes of the files of a class and its bases. One typed at a prompt has no file."""
+    modules = [inspect.getmodule(base) for base in kind.__mro__ if not base.__module__.startswith("torch")]
+    paths = [Path(path) for module in modules if (path := getattr(module, "__file__", None))]
+    return [kind.__qualname__, *(file_key(path).hex() for path in paths if path.is_file())]
+
+
+@per_corpus
+def _known_names(corpus: Corpus) -> np.ndarray:
+    """For each training name: in how many captions it is an entity, and in how many it occurs at all."""
+    data = corpus.data
+    queries, listed = data.queries, dict[int, set[str]]()
+    for row in data.rows("train").tolist():
+        listed.setdefault(int(data.item_of[row]), set()).add(plain(queries[row]))
+    names = set().union(*listed.values()) - {""}
+    chosen, occurs = Counter[str](), Counter[str]()
+    for item, entities in listed.items():
+        found = {phrase for phrase, _, _ in phrases(data.items[item].texts.get(data.task.context, ""))} & names
+        occurs.update(found)
+        chosen.update(found & entities)
+    return pack({name: (chosen[name], occurs[name]) for name in sorted(names)})

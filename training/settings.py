@@ -1,0 +1,69 @@
+"""Settings that heads and fine-tuning share."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
+
+from ..support.console import say
+from ..support.errors import MemeError, check_choice
+from ..support.settings import Amount, Count, Settings, Share
+from .samplers import SAMPLERS
+
+Sampler = Annotated[str, AfterValidator(lambda name: check_choice("sampler", name, SAMPLERS))]
+
+
+def _check_folds(folds: int) -> int:
+    if folds < 2 and folds != 0:
+        raise ValueError("it must be at least 2")
+    return folds
+
+
+class ModelSettings(Settings):
+    features: str = ""
+    folds: Annotated[int, AfterValidator(_check_folds)] = 0
+    """0 means none where there is a validation table, and five where there is not."""
+
+
+class LoopSettings(ModelSettings):
+    sampler: Sampler = "interpolate"
+    epochs: Count = 25
+    epoch_size: Count | None = None
+    """Examples drawn for an epoch."""
+    batch_size: Count = 128
+    patience: Count | None = None
+    learning_rate: Amount = 1e-3
+    weight_decay: Amount = 1e-3
+    label_smoothing: Share = 0.0
+    class_weights: bool = False
+
+    @property
+    def step_size(self) -> int:
+        """Examples in an optimiser step."""
+        return self.batch_size
+
+
+def shared_among(
+    given: Mapping[str, Any], kinds: Mapping[str, type[Settings]], quiet: bool = False
+) -> dict[str, dict[str, Any]]:
+    """Gives each of several models the settings that it has. One that none of them has is refused."""
+    given = {name: value for name, value in given.items() if value is not None}
+    for name in given:
+        without = [owner for owner, kind in kinds.items() if name not in kind.model_fields]
+        if without and len(without) == len(kinds):
+            known = sorted({field for kind in kinds.values() for field in kind.model_fields})
+            raise MemeError(f"{_option(name)} is no setting of {_listed(without)}. There are: {', '.join(known)}.")
+        if without and not quiet:
+            say(f"{_option(name)} does not apply to {_listed(without)}.")
+    return {
+        owner: {name: value for name, value in given.items() if name in kind.model_fields}
+        for owner, kind in kinds.items()
+    }
+
+
+def _option(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _listed(owners: Sequence[str]) -> str:
+    return " or ".join(owners)
