@@ -18,12 +18,13 @@ _CELL = 4
 # Shares of a sketch's area. The two halves of a collage never both reach `_WHOLE_OVERLAP`.
 _WHOLE_OVERLAP = 0.55
 _PART_OVERLAP = 0.45
-_REPOST_REWRITTEN = 0.006
+_REPOST_REWRITTEN = 0.004
 _REPOST_CHANGED = 0.08
 _REPOST_INKED = 0.035
 _REPOST_HEADLINE = 0.002
 _REPOST_SHARED = 0.03
 _SURELY_REWRITTEN = 0.015
+_SURELY_A_HEADLINE = 0.005
 _TEMPLATE_PICTURE = 0.1
 
 _STAMP = (0.13, 0.42)
@@ -36,7 +37,7 @@ class Likeness(Enum):
     """The same picture, but in half or less of one image, which may be a collage."""
     TEMPLATE = auto()
     REWORDED = auto()
-    """The same template, with words where the other has other words."""
+    """The same template, and surely with other words."""
     REPOST = auto()
 
 
@@ -118,7 +119,7 @@ def likeness(own: np.ndarray, other: np.ndarray, alignment: Alignment) -> Likene
         return Likeness.NONE
     if overlap < _WHOLE_OVERLAP:
         return Likeness.PART
-    return Likeness.REWORDED if areas.rewritten > _SURELY_REWRITTEN else Likeness.TEMPLATE
+    return Likeness.REWORDED if areas.other_words else Likeness.TEMPLATE
 
 
 @dataclass(frozen=True)
@@ -149,6 +150,10 @@ class _Areas:
             and self.rewritten <= _REPOST_REWRITTEN
             and self.headline <= _REPOST_HEADLINE
         )
+
+    @property
+    def other_words(self) -> bool:
+        return self.rewritten > _SURELY_REWRITTEN or self.headline > _SURELY_A_HEADLINE
 
     @property
     def same_picture(self) -> bool:
