@@ -19,7 +19,7 @@ from .memes import first_image
 from .resolved import ResolvedData, per_corpus
 
 NAME = "reposts"
-_IDENTITY = {"family": NAME, "weights": "none", "precision": "uint8", "preprocess": "whole", "version": 3}
+_IDENTITY = {"family": NAME, "weights": "none", "precision": "uint8", "preprocess": "whole", "version": 4}
 """The version is raised whenever a change in `copies/` changes a sketch or a verdict."""
 FINGERPRINT = digest(_IDENTITY)
 _SKETCHES, _LANDMARKS, _LINKS = "image-sketch", "image-landmarks", "corpus-links"

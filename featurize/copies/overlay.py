@@ -14,18 +14,21 @@ _MOST_DIFFERING_BITS = 14
 _FEWEST_MATCHES = 3
 _SMALLEST_OVERLAP = 24
 _CELL = 4
+_GAIN = 1.6
+"""Brings the contrast of upright strokes alone to about that of all strokes, in grey levels."""
 
 # Shares of a sketch's area. The two halves of a collage never both reach `_WHOLE_OVERLAP`.
 _WHOLE_OVERLAP = 0.55
 _PART_OVERLAP = 0.45
-_REPOST_REWRITTEN = 0.004
+_REPOST_REWRITTEN = 0.01
 _REPOST_CHANGED = 0.08
 _REPOST_INKED = 0.035
 _REPOST_HEADLINE = 0.002
 _REPOST_SHARED = 0.03
-_SURELY_REWRITTEN = 0.015
+_SURELY_REWRITTEN = 0.02
 _SURELY_A_HEADLINE = 0.005
-_TEMPLATE_PICTURE = 0.1
+_TEMPLATE_PICTURE = 0.08
+_TEMPLATE_DRAWING = 0.3
 
 _STAMP = (0.13, 0.42)
 """The height and width of the corner that a watermark may take."""
@@ -157,7 +160,7 @@ class _Areas:
 
     @property
     def same_picture(self) -> bool:
-        is_same_drawing = self.shared >= 3 * _TEMPLATE_PICTURE and self.shared >= 2 * max(self.changed, self.unlike)
+        is_same_drawing = self.shared >= _TEMPLATE_DRAWING and self.shared >= 2 * max(self.changed, self.unlike)
         return (self.picture >= _TEMPLATE_PICTURE or is_same_drawing) and self.shared >= self.unlike / 2
 
     @classmethod
@@ -188,9 +191,9 @@ class _Areas:
 
 
 def _detail(grey: np.ndarray) -> np.ndarray:
-    """Strokes and edges, without compression noise or changes of brightness."""
-    levels = grey.astype(np.float32)
-    return cv2.GaussianBlur(levels, (5, 5), 0.8) - cv2.blur(levels, (7, 7))
+    """Upright strokes and edges, without compression noise. Level ones go, since any two lines of print share them."""
+    smooth = cv2.GaussianBlur(grey.astype(np.float32), (5, 5), 0.8)
+    return _GAIN * (smooth - cv2.blur(smooth, (7, 1)))
 
 
 def _cell_means(values: np.ndarray) -> np.ndarray:
