@@ -69,9 +69,9 @@ def find_groups(corpus: Corpus, themes: int | None = None, allow_missing: bool =
 
 
 def _find_groups(memes: Memes, count: int | None, allow_missing: bool) -> Groups:
-    memes.encode(allow_missing=allow_missing)
+    encoders = memes.encode(allow_missing=allow_missing)
     repost, template = find_copies(memes.corpus)
-    fields = list(memes.vectors(allow_missing=allow_missing).values())
+    fields = list(memes.read_all(encoders).values())
     distinct, stands_for = _distinct_memes(memes, fields, repost)
     if count is not None and count > len(distinct):
         raise MemeError(f"--themes {count} is more than the {len(distinct):,} different memes. Ask for fewer.")

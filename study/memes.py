@@ -97,7 +97,10 @@ class Memes:
             pinned = self.encode(allow_missing=allow_missing)
         else:
             pinned = {field: self.corpus.featurizer.choose(spec, self.corpus) for field, spec in self.encoders.items()}
-        found = {field: self.read(encoder, field) for field, encoder in pinned.items()}
+        return self.read_all(pinned)
+
+    def read_all(self, encoders: dict[str, PinnedEncoder]) -> dict[str, Vectors]:
+        found = {field: self.read(encoder, field) for field, encoder in encoders.items()}
         return {field: vectors for field, vectors in found.items() if len(vectors.matrix)}
 
     def read(self, encoder: PinnedEncoder, field: str) -> Vectors:
