@@ -1,1 +1,3 @@
 """The subcommands. Each parses, calls one function and prints; imports wait, so that help is instant."""
+
+from .. import support  # noqa: F401

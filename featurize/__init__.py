@@ -1,5 +1,6 @@
 """Frozen encoders, the pipeline that fills the cache with their outputs, and the corpus that reads it."""
 
+from .. import support  # noqa: F401
 from .catalog import ENCODERS
 from .command import featurize
 from .corpus import Corpus

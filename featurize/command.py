@@ -9,6 +9,7 @@ from ..support.files import StrPath
 from ..tasks import DataOptions
 from .catalog import EncoderSpec
 from .corpus import Corpus
+from .defaults import warn_of_languages
 from .inputs import reads_images
 from .pipeline import Featurizer
 
@@ -35,6 +36,7 @@ def featurize(
     needs_images = any(reads_images(spec.kind) for spec in specs)
     corpus = Corpus.open(data, featurizer, options).ready(needs_images, allow_missing_images)
     chosen = corpus.encode(specs, tokens, precision, preprocess, allow_missing_images)
+    warn_of_languages(chosen, corpus.data.contexts)
     return {
         "cache": str(featurizer.cache.folder),
         "task": corpus.data.task.name,

@@ -1,5 +1,6 @@
 """Training whole networks: OFA, BigBird, VisualBERT and text encoders."""
 
+from .. import support  # noqa: F401
 from .catalog import FAMILIES
 from .settings import FinetuneSettings
 from .train import finetune

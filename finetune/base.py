@@ -16,7 +16,7 @@ from ..featurize import Corpus
 from ..featurize.blocks import Block
 from ..featurize.catalog import EncoderSpec
 from ..support.errors import MemeError
-from ..support.pretrained import context_length, load_model, load_tokenizer
+from ..support.pretrained import context_length, load_model, load_tokenizer, mend_line_breaks
 from .settings import FinetuneSettings
 
 
@@ -109,6 +109,7 @@ class HubFamily(Family):
         else:
             whole = AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False)
         self.config, self.tokenizer = config, load_tokenizer(location, self.published_tokenizer)
+        mend_line_breaks(self.tokenizer)
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         self.length = min(self.settings.max_length, context_length(whole, self.tokenizer))
         self.base: Any = whole.get_encoder() if getattr(config, "is_encoder_decoder", False) else whole

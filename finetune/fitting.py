@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,8 @@ from ..featurize import Corpus
 from ..featurize.catalog import absolute
 from ..featurize.digests import weights_digest
 from ..support.checkpoints import loading, locate
-from ..support.console import say
+from ..support.console import say, say_once
+from ..support.device import describe_device, is_out_of_memory
 from ..support.errors import MemeError, check_choice
 from ..support.files import content_key
 from ..tasks import Dataset, Task
@@ -33,6 +35,7 @@ from .loop import ResumableLoop, predict_by_length
 from .settings import FinetuneSettings
 
 _LOCAL_FORM = "--model /path/to/folder"
+_ELSEWHERE = "Close other programs, or choose another --device."
 
 
 @dataclass(frozen=True)
@@ -114,6 +117,7 @@ class FamilyTraining:
         train, val, folds = data.rows("train"), data.rows("val"), self.choice.settings.folds
         if not len(val):
             say(f"That takes {(folds or FOLDS) + 1} fits of the network. A validation table makes it one.")
+        device = self.corpus.featurizer.engine.device
         progress_files = []
 
         def learn(rows: np.ndarray, search: Search) -> _Fit:
@@ -123,7 +127,9 @@ class FamilyTraining:
             loop.run()
             return _Fit(network, data, loop.losses)
 
-        outcome = Holdout(learn, examples_of(self.corpus), data.schema.metric, "metric").run(train, val, folds)
+        say(f"Fine-tuning on {describe_device(device)}.")
+        with _enough_memory(device, _ways_to_save_memory(self.choice.settings)):
+            outcome = Holdout(learn, examples_of(self.corpus), data.schema.metric, "metric").run(train, val, folds)
         network = outcome.fit.network
         state = nest("network", {name: tensor.cpu().numpy() for name, tensor in network.tensors().items()})
         trained = self.plan.trained(seed, state | {"widths": pack(self.widths)}, outcome.raw, outcome.history)
@@ -154,9 +160,34 @@ class LoadedNetwork:
             network.add_head(manifest.schema.labels, unpack(state["widths"]))
             weights: State = under("network", state)
             network.restore(weights)
-        self.network = network.to(device)
+        say_once(f"Running fine-tuned networks on {describe_device(device)}.")
+        with _enough_memory(device, _ELSEWHERE):
+            self.network = network.to(device)
 
     def predict(self, corpus: Corpus, features: FeatureSet, stacked: np.ndarray | None) -> np.ndarray:
         """(examples, classes) raw probabilities."""
         self.network.bind(corpus, features)
-        return predict_by_length(self.network, corpus.data, np.arange(len(corpus)))
+        with _enough_memory(self.network.device, _ELSEWHERE):
+            return predict_by_length(self.network, corpus.data, np.arange(len(corpus)))
+
+
+@contextmanager
+def _enough_memory(device: torch.device, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise MemeError(f"The network ran out of memory on {describe_device(device)}. {advice}") from error
+
+
+def _ways_to_save_memory(settings: FinetuneSettings) -> str:
+    """Those that leave the training as it is come first."""
+    ways = []
+    if settings.batch_size > 1:
+        smaller = settings.batch_size // 2
+        ways.append(f"--batch-size {smaller} --accumulate {round(settings.step_size / smaller)}")
+    if not settings.gradient_checkpointing:
+        ways.append("--gradient-checkpointing")
+    ways += [f"a --max-length under {settings.max_length}", "--freeze N"]
+    return f"Try {', '.join(ways)}, or a smaller --model."

@@ -1,5 +1,6 @@
 """Using a trained run on new data."""
 
+from .. import support  # noqa: F401
 from .commands import predict
 from .evaluation import evaluate
 from .model import Model, load_model

@@ -1,5 +1,6 @@
 """Statistics, plots and HTML."""
 
+from .. import support  # noqa: F401
 from .runs import report
 
 __all__ = ["report"]

@@ -1,5 +1,6 @@
 """Questions about a corpus, which need no trained model."""
 
+from .. import support  # noqa: F401
 from .estimate import estimate
 from .export import vectors
 from .groups import group

@@ -1,5 +1,6 @@
 """Tasks: readers, labels, metrics and answer formats."""
 
+from .. import support  # noqa: F401
 from .base import Dataset, Task
 from .loading import TASKS, load_dataset
 from .options import DataOptions

@@ -3,6 +3,7 @@ from contextlib import nullcontext
 
 import numpy as np
 import pytest
+import sentencepiece
 import torch
 from samples import claims_data, roles_data
 from test_heads import assert_reloads
@@ -13,6 +14,7 @@ from meme.featurize import Corpus
 from meme.finetune import FAMILIES, finetune, loop
 from meme.finetune.fitting import FamilyChoice
 from meme.support.device import _OneDnnLinear, computing
+from meme.support.errors import MemeError
 from meme.training.examples import development
 from meme.training.search import Search
 
@@ -112,7 +114,7 @@ def test_bigbird_stays_sparse_cuts_only_the_document_and_spares_numpys_generator
     loop.ResumableLoop(network, data, data.rows("train"), 0, Search(), tmp_path / "saved").run()
     assert np.random.random() == np.random.RandomState(5).random()
     assert network.base.attention_type == "block_sparse"
-    cat, dog = network.tokenizer.convert_tokens_to_ids(["cat", "dog"])
+    cat, dog = network.tokenizer.convert_tokens_to_ids(["▁cat", "▁dog"])
     longest = max(seen, key=torch.count_nonzero)
     assert ((longest == cat).sum(), (longest == dog).sum()) == (900, 1396 - 903)
 
@@ -125,7 +127,7 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(hub, roles, monkeypatch, sto
         "accumulate": 2,
         "learning_rate": 1e-3,
         "sampler": "short-cycle",
-        "device": "cpu",
+        "device": "cpu",  # A GPU's sums vary from run to run.
     }
     (unbroken,) = finetune("text", roles, "a", **settings)
     step, steps = loop.ResumableLoop.take_step, []
@@ -183,3 +185,35 @@ def test_rerouted_layers_give_the_same_values_and_gradients():
             output = layer(inputs)
         found.append((output, *torch.autograd.grad(output.square().mean(), [inputs, *layer.parameters()])))
     torch.testing.assert_close(*found)
+
+
+@pytest.mark.parametrize("precisions", [("bf16", "fp16"), ("fp16", "bf16")])
+def test_a_run_resumes_on_a_card_of_another_precision(meme, roles, monkeypatch, precisions):
+    command = ["finetune", "text", roles, "--out", "runs", "--epochs", 2, "--epoch-size", 16, "--batch-size", 8]
+    step = loop.ResumableLoop.take_step
+
+    def interrupted(self, batches):
+        if self.step == 2:
+            raise MemeError("stopped")
+        step(self, batches)
+
+    with monkeypatch.context() as first_card:
+        first_card.setattr(loop, "training_precision", lambda *_: precisions[0])
+        first_card.setattr(loop.ResumableLoop, "take_step", interrupted)
+        assert "stopped" in meme.fails(*command)
+    monkeypatch.setattr(loop, "training_precision", lambda *_: precisions[1])
+    finished = meme.run(*command)
+    assert finished.status == 0 and "Resuming at step 2." in finished.err and "Fine-tuning on " in finished.err
+
+
+def test_running_out_of_memory_gets_advice(meme, roles, monkeypatch):
+    monkeypatch.setattr(loop.ResumableLoop, "backward", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    message = meme.fails("finetune", "text", roles, "--out", "runs", "--batch-size", 8, "--accumulate", 3)
+    assert "ran out of memory" in message and "--batch-size 4 --accumulate 6, --gradient-checkpointing" in message
+
+
+def test_bigbird_reads_a_line_break_as_a_space(hub):
+    pieces = sentencepiece.SentencePieceProcessor(str(hub("google/bigbird-roberta-base") / "spiece.model"))
+    assert pieces.unk_id() in pieces.encode("the hero\nsaves")
+    (encoding,) = FamilyChoice.of("bigbird", {}).pretrained().tokenised(["the hero\r\n\nsaves\tthe town"])
+    assert encoding.ids[1:-1] == pieces.encode("the hero saves the town")

@@ -162,3 +162,14 @@ def test_prune_and_repair_delete_only_what_meme_wrote(meme, tmp_path):
     meme("cache", "verify", "--repair")
     meme("cache", "prune", "--encoder", "text", "--yes")
     assert all(path.exists() for path in foreign) and not any(path.exists() for path in own)
+
+
+def test_a_model_without_trees_never_imports_xgboost(meme, table):
+    meme("featurize", table)
+    code = (
+        "import sys\n"
+        "from meme.heads import train_head; from meme.inference import predict; import meme.workflow.run\n"
+        "train_head(sys.argv[1], 'runs', heads=['linear']); predict('runs', sys.argv[1], 'a.csv')\n"
+        "assert 'xgboost' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code, table], check=True)

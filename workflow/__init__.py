@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from .. import support  # noqa: F401
+
 if TYPE_CHECKING:
     from .classifier import MemeClassifier
 
