@@ -43,6 +43,9 @@ def predict(
     ] = None,
     ner: Annotated[str | None, Option(help="Another checkpoint for finding entities.")] = None,
     unsure_below: Annotated[float, Option(help="Answer `unsure` under this probability.")] = 0.0,
+    aliases: Annotated[
+        Path | None, Option(help="A table with the columns name and same_as: names that the gallery counts as one.")
+    ] = None,
     device: Device = "auto",
     allow_missing_images: AllowMissing = False,
     yes: Yes = False,
@@ -55,7 +58,9 @@ def predict(
     result = predict(**arguments)
     counts = ", ".join(f"{count:,} {label}" for label, count in result["answers"].items())
     where = f" ({', '.join(result['splits'])} split)" if len(result["splits"]) == 1 else ""
-    return (
-        result,
-        f"Wrote {result['examples']:,} answers for {result['items']:,} items{where} to {out}: {counts or 'none'}.",
-    )
+    text = f"Wrote {result['examples']:,} answers for {result['items']:,} items{where} to {out}: {counts or 'none'}."
+    if result["items"] > 1:
+        text += (
+            "\nThese counts carry the model's errors. For each label's share, with an interval, use `meme estimate`."
+        )
+    return result, text

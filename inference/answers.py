@@ -3,7 +3,8 @@
 import io
 import json
 import zipfile
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,7 +18,9 @@ from ..support.errors import MemeError
 from ..tasks import Dataset
 from ..tasks.base import Answer
 from ..tasks.decision import Decision
+from ..tasks.items import Item
 from ..tasks.tables import csv_text
+from .user_columns import GIVEN_LABEL, given_labels, user_columns
 
 UNSURE = "unsure"
 
@@ -76,7 +79,7 @@ class Prediction:
         return [{"passage": ranked[0].text if ranked else "", "evidence": read} for ranked, read in found]
 
     def records(self, unsure_below: float = 0.0) -> list[dict[str, Any]]:
-        return self.data.task.records(self.data, self.answers(unsure_below))
+        return answer_records(self.data, self.answers(unsure_below))
 
 
 def check_threshold(unsure_below: float) -> None:
@@ -84,31 +87,50 @@ def check_threshold(unsure_below: float) -> None:
         raise MemeError(f"--unsure-below is {unsure_below}; it is a probability, from 0 to 1.")
 
 
+def _is_by_query(data: Dataset) -> bool:
+    """Whether an item has an answer for each name in it, not just one."""
+    return any(data.names) or len(data) != len(data.items)
+
+
+def _query_columns(data: Dataset) -> Collection[str]:
+    """The lists of names, which the answers and `given_label` already hold."""
+    return data.task.fixed_columns if _is_by_query(data) else ()
+
+
+def answer_records(data: Dataset, answers: list[Answer]) -> list[dict[str, Any]]:
+    """For each item: the task's answer, then the user's label and other columns."""
+    records = data.task.records(data, answers)
+    columns = given_labels(data)
+    if columns and _is_by_query(data):
+        columns = {GIVEN_LABEL: [_names_by_label(item) for item in data.items]}
+    columns |= user_columns(data, {"label", *(key for record in records for key in record)}, _query_columns(data))
+    return [record | {name: cells[row] for name, cells in columns.items()} for row, record in enumerate(records)]
+
+
+def _names_by_label(item: Item) -> dict[str, list[str]]:
+    names = defaultdict(list)
+    for example in item.examples:
+        if example.label:
+            names[example.label].append(example.name)
+    return dict(names)
+
+
 def _jsonl(data: Dataset, answers: list[Answer]) -> str:
-    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in data.task.records(data, answers))
+    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in answer_records(data, answers))
 
 
 def _csv(data: Dataset, answers: list[Answer]) -> str:
-    named, notes = any(data.names) or len(data) != len(data.items), list(answers[0].notes) if answers else []
-    header = [
-        *(["image", "entity"] if named else ["id"]),
-        "label",
-        "confidence",
-        *(f"p_{n}" for n in data.schema.labels),
-        *notes,
-    ]
-    rows = (
-        [
-            data.items[data.item_of[a.row]].id,
-            *[a.name] * named,
-            a.label,
-            a.confidence,
-            *a.probabilities.values(),
-            *a.notes.values(),
-        ]
-        for a in answers
-    )
-    return csv_text([header, *rows])
+    """A row for each example. Several labels are a JSON list, which `meme` reads back."""
+    ids = [data.items[item].id for item in data.item_of]
+    columns: dict[str, list[Any]] = {"image": ids, "entity": data.names} if _is_by_query(data) else {"id": ids}
+    columns["labels" if data.schema.multi_label else "label"] = [answer.label for answer in answers]
+    columns["confidence"] = [answer.confidence for answer in answers]
+    columns |= {f"p_{label}": [answer.probabilities[label] for answer in answers] for label in data.schema.labels}
+    columns |= {note: [answer.notes[note] for answer in answers] for note in (answers[0].notes if answers else ())}
+    columns |= given_labels(data)
+    for name, cells in user_columns(data, {"label", *columns}, _query_columns(data)).items():
+        columns[name] = [cells[item] for item in data.item_of]
+    return csv_text([list(columns), *zip(*columns.values(), strict=True)])
 
 
 def _zip(data: Dataset, answers: list[Answer]) -> bytes:
@@ -119,15 +141,15 @@ def _zip(data: Dataset, answers: list[Answer]) -> bytes:
     return content.getvalue()
 
 
-def _html(data: Dataset, answers: list[Answer]) -> str:
+def gallery(data: Dataset, answers: list[Answer], aliases: Mapping[str, str] | None = None) -> str:
     from ..report.gallery import gallery_page
 
-    return gallery_page(data, answers)
+    return gallery_page(data, answers, aliases or {})
 
 
 WRITERS: dict[str, Callable[[Dataset, list[Answer]], str | bytes]] = {
     ".jsonl": _jsonl,
     ".csv": _csv,
     ".zip": _zip,
-    ".html": _html,
+    ".html": gallery,
 }

@@ -2,21 +2,27 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..featurize import Corpus
+from ..report.aliases import read_aliases
+from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..support.files import StrPath, check_output_file, write_atomically
 from ..tasks import DataOptions, Dataset
 from ..tasks.base import DEVELOPMENT
-from ..tasks.reading.splits import SPLITS
+from ..tasks.reading.splits import SPLITS, UNLABELLED
 from ..tasks.tables import cell_text, normalise
-from .answers import WRITERS, check_threshold
+from .answers import WRITERS, check_threshold, gallery
 from .model import Model
 
 
 def named_split(data: Dataset, name: str) -> str:
-    name = SPLITS.get(normalise(name), name)
+    name = next(
+        (split for split in (name, normalise(name)) if split in data.split_names), SPLITS.get(normalise(name), name)
+    )
     tests = [split for split in data.split_names if split not in DEVELOPMENT]
     if name in data.split_names:
         return name
@@ -25,13 +31,35 @@ def named_split(data: Dataset, name: str) -> str:
     raise MemeError(f"{data.path} has no split {name!r}. It has: {first_few(data.split_names)}.")
 
 
+def _is_plain_folder(data: Dataset) -> bool:
+    """Images alone, with no subfolder for each split."""
+    return data.is_bare and len(data.sources) == 1 and "split" not in data.items[0].cells
+
+
 def _splits_to_predict(data: Dataset) -> list[str]:
     """All of one table; of a folder, the test split, else validation."""
-    if len(data.sources) == 1:
+    if _is_plain_folder(data) or (len(data.sources) == 1 and not data.is_bare):
         return data.split_names
-    preferred = ["unseen_test", "test", *(name for name in data.split_names if name not in DEVELOPMENT)]
-    preferred += ["val"]
-    return [name for name in preferred if name in data.split_names][:1] or data.split_names
+    tests = [name for name in data.split_names if name not in DEVELOPMENT]
+    usual = [name for name in ("unseen_test", "test") if name in tests]
+    if len(tests) > 1 and not usual:
+        raise MemeError(
+            f"{data.path} has several test splits: {', '.join(tests)}. Choose one, as in --split {tests[0]}."
+        )
+    return (usual or tests or [name for name in data.split_names if name == "val"] or data.split_names)[:1]
+
+
+def _rows_to_predict(corpus: Corpus, split: str | None) -> Corpus:
+    """Says which it takes."""
+    data = corpus.data
+    if split and normalise(split) in (UNLABELLED, "unlabeled") and UNLABELLED not in data.split_names:
+        return corpus.where(lambda item: not any(example.votes for example in item.examples))
+    splits = [named_split(data, split)] if split else _splits_to_predict(data)
+    if others := [name for name in data.split_names if name not in splits]:
+        say(f"Answering the {splits[0]} split, and not {', '.join(others)}; --split takes another.")
+    elif "train" in splits and not split and not data.is_bare:
+        say("Answering every row, since there is no test or validation table. That includes any it was trained on.")
+    return corpus.only(splits)
 
 
 def predict(
@@ -43,6 +71,7 @@ def predict(
     entities: Sequence[str] = (),
     ner: str | None = None,
     unsure_below: float = 0.0,
+    aliases: StrPath | None = None,
     cache: StrPath | None = None,
     device: str = "auto",
     allow_missing_images: bool = False,
@@ -56,23 +85,29 @@ def predict(
     check_threshold(unsure_below)
     if unsure_below and out.suffix.lower() == ".zip":
         raise MemeError("A submission has no place for unsure answers. Drop --unsure-below, or write .jsonl or .csv.")
+    if aliases and out.suffix.lower() != ".html":
+        raise MemeError("--aliases is for the gallery's summary. Drop it, or write .html.")
+    write = partial(gallery, aliases=read_aliases(Path(aliases))) if aliases else WRITERS[out.suffix.lower()]
     loaded = Model(model, cache, device, keep_loaded=False, ner=ner, yes=yes)
     corpus = loaded.open(source, options)
+    if out.exists() and any(table.is_file() and table.samefile(out) for table in corpus.data.sources):
+        raise MemeError(f"{out} is the table to be answered. Choose another --out.")
+    if entities and not corpus.data.is_bare:
+        raise MemeError(f"--entity is for bare images, but {source} is a table, which lists its own entities.")
+    is_whole_folder = _is_plain_folder(corpus.data)
+    corpus = _rows_to_predict(corpus, split)
     if corpus.data.is_bare:
         corpus.files.remembers = False
-        prediction, splits = loaded.predict_bare(corpus, entities, allow_missing_images), []
-    elif entities:
-        raise MemeError(f"--entity is for bare images, but {source} is a table, which lists its own entities.")
+        prediction = loaded.predict_bare(corpus, entities, allow_missing_images)
     else:
-        splits = [named_split(corpus.data, split)] if split else _splits_to_predict(corpus.data)
-        prediction = loaded.predict(corpus.only(splits), allow_missing_images)
+        prediction = loaded.predict(corpus, allow_missing_images)
     answers = prediction.answers(unsure_below)
-    write_atomically(out, WRITERS[out.suffix.lower()](prediction.data, answers))
-    counts = dict(Counter(cell_text(answer.label) for answer in answers).most_common())
+    write_atomically(out, write(prediction.data, answers))
+    given = (answer.label if isinstance(answer.label, list) else [answer.label] for answer in answers)
     return {
         "out": str(out),
-        "splits": splits,
+        "splits": [] if is_whole_folder else corpus.data.split_names,
         "items": len(prediction.data.items),
         "examples": len(answers),
-        "answers": counts,
+        "answers": dict(Counter(cell_text(label) for labels in given for label in labels).most_common()),
     }

@@ -88,6 +88,7 @@ class Model:
             raise MemeError(f"--entity is for models of entity roles; this is a {self.task.name} model.")
         corpus.files.settle_missing(corpus.data, allow_missing)
         if read_text and self.task.context in self.run.manifest.data.fields:
+            say("No table gives the text, so it is read from the images (OCR).")
             corpus = corpus.with_ocr(allow_missing)
         if self.task.query:
             corpus = with_proposed_entities(corpus, entities, self.known_names, self.ner_checkpoint)
@@ -126,6 +127,8 @@ class Model:
             corpus.files.settle_missing(data, allow_missing or trained_on.masked_images > 0, remember=True)
         else:
             unread.update(self.task.ocr_fields.values())
+        if lacks_text:
+            say(f"{data.path} has no text column, so the text is read from the images (OCR). --text-column names one.")
         if needs_ocr:
             corpus = corpus.with_ocr(allow_missing)
         absent = [name for name in trained_on.fields if name not in (*unread, *corpus.data.texts, *data.images)]

@@ -55,9 +55,9 @@ class Classify(Task):
         }
 
     def submission(self, records: list[dict[str, Any]]) -> tuple[str, str]:
-        return "answer.csv", csv_text(
-            [("id", "label"), *((record["id"], record["label"]) for record in records)], exact=True
-        )
+        key = "labels" if records and "labels" in records[0] else "label"
+        rows = [("id", key), *((record["id"], record[key]) for record in records)]
+        return "answer.csv", csv_text(rows, exact=True)
 
 
 def _text(row: Row, column: str | None) -> str:

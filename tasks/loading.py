@@ -105,7 +105,8 @@ class _Loader:
         schema = attach_labels(task, tables, self._to_remember(), self.schema, self.account)
         by_file: dict[Path, list[Item]] = {}
         for part in self.parts:
-            by_file.setdefault(part.table.path, []).extend(part.items)
+            has_sheets = sum(other.table.path == part.table.path for other in self.parts) > 1
+            by_file[Path(f"{part.table.path}#{part.table.sheet}") if has_sheets else part.table.path] = part.items
         items = [item for part in self.parts for item in part.items]
         question = self.account.label_question or self._ask(task, sources)
         is_bare = all(part.table.is_bare for part in self.parts)
@@ -114,7 +115,7 @@ class _Loader:
     def describe(self, data: Dataset) -> str:
         account = self.account
         for part in self.parts:
-            summary.describe_table(part.table, part.items, account)
+            summary.describe_table(part, account)
         for join in self.joins:
             join.describe(account)
         summary.describe_columns(((part.table, part.options) for part in self.parts), data.task.fixed_columns, account)

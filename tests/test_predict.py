@@ -129,7 +129,7 @@ def captioned(*lines):
 def test_bare_images_get_text_entities_and_roles(meme, model, tmp_path):
     (tmp_path / "bare/more").mkdir(parents=True)
     captioned("THE FOX STEALS", "TOWN").save("bare/more/a.PNG"), captioned().save("bare/b.jpg")
-    meme("predict", model, "bare", "--out", "bare/a.jsonl", "--entity", "The Mayor")
+    assert "(OCR)" in meme.run("predict", model, "bare", "--out", "bare/a.jsonl", "--entity", "The Mayor").err
     empty, found = read_lines(Path("bare/a.jsonl"))
     assert (found["image"], found["OCR"]) == ("more/a.PNG", "THE FOX STEALS\nTOWN")
     assert {"FOX", "The Mayor"} <= set(found["probabilities"]) and list(empty["probabilities"]) == ["The Mayor"]

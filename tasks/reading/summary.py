@@ -16,6 +16,7 @@ from .account import Account, counted
 from .embedded import is_stored
 from .folders import Listing
 from .formats import is_table
+from .parts import Part
 from .splits import TRAIN, UNLABELLED, VAL
 
 _ROLES = ("id", "image", "text", "caption", "label", "coder", "group", "split")
@@ -27,11 +28,15 @@ def unused_columns(table: Table, options: DataOptions, fixed: Collection[str]) -
     return [name for name in table.columns if name not in used | empty]
 
 
-def describe_table(table: Table, items: list[Item], account: Account) -> None:
+def describe_table(part: Part, account: Account) -> None:
+    table, items = part.table, part.items
     splits = Counter(item.split for item in items)
     name = account.name(table.path) + (f", sheet {table.sheet}" if table.sheet else "")
     name = "none; a row for each image" if table.path == account.root else name
-    account.add("tables", f"{name}: {', '.join(f'{count:,} {split}' for split, count in splits.items())}")
+    if part.split or part.options.split_column or TRAIN in splits:
+        account.add("tables", f"{name}: {', '.join(f'{count:,} {split}' for split, count in splits.items())}")
+    else:
+        account.add("tables", f"{name}: {len(items):,} without labels")
     if UNLABELLED in splits and len(splits) > 1 and not table.is_bare:
         lines = first_few(item.line for item in items if item.split == UNLABELLED)
         account.add("note", f"{name} has no label in line {lines}; such rows are not learnt from or scored")
@@ -51,7 +56,7 @@ def describe_columns(tables: Iterable[tuple[Table, DataOptions]], fixed: Collect
     lacking = [f"no {role}" for role in ("image", "text", "label") if not used[role] and not fixed]
     account.add("columns", "; ".join(parts + lacking))
     if unused:
-        account.add("unused", f"columns {_quoted(unused)}")
+        account.add("unused", f"columns that no model reads: {_quoted(unused)}")
 
 
 def describe_classes(items: list[Item], schema: Schema, account: Account) -> None:
