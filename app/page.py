@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 from ..cache import Cache
 from ..featurize.corpus import Corpus
 from ..featurize.pipeline import Featurizer
-from ..report.aliases import read_aliases
+from ..gallery.aliases import read_aliases
 from ..study.labels import default_labels_path
 from ..support.console import say
 from ..support.errors import MemeError

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..featurize.memes import caption_field
+from ..gallery.answers import item_card
 from ..pages.cards import Card, Group, unique_keys
-from ..report.gallery import item_card
 from ..support.errors import MemeError
 from ..tasks import Dataset
 from ..tasks.items import Item

@@ -14,8 +14,8 @@ import numpy as np
 from ..featurize.corpus import Corpus
 from ..featurize.ocr import wants_ocr
 from ..featurize.pipeline import Wanted
+from ..gallery.answers import answered_cards
 from ..pages.cards import GROUP_KINDS
-from ..report.gallery import answered_cards
 from ..study.groups import find_groups
 from ..study.memes import Memes
 from ..study.search import SearchIndex

@@ -4,7 +4,7 @@ import io
 import json
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 from ..featurize import Corpus
 from ..featurize.catalog import PinnedEncoder
 from ..featurize.inputs import evidence, ranked_passages
+from ..gallery.answers import gallery_page
 from ..support.errors import MemeError
 from ..tasks import Dataset
 from ..tasks.base import Answer
@@ -141,15 +142,9 @@ def _zip(data: Dataset, answers: list[Answer]) -> bytes:
     return content.getvalue()
 
 
-def gallery(data: Dataset, answers: list[Answer], aliases: Mapping[str, str] | None = None) -> str:
-    from ..report.gallery import gallery_page
-
-    return gallery_page(data, answers, aliases or {})
-
-
 WRITERS: dict[str, Callable[[Dataset, list[Answer]], str | bytes]] = {
     ".jsonl": _jsonl,
     ".csv": _csv,
     ".zip": _zip,
-    ".html": gallery,
+    ".html": gallery_page,
 }

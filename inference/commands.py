@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..featurize import Corpus
-from ..report.aliases import read_aliases
+from ..gallery.aliases import read_aliases
+from ..gallery.answers import gallery_page
 from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..support.files import StrPath, check_output_file, write_atomically
@@ -15,7 +16,7 @@ from ..tasks import DataOptions, Dataset
 from ..tasks.base import DEVELOPMENT
 from ..tasks.reading.splits import SPLITS, UNLABELLED
 from ..tasks.tables import cell_text, normalise
-from .answers import WRITERS, check_threshold, gallery
+from .answers import WRITERS, check_threshold
 from .model import Model
 
 
@@ -87,7 +88,7 @@ def predict(
         raise MemeError("A submission has no place for unsure answers. Drop --unsure-below, or write .jsonl or .csv.")
     if aliases and out.suffix.lower() != ".html":
         raise MemeError("--aliases is for the gallery's summary. Drop it, or write .html.")
-    write = partial(gallery, aliases=read_aliases(Path(aliases))) if aliases else WRITERS[out.suffix.lower()]
+    write = partial(gallery_page, aliases=read_aliases(aliases)) if aliases else WRITERS[out.suffix.lower()]
     loaded = Model(model, cache, device, keep_loaded=False, ner=ner, yes=yes)
     corpus = loaded.open(source, options)
     if out.exists() and any(table.is_file() and table.samefile(out) for table in corpus.data.sources):

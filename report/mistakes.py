@@ -8,13 +8,13 @@ from ..artifacts.examples import HeldOut
 from ..artifacts.run import Run
 from ..cache import Cache
 from ..featurize import Corpus
+from ..gallery.answers import NO_LABEL, shown_text
 from ..pages.pictures import thumbnails
 from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import StrPath
 from ..tasks import DataOptions, load_dataset
 from ..training.whereabouts import last_seen
-from .gallery import NO_LABEL, shown_text
 
 _MISTAKES = 24
 

@@ -1,0 +1,1 @@
+"""A model's answers as cards, for the gallery, the report and the live page."""
