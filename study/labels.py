@@ -55,21 +55,34 @@ def read_draw(cells: Row, row: int) -> Draw | None:
         return None
     if way not in WAYS:
         raise cells.error(f"`drawn` is {way!r}; it must be one of {', '.join(WAYS)}, or blank")
-    probability, pool, corpus_size = (_number(cells, column) for column in ("probability", "pool", "corpus_size"))
+    probability, pool, corpus_size = _probability(cells), _count(cells, "pool"), _count(cells, "corpus_size")
     if way == WEIGHTED and not (probability and probability <= 1):
         raise cells.error("a `weighted` row needs its `probability`, above 0 and at most 1")
-    if pool and not (pool.is_integer() and corpus_size and pool <= corpus_size):
-        raise cells.error("`pool` must be a whole number, with a `corpus_size` that is no smaller")
-    return Draw(row, way, probability, int(pool) if pool else None, int(corpus_size) if corpus_size else None)
+    if pool and pool > (corpus_size or 0):
+        raise cells.error("a row with a `pool` needs a `corpus_size` that is no smaller")
+    return Draw(row, way, probability, pool, corpus_size)
 
 
-def _number(cells: Row, column: str) -> float | None:
-    if not (text := cells.text(column)):
-        return None
-    # Many countries' spreadsheets write a decimal comma.
-    if not re.fullmatch(r"\d*[.,]?\d+([eE][-+]?\d{1,2})?", text):
-        raise cells.error(f"`{column}` is {text!r}, which is not a number from 0 up")
-    return float(text.replace(",", "."))
+def _probability(cells: Row) -> float | None:
+    """Many countries' spreadsheets write a decimal comma."""
+    text = _number_text(cells, "probability", r"\d*[.,]?\d+([eE][-+]?\d\d?)?")
+    return float(text.replace(",", ".")) if text else None
+
+
+def _count(cells: Row, column: str) -> int | None:
+    """It may come back as `2,950`, `2.950` or `2950.0`."""
+    text = _number_text(cells, column, r"[1-9]\d{0,8}([.,\s']\d{3}){0,3}([.,]00?)?")
+    return int(re.sub(r"[.,]00?$|\D", "", text)) if text else None
+
+
+def _number_text(cells: Row, column: str, pattern: str) -> str:
+    """Empty for a blank, also as R and pandas write one."""
+    text = cells.text(column)
+    if text in ("", "NA", "NaN", "nan"):
+        return ""
+    if not re.fullmatch(pattern, text):
+        raise cells.error(f"`{column}` is {text!r}, which is not a number that it can hold")
+    return text
 
 
 def drawn_cells(memes: Memes, draw: Draw, folder: Path) -> dict[str, Any]:

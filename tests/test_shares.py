@@ -13,9 +13,12 @@ from samples import ANIMALS, COLOURS, picture, write_table
 from meme import study
 from meme.featurize.corpus import Corpus
 from meme.study.labelling import Labelling
+from meme.study.labels import read_draw
+from meme.study.sampling.draws import Draw
 from meme.support.errors import MemeError
 from meme.tasks import load_dataset
 from meme.tasks.breakdown import break_down
+from meme.tasks.tables import Row
 
 SIZE = 120
 
@@ -152,6 +155,12 @@ def test_a_table_gives_the_same_after_a_spreadsheet_or_label_studio(meme, rounds
         tasks.append({"id": number, "data": data, "annotations": [{"completed_by": 1, "result": [choice]}]})
     Path("export.json").write_text(json.dumps(tasks))
     assert meme("estimate", *rounds[:-1], "export.json")["shares"] == expected
+
+
+@pytest.mark.parametrize("written", ["1000", "1,000", "1.000", "1\xa0000", "1000.0", "1,000.00", 1000.0])
+def test_a_count_is_read_however_a_spreadsheet_wrote_it(written):
+    cells = {"drawn": "Random", "probability": "NA", "pool": written, "corpus_size": "12,000"}
+    assert read_draw(Row("labels.csv", 2, cells), 7) == Draw(7, "random", None, 1000, 12_000)
 
 
 def test_what_would_bias_the_estimate_stops_it_or_is_said(meme, rounds):

@@ -7,7 +7,7 @@ from .learner import PENALTY, Fit
 _CANDIDATES = 600
 _TARGETS = 3000
 _COLUMNS = 128
-_CANDIDATE_REACH = 0.7
+_CANDIDATE_REACH = 1.0
 _TARGET_REACH = 0.4
 """How far from a class's boundary a meme still matters, in standard deviations of the margins."""
 
