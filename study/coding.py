@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ..support import limits
+from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..support.files import StrPath
 from ..tasks import DataOptions
@@ -29,7 +30,10 @@ def labels_tables(data: StrPath, labels: Tables) -> list[Path]:
     named = labels if isinstance(labels, Sequence) and not isinstance(labels, str) else [labels]
     paths = {Path(path).expanduser().resolve(): Path(path).expanduser() for path in named}
     default = default_labels_path(data)
-    return list(paths.values()) or ([default] if default.is_file() else [])
+    if not default.is_file() or default.resolve() in paths:
+        return list(paths.values())
+    say(f"{default} is not read, since --labels names other tables." if paths else f"Reading the labels in {default}.")
+    return list(paths.values()) or [default]
 
 
 def coder_key(coder: str, table: Path) -> str:
@@ -114,10 +118,11 @@ class Gatherer:
                 found.coding.record(draw)
         sizes = [draw.corpus_size or 0 for draw in found.coding.draws.values()]
         if len(sizes) == len(data.items) < max(sizes, default=0):
-            raise MemeError(
-                f"{data.path} holds {len(sizes):,} memes drawn from a corpus of {max(sizes):,}. "
-                f"Give that corpus as DATA, and this table as --labels {data.path}."
-            )
+            table = next(iter(data.sources), data.path)
+            advice = "Give that corpus as DATA, and this table with --labels."
+            if data.path.is_dir():
+                advice = "It hides the folder's own memes: move it out, or end its name in `.labels.csv`."
+            raise MemeError(f"{table} holds {len(sizes):,} memes drawn from a corpus of {max(sizes):,}. {advice}")
 
     def _add_table(self, found: Gathered, table: Table) -> None:
         columns = self._label_columns(table)
