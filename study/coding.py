@@ -118,11 +118,10 @@ class Gatherer:
                 found.coding.record(draw)
         sizes = [draw.corpus_size or 0 for draw in found.coding.draws.values()]
         if len(sizes) == len(data.items) < max(sizes, default=0):
-            table = next(iter(data.sources), data.path)
-            advice = "Give that corpus as DATA, and this table with --labels."
-            if data.path.is_dir():
-                advice = "It hides the folder's own memes: move it out, or end its name in `.labels.csv`."
-            raise MemeError(f"{table} holds {len(sizes):,} memes drawn from a corpus of {max(sizes):,}. {advice}")
+            raise MemeError(
+                f"{data.path} holds {len(sizes):,} memes drawn from a corpus of {max(sizes):,}. "
+                "Give that corpus as DATA, and this table with --labels."
+            )
 
     def _add_table(self, found: Gathered, table: Table) -> None:
         columns = self._label_columns(table)

@@ -51,7 +51,7 @@ def _differences(result: Mapping[str, Any]) -> Table:
 
 
 def _percentages(figures: Figures) -> list[str]:
-    share = "none" if figures["estimate"] is None else f"{figures['estimate']:.1%}"
+    share = "unknown" if figures["estimate"] is None else f"{figures['estimate']:.1%}"
     return [share, f"{figures['low']:.1%} to {figures['high']:.1%}"]
 
 

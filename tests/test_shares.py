@@ -79,7 +79,9 @@ def test_from_a_bare_folder_to_an_estimate(meme, tmp_path):
     assert all(Path(image.path).is_file() for image in alone.images["image"])
     assert "corpus of 40" in meme.fails("estimate", "memes.labels.csv")
     meme("suggest", "memes", "--random", "--count", 5, "--out", "memes/more.csv")
-    assert "move it out" in meme.fails("estimate", "memes")
+    fill_in("memes/more.csv")
+    result = meme("estimate", "memes", "--labels", "memes.labels.csv", "--labels", "memes/more.csv")
+    assert (result["memes"], result["drawn"]) == (40, 17)
 
 
 def test_a_repost_of_a_labelled_meme_is_not_suggested(meme, tmp_path):

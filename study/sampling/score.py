@@ -10,6 +10,8 @@ from .weights import tilt_of
 
 _FEWEST_ROWS = 10
 _RESAMPLES = 400
+_WIDENING = 1.25
+"""The held-out answers share their training labels, so they vary more than a bootstrap of fixed answers shows."""
 
 
 class Score(NamedTuple):
@@ -45,7 +47,8 @@ def held_out_score(fit: Fit, coding: Coding) -> Score | None:
     # Half an unseen hit and half an unseen miss, or a short run without errors would claim certainty.
     unseen_hits, unseen_misses = chance.gamma(0.5, size=(2, _RESAMPLES, hits.shape[1]))
     scores = 2 * (resampled @ hits + unseen_hits) / (resampled @ mentions + 2 * unseen_hits + unseen_misses)
-    low, high = np.quantile(scores.mean(1), [0.025, 0.975])
+    low, middle, high = np.quantile(scores.mean(1), [0.025, 0.5, 0.975])
+    low, high = (middle + _WIDENING * (np.array([low, high]) - middle)).clip(0, 1)
     value = float(np.mean(2 * (weights @ hits) / (weights @ mentions)))
     metric = "micro-f1" if fit.multi_label else "macro-f1"
     return Score(metric, value, min(float(low), value), max(float(high), value), len(tilts))
