@@ -76,6 +76,11 @@ class Labelling:
     def multi_label(self) -> bool:
         return self._found.coding.multi_label
 
+    @property
+    def notes(self) -> list[str]:
+        """What of the labels so far is not used, and why."""
+        return list(self._found.notes)
+
     def next(self, exclude: Collection[int] = ()) -> Draw | None:
         """None when nothing is left. `exclude` is what other tabs show. A draw may be dropped unanswered."""
         with self._lock:
@@ -127,6 +132,13 @@ class Labelling:
                 return None
             ballot = votes.get(coder_key(self.coder, self.path), next(iter(votes.values())))
             return [coding.classes[label] for label in ballot]
+
+    def own_labels(self, row: int) -> list[str] | None:
+        """This coder's labels alone."""
+        with self._lock:
+            coding = self._found.coding
+            ballot = coding.votes.get(row, {}).get(coder_key(self.coder, self.path))
+            return None if ballot is None else [coding.classes[label] for label in ballot]
 
     def counts(self) -> dict[str, int]:
         with self._lock:

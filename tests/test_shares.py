@@ -302,7 +302,9 @@ def test_a_session_mixes_blind_draws_in_and_resumes_from_its_table(meme):
 def test_a_corrected_label_replaces_the_tables_own_and_stays_in_its_sample(meme):
     write_posts(labelled=40)
     labelling = session()
+    assert (labelling.labels_of(1), labelling.own_labels(1)) == (["good"], None)
     labelling.label(labelling.pick(1), ["bad"])
+    assert labelling.own_labels(1) == ["bad"]
     result = meme("estimate", "posts.csv", "--assume-random")
     assert result["labels_alone"]["bad"]["estimate"] == pytest.approx(11 / 40)
 
