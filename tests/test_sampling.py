@@ -152,6 +152,14 @@ def test_intervals_hold_with_suggestions_mixed_in_and_beat_the_labels_alone():
     assert with_model < 0.85 * without
 
 
+@pytest.mark.parametrize("misses", [20, 30])
+def test_intervals_hold_when_the_sample_may_show_none_of_a_good_models_errors(misses):
+    y = (np.arange(3000) < 1000).astype(int)
+    predictions = np.eye(2)[y * (np.arange(3000) >= misses)]
+    intervals = [estimate_shares(weigh(random_sample(y, 200, seed)), predictions) for seed in range(150)]
+    assert np.mean([each.low[0, 1] <= y.mean() <= each.high[0, 1] for each in intervals]) >= 0.93
+
+
 def test_only_a_model_that_knows_something_steers():
     space, y = world()
     coding = random_sample(y, 150)

@@ -26,7 +26,7 @@ class Score(NamedTuple):
 def held_out_score(fit: Fit, coding: Coding) -> Score | None:
     """Macro-F1, or micro-F1 for several labels, with a 95% bootstrap interval. None while there is too little to judge.
 
-    Suggested memes are the hard ones, so they would understate it.
+    Suggested memes are the hard ones, so they would understate it. Unlike in `training.scores`, rows have weights.
     """
     draws = [coding.draws.get(row) for row in fit.rows.tolist()]
     tilts = {place: tilt_of(draw) for place, draw in enumerate(draws) if draw and draw.by_chance}

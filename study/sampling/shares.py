@@ -13,6 +13,8 @@ from .weights import Sample
 _Z = 1.959964
 _FEWEST_CASES = 6
 """Few cases misjudge a model's errors. It counts only where the rarer outcome was drawn more often than this."""
+_UNSEEN_ERRORS = 4
+"""A model that made no error in the sample may still make some, and the interval allows for about this many."""
 _MOST_IN_A_TAIL = 0.035
 """With few cases Wilson's interval can miss too often on one side. This caps that, and keeps coverage over 93%."""
 
@@ -89,7 +91,8 @@ class _Group:
         if not len(self.truth):
             return Interval(np.full_like(self.least, np.nan), self.least, self.most)
         cases = np.minimum(self.truth.sum(0), (1 - self.truth).sum(0))
-        trust = 1 - (_FEWEST_CASES / np.maximum(cases, _FEWEST_CASES)) ** 2
+        cases = np.maximum(cases, _FEWEST_CASES)
+        trust = 1 - np.maximum((_FEWEST_CASES / cases) ** 2, _UNSEEN_ERRORS / cases)
         slopes = slopes * np.sqrt(trust)
         errors = self.truth - slopes * self.predicted
         share = (slopes * self.predicted_rest / self.rest + self.portions @ errors).clip(0, 1)
