@@ -56,7 +56,7 @@ def predict(
     from ..inference import predict
 
     result = predict(**arguments)
-    counts = ", ".join(f"{count:,} {label}" for label, count in result["answers"].items())
+    counts = ", ".join(f"{label} ({count:,})" for label, count in result["answers"].items())
     where = f" ({', '.join(result['splits'])} split)" if len(result["splits"]) == 1 else ""
     text = f"Wrote {result['examples']:,} answers for {result['items']:,} items{where} to {out}: {counts or 'none'}."
     if result["items"] > 1:
