@@ -61,6 +61,9 @@ def attach_labels(
     if given and not task.labels:
         schema = replace(schema, labels=given.labels, spellings=given.spellings, multi_label=given.multi_label)
     schema = Labeller(schema, bool(task.labels or given), given is not None, account).attach(tables)
+    if schema.multi_label and not options.metric:
+        # Macro-F1 over many rare labels is mostly noise.
+        schema = replace(schema, metric=given.metric if given else "micro-f1")
     for _, items in tables:
         for item in items:
             is_labelled = all(example.votes for example in item.examples)

@@ -73,7 +73,7 @@ SETS = [["irony"], ["irony", "slur"], [], ["slur"]]
 )
 def test_every_way_to_write_several_labels_reads_alike(tmp_path, name, cells, options):
     data = read(labelled(tmp_path / name, cells, options.get("label_column", ["label"])), **options)
-    assert data.schema.multi_label and names(data) == SETS
+    assert data.schema.multi_label and names(data) == SETS and data.schema.metric == "micro-f1"
     assert Schema.from_json(json.loads(json.dumps(asdict(data.schema)))) == data.schema
 
 
