@@ -1,4 +1,4 @@
-"""Times `prompt` or `nli` in int8 against float32, on one batch of a data set's middle-length inputs.
+"""Times `prompt` or `nli` in int8 against float32, in turn, on batches of several lengths.
 
 python benchmarks/int8_layers.py DATA prompt|nli
 """
@@ -14,26 +14,29 @@ from meme.featurize.engine import Engine
 from meme.featurize.inputs import slots
 from meme.featurize.weights import pin
 
-INPUTS = 24
+BATCHES = 4
+BATCH_SIZE = 12
 
 
 def main(data, name):
     corpus = Corpus.open(data)
-    outputs = {}
-    for precision in ("fp32", "int8"):
-        pinned = pin(EncoderSpec(name), corpus.cache, precision, "whole")
-        slot = slots(corpus, pinned)[0]
-        by_length = sorted(slot.distinct.values(), key=lambda texts: len(texts[0]))
-        batch = by_length[len(by_length) // 2 :: 10][:INPUTS]
-        network = Engine(corpus.cache, "cpu").network(pinned)
-        network.compute(slot.modality, batch[:1])
-        started = time.process_time()
-        outputs[precision] = network.compute(slot.modality, batch)
-        print(f"{precision}: {time.process_time() - started:.2f} CPU-seconds for {len(batch)} inputs")
-    for output, exact in outputs["fp32"].items():
+    engine = Engine(corpus.cache, "cpu")
+    pinned = {precision: pin(EncoderSpec(name), corpus.cache, precision, "whole") for precision in ("fp32", "int8")}
+    slot = slots(corpus, pinned["fp32"])[0]
+    by_length = sorted(slot.distinct.values(), key=lambda texts: len(texts[0]))
+    results = {precision: [] for precision in pinned}
+    for index in range(1, BATCHES + 1):
+        batch = by_length[len(by_length) * index // (BATCHES + 1) :: 10][:BATCH_SIZE]
+        for precision, encoder in pinned.items():
+            network = engine.network(encoder)
+            started = time.process_time()
+            results[precision].append(network.compute(slot.modality, batch))
+            print(f"batch {index}, {precision}: {time.process_time() - started:.2f} CPU-seconds")
+    for output in pinned["fp32"].kind.vectors:
+        exact, rough = (torch.cat([found[output] for found in results[precision]]) for precision in pinned)
         # Centred, since what all inputs share would hide the error.
         centre = exact.mean(0)
-        cosines = torch.cosine_similarity(exact - centre, outputs["int8"][output] - centre)
+        cosines = torch.cosine_similarity(exact - centre, rough - centre)
         print(f"{output}: centred cosine {cosines.mean():.3f}, at worst {cosines.min():.3f}")
 
 
