@@ -14,7 +14,7 @@ from meme.featurize.engine import Engine
 from meme.featurize.inputs import slots
 from meme.featurize.weights import pin
 
-BATCHES = 4
+BATCHES = 3
 BATCH_SIZE = 12
 
 

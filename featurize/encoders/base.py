@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 import torch
@@ -44,7 +44,8 @@ class Encoder(ABC):
 
     batch_size: ClassVar[Mapping[str, int]] = {"image": 8, "text": 32}
     """Inputs in a step on a CPU, by modality."""
-    supports_int8: ClassVar[bool] = False
+    int8_form: ClassVar[Literal["graph", "layers"] | None] = None
+    """How `load` serves int8, if it does: through `runnable`, or through `int8_layers.quantise_layers`."""
 
     transform: Callable[[Image.Image], torch.Tensor]
     """From an RGB image to one row of a batch. An encoder of images sets it in `load`."""
@@ -94,7 +95,7 @@ class Encoder(ABC):
 
     @classmethod
     def precision_for(cls, name: str, asked: str) -> str:
-        if asked == "int8" and not cls.supports_int8:
+        if asked == "int8" and cls.int8_form is None:
             raise MemeError(f"The encoder {name} has no int8 form. Featurize it without --precision int8.")
         return asked
 
@@ -105,7 +106,10 @@ class Encoder(ABC):
     def compute(self, modality: str, batch: Any, tokens: bool = False, precision: str | None = None) -> Outputs:
         """`encode` with no gradients, by default at the pinned precision."""
         self.keep_tokens = tokens
-        with torch.inference_mode(), computing(self.device, precision or self.pinned.precision):
+        precision = precision or self.pinned.precision
+        if precision == "int8" and self.int8_form == "layers":
+            precision = "fp32"  # That of the layers that were spared.
+        with torch.inference_mode(), computing(self.device, precision):
             return self.encode(modality, batch)
 
     def place(self, module: _Module) -> _Module:

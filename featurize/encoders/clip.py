@@ -53,7 +53,7 @@ class _TextTower(nn.Module):
 
 
 class Clip(Encoder):
-    supports_int8 = True
+    int8_form = "graph"
 
     @classmethod
     def origin(cls, checkpoint: str) -> str:

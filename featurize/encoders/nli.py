@@ -16,7 +16,7 @@ from .int8_layers import quantise_layers
 
 class Entailment(Encoder):
     batch_size: ClassVar[Mapping[str, int]] = {"probe": 16}
-    supports_int8 = True
+    int8_form = "layers"
 
     def load(self, location: Path) -> None:
         self.model = self.place(load_model(AutoModelForSequenceClassification, location))

@@ -16,7 +16,7 @@ from .int8_layers import quantise_layers
 
 class Prompt(Encoder):
     batch_size: ClassVar[Mapping[str, int]] = {"question": 64}
-    supports_int8 = True
+    int8_form = "layers"
 
     def load(self, location: Path) -> None:
         model = load_model(AutoModelForSeq2SeqLM, location)

@@ -29,7 +29,7 @@ def _setting(path: Path, name: str) -> Any:
 
 class Text(Encoder):
     batch_size: ClassVar[Mapping[str, int]] = {"text": 64}
-    supports_int8 = True
+    int8_form = "graph"
 
     def load(self, location: Path) -> None:
         model = load_model(AutoModel, location, unused=("pooler", "decoder."))
