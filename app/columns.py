@@ -12,6 +12,7 @@ from ..support.errors import MemeError, check_choice
 
 TESTS = ("is", "has", "from", "to")
 BLANK = "(blank)"
+LIST_SEPARATOR = "; "
 _FEW_VALUES = 12
 _MOST_CHOICES = 300
 _DAY_LENGTH = len("2020-03-15")
@@ -36,8 +37,10 @@ def _folded(text: str) -> str:
 class Column:
     """A test is made once for each distinct value, not once for each row."""
 
-    def __init__(self, name: str, cells: Sequence[str]) -> None:
+    def __init__(self, name: str, cells: Sequence[str], holds_lists: bool = False) -> None:
+        """With `holds_lists`, a cell has any number of values, joined by `LIST_SEPARATOR`."""
         self.name = name
+        self._holds_lists = holds_lists
         self._counts = Counter(cells)
         self._values = list(self._counts)
         place_of = {value: place for place, value in enumerate(self._values)}
@@ -51,20 +54,25 @@ class Column:
 
     def to_json(self) -> dict[str, Any]:
         """Which control suits the column."""
-        distinct = len(self._values)
-        if distinct > _FEW_VALUES and self._numbers is not None:
+        if len(self._values) > _FEW_VALUES and self._numbers is not None:
             return {"name": self.name, "kind": "number"}
-        if distinct > _FEW_VALUES and self._days is not None:
+        if len(self._values) > _FEW_VALUES and self._days is not None:
             return {"name": self.name, "kind": "date"}
-        if distinct > _MOST_CHOICES or distinct > max(_FEW_VALUES, len(self._places) / 2):
+        choices: Counter[str] = Counter()
+        for value, count in self._counts.items():
+            choices.update(dict.fromkeys(self._choices_in(value), count))
+        if len(choices) > min(_MOST_CHOICES, max(_FEW_VALUES, len(self._places) / 2)):
             return {"name": self.name, "kind": "text"}
-        choices = [[value or BLANK, count] for value, count in sorted(self._counts.items())]
-        return {"name": self.name, "kind": "choice", "choices": choices}
+        return {"name": self.name, "kind": "choice", "choices": sorted(choices.items())}
+
+    def _choices_in(self, value: str) -> list[str]:
+        value = value or BLANK
+        return value.split(LIST_SEPARATOR) if self._holds_lists else [value]
 
     def passing(self, test: str, wanted: str) -> np.ndarray:
         """(rows,) bool. A blank cell is within no range."""
         if check_choice("test", test, TESTS) == "is":
-            passes = np.array([(value or BLANK) == wanted for value in self._values])
+            passes = np.array([wanted in self._choices_in(value) for value in self._values])
         elif test == "has":
             passes = self._texts.containing(wanted)
         else:

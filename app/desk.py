@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from ..study.labelling import Labelling
 from ..study.sampling.draws import Draw
+from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..support.files import write_atomically
 from ..tasks import DataOptions
@@ -46,7 +47,7 @@ class Answering(TabRequest):
     labels: list[str] | None
     """None skips the meme."""
     before: list[str] | None
-    """Its labels when the tab was shown it."""
+    """The coder's labels for it when the tab was shown it."""
 
 
 @dataclass
@@ -66,6 +67,8 @@ class Desk:
         # The table alone would forget a class that has no label yet, and which key each class has.
         self._setup_path = path.with_name(f".{path.name}.json")
         self._labelling = self._open(self._last_setup())
+        for note in self._labelling.notes:
+            say(note)
         self._is_set_up = False
         self._tabs: defaultdict[str, _Tab] = defaultdict(_Tab)
         self._lock = threading.Lock()
@@ -80,7 +83,11 @@ class Desk:
             raise MemeError(f"{self._setup_path} is damaged. Delete it, and name the classes again.") from error
 
     def _open(self, setup: Setup) -> Labelling:
-        corpus = self._workshop.corpus
+        corpus = self._opened_on = self._workshop.corpus
+        if self._workshop.model and not any(example.votes for item in corpus.data.items for example in item.examples):
+            # The data was read with the model's classes, but the user may be asking another question.
+            schema = replace(corpus.data.schema, labels=(), spellings=(), multi_label=False)
+            corpus = corpus.with_data(replace(corpus.data, schema=schema))
         return Labelling(corpus, self.path, setup.classes, setup.multi_label, setup.coder, self._options)
 
     def _setup(self) -> Setup:
@@ -90,7 +97,7 @@ class Desk:
     def start_learning(self) -> None:
         """Once the memes are encoded. Until then, all are drawn at random."""
         with self._lock:
-            if self._labelling.memes.source is not self._workshop.corpus:  # Their text was read meanwhile.
+            if self._opened_on is not self._workshop.corpus:  # Their text was read meanwhile.
                 self._labelling = self._open(self._setup())
         self.learner.start(self._labelling)
 
@@ -129,7 +136,7 @@ class Desk:
         """Returns only once the label is on disk."""
         with self._lock:
             tab, row = self._tabs[asked.tab], self._workshop.shelf.row(asked.key)
-            before = self.labels_of(row)
+            before = self._labelling.own_labels(row)
             if not tab.waiting or tab.waiting[-1].row != row or before != asked.before:
                 return self._state(tab, f"Not saved, as another tab has dealt with {asked.key} meanwhile.")
             if asked.labels is not None:
@@ -147,7 +154,7 @@ class Desk:
             if not tab.done:
                 return self._state(tab, "There is nothing to undo in this tab.")
             draw, before = tab.done[-1]
-            undone = self.labels_of(draw.row)
+            undone = self._labelling.own_labels(draw.row)
             if before is None:
                 self._labelling.undo(draw.row)
             else:
@@ -177,7 +184,7 @@ class Desk:
     def _on_screen(self, draw: Draw) -> dict[str, Any]:
         """Nothing that could sway the coder: no column of the table, and no answer of a --model."""
         shelf = self._workshop.shelf
-        card, labels = shelf.card_json(draw.row), self.labels_of(draw.row)
+        card, labels = shelf.card_json(draw.row), self._labelling.own_labels(draw.row)
         return {
             "card": {part: card[part] for part in ("key", "id", "pictures")},
             "texts": [text for text in shelf.data.items[draw.row].texts.values() if text],

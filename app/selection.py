@@ -12,10 +12,11 @@ from ..pages.cards import GROUP_EXAMPLES, GROUP_KINDS, PAGE_SIZE, Card
 from ..study.search import best_first
 from ..support.errors import check_choice
 from ..tasks.tables import csv_text
+from .columns import LIST_SEPARATOR
 from .shelf import Shelf
 
 LabelsOf = Callable[[int], list[str] | None]
-"""The labels that the user gave a row on this page, if any."""
+"""The labels that people gave a row, if any."""
 
 
 class View(BaseModel):
@@ -119,8 +120,10 @@ class Selection:
 
     def _card(self, row: int) -> dict[str, Any]:
         card = self.shelf.card_json(row)
-        if labels := self.labels_of(row):
-            card["fields"].insert(0, ("your label", "; ".join(labels)))
+        labels = LIST_SEPARATOR.join(self.labels_of(row) or ())
+        # The table's own label is among the fields already.
+        if labels and all(labels != value for _, value in card["fields"]):
+            card["fields"].insert(0, ("labelled", labels))
         return card
 
     def _groups_by_matches(self) -> np.ndarray:
@@ -157,7 +160,7 @@ class Selection:
             group = grouping.group_of(row)
             found[kind] = group and group.name
         if (labels := self.labels_of(row)) is not None:
-            found["your_label"] = "; ".join(labels)
+            found["labelled"] = LIST_SEPARATOR.join(labels)
 
         records = []
         for verdict in shelf.answers.among(row, self.verdicts) if shelf.answers else ():

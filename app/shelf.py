@@ -16,7 +16,7 @@ from ..tasks import Dataset
 from ..tasks.items import Item
 from ..tasks.tables import cell_text
 from .answers import Answers
-from .columns import Column, Texts
+from .columns import LIST_SEPARATOR, Column, Texts
 
 
 class Grouping:
@@ -98,7 +98,8 @@ def _columns(data: Dataset) -> dict[str, Column]:
     further = {heading: cells for heading, cells in table.items() if not all(map(_is_on_card, cells, data.items))}
     if len(data.sources) > 1:
         further.setdefault("split", [item.split for item in data.items])
-    return {heading: Column(heading, cells) for heading, cells in further.items()}
+    lists = {heading for item in data.items for heading, cell in item.cells.items() if isinstance(cell, list)}
+    return {heading: Column(heading, cells, heading in lists) for heading, cells in further.items()}
 
 
 def _is_on_card(cell: str, item: Item) -> bool:
@@ -107,7 +108,7 @@ def _is_on_card(cell: str, item: Item) -> bool:
 
 def _as_text(cell: object) -> str:
     if isinstance(cell, list):
-        return "; ".join(map(cell_text, cell))
+        return LIST_SEPARATOR.join(map(cell_text, cell))
     if isinstance(cell, dict | bytes):
         return ""  # An image that a Parquet file holds.
     return cell_text(cell).replace("\r\n", "\n").strip()

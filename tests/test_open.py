@@ -267,3 +267,9 @@ def test_a_filter_on_numbers_agrees_with_python():
     for bound in ("-3", "0.5", "20", "100"):
         assert column.passing("from", bound).tolist() == [bool(c) and float(c) >= float(bound) for c in cells]
         assert column.passing("to", bound).tolist() == [bool(c) and float(c) <= float(bound) for c in cells]
+
+
+def test_a_column_of_lists_is_filtered_by_any_one_value():
+    column = Column("tags", ["fear; smear", "smear", "", "fearless"], holds_lists=True)
+    assert column.to_json()["choices"] == [("(blank)", 1), ("fear", 1), ("fearless", 1), ("smear", 2)]
+    assert column.passing("is", "fear").tolist() == [True, False, False, False]

@@ -13,7 +13,7 @@ const source = {
     element("a", { className: "button", href: addressWith({ tab: "label", pick: card.key, meme: "" }) }, "Label it"),
   ],
   chip: (setting, value) =>
-    ({ q: `“${value}”`, like: `like ${value}`, mine: `you labelled ${value}` })[setting] ?? columnChip(setting, value),
+    ({ q: `“${value}”`, like: `like ${value}`, mine: `labelled ${value}` })[setting] ?? columnChip(setting, value),
 };
 const desk = new Desk(source);
 
@@ -50,7 +50,7 @@ function drawStatus({ stage, done, total, failures, scores, classes }) {
   byId("mine-filter").hidden = !classes.length;
   if (JSON.stringify(classes) === mine.dataset.classes) return;
   mine.dataset.classes = JSON.stringify(classes);
-  mine.replaceChildren(new Option("any, or not labelled", ""), ...classes.map((name) => new Option(name, name)));
+  mine.replaceChildren(new Option("anything, or not at all", ""), ...classes.map((name) => new Option(name, name)));
   mine.value = currentView().mine ?? "";
 }
 
