@@ -68,9 +68,8 @@ class Shelf:
         card.fields = {name: column.cell(row) for name, column in self.columns.items()} | dict(card.fields)
         if self.answers is None:
             return card
-        # A model may have read the text from the image.
         answered = self.answers.cards[row]
-        return replace(answered, text=card.text or answered.text, pictures=card.pictures, fields=card.fields)
+        return replace(card, verdicts=answered.verdicts, probabilities=answered.probabilities, quote=answered.quote)
 
     def card_json(self, row: int) -> dict[str, Any]:
         card, key = self.card(row), self.keys[row]

@@ -79,7 +79,8 @@ class Workshop:
         if not len(items):
             return
         # The engine would announce each slice as a job of its own.
-        self.corpus.featurizer.engine.quiet = True
+        engine = self.corpus.featurizer.engine
+        engine.quiet = True
         done, size = 0, _FIRST_SLICE
         with progress(self.progress.stage, len(items), "meme") as bar:
             while part := items[done : done + size].tolist():
@@ -90,13 +91,14 @@ class Workshop:
                 bar.update(len(part))
                 fitting = size * _SLICE_SECONDS / (time.perf_counter() - started)
                 size = int(np.clip(fitting, _FIRST_SLICE, 4 * size))
+        engine.quiet = False
 
     def encode(self) -> None:
         with self.stage("Encoding memes for the search"):
             self._encode()
         if wants_ocr(self.corpus.data):
             with self.stage("Reading the text in the images"):
-                self._read_texts()
+                self.corpus = self._read_texts()
             with self.stage("Encoding that text for the search"):
                 self._encode()
         if masked := self.corpus.masked_images:
@@ -123,14 +125,15 @@ class Workshop:
             self._show(replace(self.shelf, search=lru_cache(maxsize=4)(index.scores)))
         return index
 
-    def _read_texts(self) -> None:
+    def _read_texts(self) -> Corpus:
         data = self.corpus.data
         read = list(data.items)
         for rows in self._slices(np.arange(len(read))):
             part = self.corpus.with_data(replace(data, items=[data.items[row] for row in rows]))
             read[rows[0] : rows[-1] + 1] = part.with_ocr(allow_missing=True).data.items
-        self.corpus = self.corpus.with_data(replace(data, items=read))
-        self._show(self.shelf.with_texts_of(self.corpus.data))
+        corpus = self.corpus.with_data(replace(data, items=read))
+        self._show(self.shelf.with_texts_of(corpus.data))
+        return corpus
 
     def load_search(self) -> None:
         """So that the first search is as quick as the others."""
@@ -141,6 +144,11 @@ class Workshop:
     def ask_model(self) -> None:
         if self.model is None:
             return
+        data = self.corpus.data
+        if data.is_bare and data.task.context in self.model.run.manifest.data.fields and not wants_ocr(data):
+            # The model would do this itself, but with no progress to show.
+            with self.stage("Reading the text in the images for the model"):
+                self._read_texts()
         with self.stage("Asking the model"):
             prediction = self.model.predict(self.corpus, allow_missing=True)
             cards, legend = answered_cards(prediction.data, prediction.answers(), self.model.labels, self._aliases)

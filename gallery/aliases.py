@@ -71,7 +71,7 @@ def counted_as(names: Iterable[str], aliases: Mapping[str, str]) -> dict[str, st
     present = set(map(name_key, counts))
     if unused := [name for name in aliases if name_key(name) not in present]:
         say(f"Aliases not used, as no meme has the name: {first_few(unused)}")
-    return {name: shown[name_key(name)] for name in counts}
+    return {name: " ".join(shown[name_key(name)].split()) for name in counts}
 
 
 def alias_table(entities: Counter[str], aliases: Mapping[str, str]) -> str:

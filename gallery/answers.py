@@ -48,7 +48,7 @@ def answered_cards(
     labels = list(dict.fromkeys([*classes, *given]))
     if not any(data.names):
         return cards, Legend(labels)
-    mentions = Counter(entity_of[answer.name] for answer in answers if answer.name)
+    mentions = Counter(entity_of[answer.name] for answer in answers if answer.name.strip())
     return cards, Legend(labels, [entity for entity, _ in mentions.most_common()], alias_table(mentions, aliases))
 
 

@@ -106,6 +106,7 @@ def test_markup_stays_text_and_a_long_caption_can_be_read(meme, roles, model, vi
     page.locator("#cards img").first.click()
     expect(page.locator("#viewer .text")).to_have_text(caption)
     assert page.locator("#viewer img").bounding_box()["width"] > 300
+    page.emulate_media(color_scheme="dark")
     check_page(page)
 
 

@@ -273,3 +273,16 @@ def test_a_column_of_lists_is_filtered_by_any_one_value():
     column = Column("tags", ["fear; smear", "smear", "", "fearless"], holds_lists=True)
     assert column.to_json()["choices"] == [("(blank)", 1), ("fear", 1), ("fearless", 1), ("smear", 2)]
     assert column.passing("is", "fear").tolist() == [True, False, False, False]
+
+
+def test_a_folder_of_bare_images_gets_a_models_answers(meme, table):
+    meme("featurize", table)
+    model = meme("train-head", table, "--out", "runs", "--head", "linear", "--features", "clip-image")["runs"][0]["path"]
+    for n in range(4):
+        picture(Path(f"bare/{n}.png"), COLOURS[n // 3], n)
+    with open_page("bare", model=model) as served:
+        served.prepare()
+        client = Client(served.address)
+        assert not client.ask("status")["failures"]
+        assert [card["id"] for card in client.ask("select", label="not harmful")["cards"]] == ["3.png"]
+        assert client.set_up()["setup"]["classes"] == ["red", "blue"]
