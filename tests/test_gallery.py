@@ -46,7 +46,8 @@ def cast(tmp_path):
 
 def test_the_summary_the_cards_and_the_file_follow_the_filters(cast, visit):
     path, truth = cast
-    page = visit(path, DESKTOP)
+    page = visit(path, DESKTOP, check=False)
+    expect(page.locator("#count")).to_have_text("300 memes")
     entities = len({name for name, _, _ in truth}) - 1
     assert f"leaves out {entities - 15} rarer entities" in page.inner_text("#summary")
     assert "not shares" in page.inner_text("#summary") and "meme estimate" in page.inner_text("#summary")
@@ -59,6 +60,7 @@ def test_the_summary_the_cards_and_the_file_follow_the_filters(cast, visit):
     assert any(p == 0.596 for _, p in villains)
     expect(page.locator("#cards li")).to_have_count(len(sure))
     assert summary(page) == {"virus": [0, len(sure), 0, 0]}
+    check_page(page)
     assert [(row["id"], row["entity"], row["predicted"]) for row in saved_rows(page)] == [
         (name, "virus", "villain") for name in sure
     ]

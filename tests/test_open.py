@@ -95,7 +95,6 @@ def test_the_page_is_usable_before_anything_is_encoded_and_fills_in(meme, memes,
         expect(page.locator("#failures")).to_contain_text("1.png")
         found = meme("search", memes, "the cat", "--top", 60, "--allow-missing-images")["results"]
         assert [row["id"] for row in saved_rows(page)] == [row["id"] for row in found]
-        check_page(page)
 
         page.goto(f"{served.address}#/meme=m0")
         page.get_by_role("link", name="More like this").click()
@@ -105,6 +104,7 @@ def test_the_page_is_usable_before_anything_is_encoded_and_fills_in(meme, memes,
         expect(page.locator("#cards li")).to_have_count(2)
         page.reload()
         expect(page.locator("#cards li")).to_have_count(2)
+        check_page(page)
         page.close()
 
 
@@ -277,7 +277,9 @@ def test_a_column_of_lists_is_filtered_by_any_one_value():
 
 def test_a_folder_of_bare_images_gets_a_models_answers(meme, table):
     meme("featurize", table)
-    model = meme("train-head", table, "--out", "runs", "--head", "linear", "--features", "clip-image")["runs"][0]["path"]
+    model = meme("train-head", table, "--out", "runs", "--head", "linear", "--features", "clip-image")["runs"][0][
+        "path"
+    ]
     for n in range(4):
         picture(Path(f"bare/{n}.png"), COLOURS[n // 3], n)
     with open_page("bare", model=model) as served:
