@@ -13,6 +13,7 @@ from torch import nn
 from ...support.checkpoints import locate
 from ...support.layouts import OPEN_CLIP, file_names
 from .base import Encoder, Outputs, Squash
+from .blank_weights import BlankWeights
 from .open_clip_names import Listed
 from .windows import encode_in_windows
 
@@ -71,7 +72,8 @@ class Clip(Encoder):
 
     def load(self, location: Path) -> None:
         listed = Listed.parse(self.pinned.checkpoint)
-        model, config = _listed_model(listed, location) if listed else _folder_model(location)
+        with BlankWeights():
+            model, config = _listed_model(listed, location) if listed else _folder_model(location)
         self.tokenizer = _tokenizer(location, listed, config["text_cfg"])
         self.model = self.place(model)
         preprocessing = PreprocessCfg(**model.visual.preprocess_cfg)
