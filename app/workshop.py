@@ -102,7 +102,7 @@ class Workshop:
             with self.stage("Encoding that text for the search"):
                 self._encode()
         if masked := self.corpus.masked_images:
-            self.report(f"Missing or unreadable, and so not searched: {first_few(masked, 3)}.")
+            self.report(f"The page goes on without these missing or unreadable images: {first_few(masked, 3)}.")
 
     def _encode(self) -> None:
         memes = Memes.of(self.corpus)

@@ -43,7 +43,10 @@ function drawStatus({ stage, done, total, failures, scores, classes }) {
   byId("stage").textContent = total ? `${stage}: ${number(done)} of ${number(total)}` : stage;
   if (total) Object.assign(byId("progress"), { max: total, value: done });
   else byId("progress").removeAttribute("value");
-  if (byId("failures").textContent !== failures.join("\n")) byId("failures").textContent = failures.join("\n");
+  if (byId("failures").textContent !== failures.join("\n")) {
+    byId("failure-box").hidden = false;
+    byId("failures").textContent = failures.join("\n");
+  }
   drawScores(scores);
 
   const mine = byId("filters").elements.mine;
@@ -76,6 +79,7 @@ async function followProgress() {
 }
 
 byId("column-filters").append(...payload.columns.map(columnFilter));
+byId("dismiss").addEventListener("click", () => byId("failure-box").hidden = true);
 byId("search").addEventListener("submit", search);
 byId("search").elements.top.addEventListener("change", search);
 // Before the browser's own listener, which draws the grid only if it is shown.
