@@ -29,7 +29,7 @@ function verdictLines(card, legend, view) {
   if (legend.entities && !card.verdicts.length) return [element("p", { className: "note" }, "No entity")];
   // What the filters ask for comes first, so it is never among those cut off.
   const asked = (verdict) => Number(verdictFits(verdict, view));
-  const place = (verdict) => legend.labels.indexOf(verdict.label);
+  const place = (verdict) => legend.entities ? legend.labels.indexOf(verdict.label) : -verdict.p;
   const verdicts = card.verdicts.toSorted((one, other) => asked(other) - asked(one) || place(one) - place(other));
   const lines = verdicts.slice(0, MOST_VERDICTS).map((verdict) => verdictLine(verdict, legend.labels));
   const more = verdicts.length - lines.length;

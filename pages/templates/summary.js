@@ -11,13 +11,15 @@ function entityTable(rows, labels) {
 }
 
 function labelTable(rows, labels) {
-  const counts = rows[0]?.[1] ?? labels.map(() => 0);
-  const most = Math.max(1, ...counts);
-  const lines = labels.map((label, index) => element("tr", {},
-    element("th", { scope: "row" }, filterLink({ tab: "", label }, {
-      className: `bar ${colourOf(label, labels)}`, style: `--length: ${100 * counts[index] / most}%`,
-    }, label)),
-    element("td", {}, filterLink({ tab: "", label }, { tabIndex: -1 }, number(counts[index])))));
+  const counts = labels.map((label, index) => ({ label, count: rows[0]?.[1][index] ?? 0 }));
+  const most = Math.max(...counts.map(({ count }) => count));
+  // A label that the filters exclude is left out, since a 0 would say that none of these memes has it too.
+  const lines = counts.filter(({ count }) => count).sort((one, other) => other.count - one.count).map(({ label, count }) => {
+    const bar = { className: `bar ${colourOf(label, labels)}`, style: `--length: ${100 * count / most}%` };
+    return element("tr", {},
+      element("th", { scope: "row" }, filterLink({ tab: "", label }, bar, label)),
+      element("td", {}, filterLink({ tab: "", label }, { tabIndex: -1 }, number(count))));
+  });
   return [["answer", "memes"], lines];
 }
 
