@@ -79,7 +79,7 @@ class HeldOut:
     examples: Examples
     standing: np.ndarray
     raw: np.ndarray
-    """Probabilities before calibration, as ensembles and stacked heads read them. NaN where `FITTED`."""
+    """What ensembles and stacked heads read: uncalibrated, and levelled across folds. NaN where `FITTED`."""
     probabilities: np.ndarray
     answers: np.ndarray
 

@@ -25,6 +25,9 @@ WeightDecay = Annotated[float | None, Option(help="AdamW's weight decay.")]
 Smoothing = Annotated[float | None, Option(help="Label smoothing, from 0 to below 1.")]
 ClassWeights = Annotated[bool | None, Option("--class-weights", help="Weight the loss by inverse class frequency.")]
 Folds = Annotated[int | None, Option(help="Folds for out-of-fold scores. Five if there is no validation table.")]
+LearnFromVal = Annotated[
+    bool | None, Option("--learn-from-val", help="After scoring, fit the saved model on the validation rows too.")
+]
 Own = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting that has no option. Repeatable.")
 ]
@@ -94,6 +97,7 @@ def train_head(
     seeds: Seeds = 1,
     first_seed: FirstSeed = 0,
     folds: Folds = None,
+    learn_from_val: LearnFromVal = None,
     view: View = None,
     stack: Annotated[Path | None, Option("--stack", "--entailment", help="A run whose answers are a feature.")] = None,
     hidden: Hidden = None,
@@ -137,6 +141,7 @@ def finetune(
     seeds: Seeds = 1,
     first_seed: FirstSeed = 0,
     folds: Folds = None,
+    learn_from_val: LearnFromVal = None,
     view: View = None,
     epochs: Epochs = None,
     epoch_size: EpochSize = None,

@@ -15,6 +15,7 @@ from ..tasks.decision import Decision
 from ..tasks.folds import assign_folds
 from ..tasks.metrics import measure
 from ..training.decision import tune
+from ..training.fold_offsets import without_fold_offsets
 from .methods import METHODS
 
 
@@ -85,7 +86,9 @@ class Combiner:
         standing = standing_of(raw)
         chosen_on = np.any([self.candidates[run].standing == Standing.CHOSEN for run in final.kept], axis=0)
         standing[chosen_on & (standing == Standing.HELD_OUT)] = Standing.CHOSEN.value
-        return HeldOut(examples, standing, raw, probabilities, answers)
+        in_folds = np.where(np.isnan(raw[:, 0]), -1, folds)
+        for_stacking = without_fold_offsets(raw, in_folds, examples.group, examples.multi_label)
+        return HeldOut(examples, standing, for_stacking, probabilities, answers)
 
     def _past_cutoff(self, rows: np.ndarray) -> np.ndarray:
         rows = rows[self.known[:, rows].all(0) & self.examples.scorable[rows]]

@@ -105,7 +105,7 @@ def key_numbers(keys: list[bytes]) -> np.ndarray:
 
 
 def _hash_column(name: str, values: Sequence[Any], as_text: Callable[[Any], str]) -> np.ndarray:
-    """(values,) int64, with 0 for an empty value. Sums of these wrap around, and do not depend on the columns' order."""
+    """(values,) int64, with 0 for an empty value. Sums of these wrap around, and ignore the columns' order."""
     distinct = [value for value in dict.fromkeys(values) if value]
     hashes = key_numbers([content_key(f"{name}\0{as_text(value)}") for value in distinct])
     return np.append(hashes, 0)[number(value or None for value in values)]

@@ -129,10 +129,14 @@ class FamilyTraining:
 
         say(f"Fine-tuning on {describe_device(device)}.")
         with _enough_memory(device, _ways_to_save_memory(self.choice.settings)):
-            outcome = Holdout(learn, examples_of(self.corpus), data.schema.metric, "metric").run(train, val, folds)
+            outcome = Holdout(learn, examples_of(self.corpus), data.schema.metric, "metric").run(
+                train, val, self.choice.settings
+            )
         network = outcome.fit.network
         state = nest("network", {name: tensor.cpu().numpy() for name, tensor in network.tensors().items()})
-        trained = self.plan.trained(seed, state | {"widths": pack(self.widths)}, outcome.raw, outcome.history)
+        trained = self.plan.trained(
+            seed, state | {"widths": pack(self.widths)}, outcome, "", self.choice.settings.learn_from_val
+        )
         trained.write_base = network.save_base
         run = trained.save(path)
         for file in progress_files:

@@ -87,7 +87,7 @@ class HeadTraining:
         features = features.pinned_to_cache(corpus, choice.reads_tokens, precision, preprocess)
         features.check(corpus)
         self.train, self.val = corpus.data.rows("train"), corpus.data.rows("val")
-        self.learns_from_val = False
+        self.learns_from_val = choice.settings.learn_from_val
         read = self._with_stack(features, stack) if stack else features
         self.assembly = Assembly(read, choice.kind.reading(choice.settings))
         read.check_form(self.assembly.reading.form, f"The {choice.head} head")
@@ -113,16 +113,16 @@ class HeadTraining:
         schema, settings = self.corpus.data.schema, self.choice.settings
 
         def learn(rows: np.ndarray, search: Search) -> _Fit:
-            feature_state, inputs = self.assembly.fit(self.corpus, rows, self.train)
+            feature_state, inputs = self.assembly.fit(self.corpus, rows, np.union1d(self.train, rows))
             head = self.choice.kind(settings, schema.labels, schema.multi_label)
             head.fit(inputs, self.corpus.data.targets.take(rows), seed, search)
             return _Fit(head, feature_state, inputs)
 
         holdout = Holdout(learn, examples_of(self.corpus), schema.metric, self.choice.kind.criterion)
-        outcome = holdout.run(self.train, self.val, settings.folds)
+        outcome = holdout.run(self.train, self.val, settings)
         head = outcome.fit.head
         state = nest("features", outcome.fit.feature_state) | nest("head", head.state)
-        return self.plan.trained(seed, state, outcome.raw, outcome.history, head.notes, self.learns_from_val)
+        return self.plan.trained(seed, state, outcome, head.notes, self.learns_from_val)
 
 
 def _first_cached(corpus: Corpus, precision: str | None, preprocess: str | None) -> str:

@@ -10,6 +10,7 @@ from meme.tasks.decision import Decision, credit_mentions
 from meme.tasks.folds import assign_folds, link, number
 from meme.tasks.targets import Targets
 from meme.training.decision import calibrate, tune
+from meme.training.fold_offsets import without_fold_offsets
 from meme.training.resampling import interval_of, paired_p, resampled_scores
 from meme.training.samplers import SAMPLERS, draw_epoch, target_frequencies
 
@@ -198,3 +199,12 @@ def test_equally_good_models_seldom_differ_and_a_better_one_does():
 
     assert np.mean([paired_p(resampled(0.7) - resampled(0.7)) < 0.05 for _ in range(200)]) < 0.09
     assert paired_p(resampled(0.9) - resampled(0.6)) < 0.01
+
+
+def test_levelling_removes_a_folds_offset_and_leaves_a_strong_signal():
+    random, folds = np.random.default_rng(0), np.arange(500) % 5
+    noise, offsets = random.normal(size=(500, 2)), np.outer(folds - 2, [0.2, -0.2])
+    levelled = without_fold_offsets(softmax(0.05 * noise + offsets), folds, np.arange(500), False)
+    assert np.abs(levelled - softmax(0.05 * noise)).max() < 0.01
+    strong = softmax(3 * noise)
+    assert np.abs(without_fold_offsets(strong, folds, np.arange(500), False) - strong).mean() < 0.02

@@ -15,6 +15,7 @@ from ..artifacts.manifest import Epoch
 from ..support.errors import MemeError
 from ..tasks.folds import FOLDS, assign_folds
 from .search import Criterion, Search
+from .settings import ModelSettings
 
 _ROWS_TO_CHOOSE_ON = 1000
 """Folds watch their candidates until they hold this many rows. The others just take the choice."""
@@ -42,6 +43,8 @@ class Outcome(Generic[AnyFit]):
     """The one to save."""
     raw: np.ndarray
     """(examples, classes) held-out probabilities, with NaN where there are none."""
+    folds: np.ndarray
+    """(examples,): the fold in which each was held out, or -1."""
     history: list[Epoch]
 
 
@@ -61,50 +64,53 @@ class Holdout(Generic[AnyFit]):
     metric: str
     criterion: Criterion
 
-    def run(self, train: np.ndarray, val: np.ndarray, folds: int) -> Outcome[AnyFit]:
-        """`folds` may be 0: then there are none with validation rows, and five without."""
+    def run(self, train: np.ndarray, val: np.ndarray, settings: ModelSettings) -> Outcome[AnyFit]:
         raw = np.full(self.examples.shares.shape, np.nan, np.float32)
         if len(val):
-            if not self.examples.scorable[val].any():
-                raise MemeError(
-                    "Every validation example repeats a training example or has tied votes, so none can be scored. "
-                    "Give other examples, or no validation table."
-                )
-            fit, search = self._watch((train, val), raw, pooled=False)
-            losses = fit.losses
-            unwatched = fold_splits(self.examples, train, folds) if folds else []
+            self._check_scorable(val)
+            splits = [(train, val), *(fold_splits(self.examples, train, settings.folds) if settings.folds else ())]
+            watching = 1
         else:
-            splits = fold_splits(self.examples, train, folds or FOLDS)
+            splits = fold_splits(self.examples, train, settings.folds or FOLDS)
             sizes = np.cumsum([len(held_out) for _, held_out in splits])
             watching = int(np.searchsorted(sizes, _ROWS_TO_CHOOSE_ON)) + 1
-            search, losses = self._watch_folds(splits[:watching], raw)
-            fit, unwatched = None, splits[watching:]
+        last_fit, search = self._watch(splits[:watching], raw)
+        epochs = range(min(len(last_fit.losses), len(search.trace)))
+        history = [Epoch(epoch + 1, last_fit.losses[epoch], search.score(epoch)) for epoch in epochs]
+        final = last_fit if len(val) and not settings.learn_from_val else None
+        del last_fit  # Or two large networks would be in memory at once.
+
         choice = search.best if search.trace else None
+        for rows, held_out in splits[watching:]:
+            raw[held_out] = self.learn(rows, Search(fixed=choice)).predict(held_out)
+        folds = np.full(len(raw), -1)
+        for fold, (_, held_out) in enumerate(splits):
+            folds[held_out] = fold
+        folds[val] = -1
+        return Outcome(final or self.learn(np.union1d(train, val), Search(fixed=choice)), raw, folds, history)
+
+    def _check_scorable(self, val: np.ndarray) -> None:
+        if not self.examples.scorable[val].any():
+            raise MemeError(
+                "Every validation example repeats a training example or has tied votes, so none can be scored. "
+                "Give other examples, or no validation table."
+            )
+
+    def _watch(self, splits: list[Split], raw: np.ndarray) -> tuple[AnyFit, Search]:
+        """Fills `raw` for the splits' held-out rows. Gives the last fit, and the search over all those rows."""
+        searches, fits = [], list[AnyFit]()
+        for rows, held_out in splits:
+            search = Search(held_out, self.examples.take(held_out), self.metric, self.criterion, pooled=len(splits) > 1)
+            fits.clear()
+            fits.append(self.learn(rows, search))
+            searches.append(search)
+            if not search.trace:
+                raw[held_out] = fits[0].predict(held_out)
+        search = Search.joined(searches, self.examples) if len(searches) > 1 else searches[0]
         if search.trace:
             raw[search.rows] = search.cross_chosen(self._parts(search.rows))
-        for rows, held_out in unwatched:
-            raw[held_out] = self.learn(rows, Search(fixed=choice)).predict(held_out)
-        epochs = range(min(len(losses), len(search.trace)))
-        history = [Epoch(epoch + 1, losses[epoch], search.score(epoch)) for epoch in epochs]
-        return Outcome(fit or self.learn(train, Search(fixed=choice)), raw, history)
+        return fits[0], search
 
     def _parts(self, rows: np.ndarray) -> np.ndarray:
         """Splits watched rows for `cross_chosen`, by other bits of the hash, so that even one fold has parts."""
         return assign_folds(self.examples.group[rows] >> 16)
-
-    def _watch(self, split: Split, raw: np.ndarray, pooled: bool) -> tuple[AnyFit, Search]:
-        rows, held_out = split
-        search = Search(held_out, self.examples.take(held_out), self.metric, self.criterion, pooled=pooled)
-        fit = self.learn(rows, search)
-        if not search.trace:
-            raw[held_out] = fit.predict(held_out)
-        return fit, search
-
-    def _watch_folds(self, splits: list[Split], raw: np.ndarray) -> tuple[Search, list[float]]:
-        searches, losses = [], []
-        for split in splits:
-            fit, search = self._watch(split, raw, pooled=len(splits) > 1)
-            searches.append(search)
-            losses = fit.losses
-            del fit  # Or two large networks would be in memory at once.
-        return Search.joined(searches, self.examples), losses

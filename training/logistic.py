@@ -7,6 +7,7 @@ import numpy as np
 
 from ..support.probability import to_probabilities
 from ..tasks.targets import Targets
+from .lbfgs import minimise
 
 Matrices = Sequence[Any]
 """Dense and sparse float32 matrices with the same rows, side by side."""
@@ -58,23 +59,19 @@ def fit_logistic(
 
     `shares` is (examples, classes). `start` is an earlier result to go on from.
     """
-    from scipy.optimize import minimize
-
     count, classes = shares.shape
     shape = (sum(matrix.shape[1] for matrix in inputs) + 1, classes)
     importance = (np.ones(count) if example_weights is None else example_weights).astype(np.float32) / count
     decay = np.float32(penalty / count)
 
     def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        weights = flat.astype(np.float32).reshape(shape)
+        weights = flat.reshape(shape)
         losses, errors = cross_entropy(logits_of(inputs, weights), shares, multi_label)
         errors *= importance[:, None]
         gradient = np.vstack([*((errors.T @ matrix).T for matrix in inputs), errors.sum(0)])
         gradient[:-1] += decay * weights[:-1]
         loss = np.dot(importance.astype(np.float64), losses) + decay * np.square(weights[:-1]).sum() / 2
-        return float(loss), gradient.ravel().astype(np.float64)
+        return float(loss), gradient.ravel().astype(np.float32, copy=False)
 
     first = np.zeros(shape) if start is None else start
-    options = {"maxiter": 300, "maxcor": 8, "ftol": tolerance, "gtol": 1e-7}
-    best = minimize(loss_and_gradient, first.ravel().astype(np.float64), jac=True, method="L-BFGS-B", options=options)
-    return best.x.astype(np.float32).reshape(shape)
+    return minimise(loss_and_gradient, first.ravel().astype(np.float32), tolerance).reshape(shape)

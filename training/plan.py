@@ -13,7 +13,7 @@ import numpy as np
 
 from ..artifacts.arrays import State, pack
 from ..artifacts.examples import Examples, HeldOut, standing_of
-from ..artifacts.manifest import EncoderRecord, Epoch, Manifest
+from ..artifacts.manifest import EncoderRecord, Manifest
 from ..artifacts.run import Run
 from ..artifacts.saving import Trained
 from ..features import FeatureSet
@@ -26,6 +26,8 @@ from ..tasks.folds import assign_folds
 from ..tasks.words import phrases, plain
 from .decision import calibrate, tune
 from .examples import data_record, examples_of
+from .fold_offsets import without_fold_offsets
+from .holdout import Outcome
 from .scores import run_scores
 from .settings import ModelSettings
 
@@ -65,17 +67,10 @@ class Plan:
         return out / f"{re.sub(r'[^a-zA-Z0-9+-]+', '_', self.name)[:80]}_{self.config[:8]}_seed{seed}"
 
     def trained(
-        self,
-        seed: int,
-        state: State,
-        raw: np.ndarray,
-        history: list[Epoch],
-        notes: str = "",
-        learned_from_val: bool = False,
+        self, seed: int, state: State, outcome: Outcome[Any], notes: str = "", learned_from_val: bool = False
     ) -> Trained:
-        """`raw` is (examples, classes): held-out probabilities, with NaN where there are none."""
         schema = self.corpus.data.schema
-        decision, held_out = _decided(examples_of(self.corpus), raw, schema.metric)
+        decision, held_out = _decided(examples_of(self.corpus), outcome, schema.metric)
         if any(self.corpus.data.names):
             state = state | {KNOWN_NAMES: _known_names(self.corpus)}
         manifest = Manifest(
@@ -90,7 +85,7 @@ class Plan:
             scores=run_scores(schema, held_out, learned_from_val),
             decision=decision,
             feature_versions=self.features.versions,
-            history=history,
+            history=outcome.history,
             notes=notes,
         )
         return Trained(manifest, state, held_out, self.members)
@@ -100,8 +95,12 @@ def as_stored(settings: ModelSettings, features: FeatureSet, **more: Any) -> dic
     return more | settings.model_dump() | {"features": str(features)}
 
 
-def _decided(examples: Examples, raw: np.ndarray, metric: str) -> tuple[Decision, HeldOut]:
-    """One label is only calibrated, which changes no answer. Several get thresholds, which each fold takes from the others."""
+def _decided(examples: Examples, outcome: Outcome[Any], metric: str) -> tuple[Decision, HeldOut]:
+    """One label is only calibrated, which changes no answer.
+
+    Several labels get thresholds, and each fold is answered by those that the other folds give.
+    """
+    raw = outcome.raw
     usable = ~np.isnan(raw[:, 0]) & ~examples.repeat
 
     def rule(rows: np.ndarray) -> Decision:
@@ -115,7 +114,8 @@ def _decided(examples: Examples, raw: np.ndarray, metric: str) -> tuple[Decision
         own = folds == fold
         if (usable & ~own).any():
             answers[own] = examples.take(own).answers(rule(usable & ~own), raw[own])
-    return decision, HeldOut(examples, standing_of(raw), raw, decision.probabilities(raw), answers)
+    for_stacking = without_fold_offsets(raw, outcome.folds, examples.group, examples.multi_label)
+    return decision, HeldOut(examples, standing_of(raw), for_stacking, decision.probabilities(raw), answers)
 
 
 def _record(encoder: PinnedEncoder, tokens: bool = False) -> EncoderRecord:

@@ -23,6 +23,8 @@ class ModelSettings(Settings):
     features: str = ""
     folds: Annotated[int, AfterValidator(_check_folds)] = 0
     """0 means none where there is a validation table, and five where there is not."""
+    learn_from_val: bool = False
+    """Once all is chosen and scored, the model that is saved is fitted on the validation rows too."""
 
 
 class LoopSettings(ModelSettings):

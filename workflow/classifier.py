@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -60,7 +61,9 @@ class MemeClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         labels, classes = _labels_and_classes(y)
         options = DataOptions(metric=self.metric, multi_label=any(isinstance(label, list) for label in labels) or None)
-        corpus = Corpus.from_records(_records(X), labels, Featurizer(Cache(self.cache), self.device), options)
+        corpus = Corpus.from_records(
+            _records(X), labels, Featurizer(_opened(Cache(self.cache).folder.absolute()), self.device), options
+        )
         corpus = development(corpus.ready(allow_missing=self.allow_missing_images))
         choice = HeadChoice.of(self.head, {**(self.settings or {}), "features": self.features})
         if not choice.features:
@@ -96,6 +99,12 @@ class MemeClassifier(ClassifierMixin, BaseEstimator):
         column_of = {label_key(label): column for column, label in enumerate(self.model_.labels)}
         columns = [column_of.get(label_key(cell_text(name)), -1) for name in self.classes_.tolist()]
         return np.hstack([values, np.zeros_like(values[:, :1])])[:, columns]
+
+
+@lru_cache(maxsize=1)
+def _opened(folder: Path) -> Cache:
+    """Refits and clones share the opened shards."""
+    return Cache(folder)
 
 
 def _records(rows: Any) -> list[Mapping[str, Any]]:
