@@ -23,6 +23,10 @@ from .probabilities import held_out_bytes
 from .run import BASE, FORMAT_VERSION, MANIFEST, MEMBERS, PROBABILITIES, WEIGHTS, Run, is_run
 
 _LIBRARIES = ("numpy", "scipy", "torch", "transformers", "xgboost")
+CARD = "MODEL_CARD.md"
+
+CardWriter = Callable[[Run], str]
+"""Describes a run for those who are given it, as `report.model_card` does."""
 
 
 @dataclass(eq=False)
@@ -45,7 +49,7 @@ class Trained:
     def within(self) -> list[Trained | Run]:
         return [self, *(inner for member in self.members for inner in member.within())]
 
-    def save(self, path: Path, overwrite: bool = False) -> Run:
+    def save(self, path: Path, overwrite: bool = False, card: CardWriter | None = None) -> Run:
         """With `overwrite`, an earlier run there is replaced, and other files in its folder stay."""
         check_replaceable(path, overwrite)
         libraries = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
@@ -57,6 +61,8 @@ class Trained:
                 (stage / BASE).mkdir()
                 self.write_base(stage / BASE)
             _complete(stage, manifest, self.answers, self.members)
+            if card:
+                _add_card(Run(stage), card)
             if is_run(path):
                 _carry_over(Run(path), stage)
         return Run(path)
@@ -67,17 +73,35 @@ def _complete(folder: Path, manifest: Manifest, held_out: HeldOut, members: Sequ
     write_atomically(folder / PROBABILITIES, held_out_bytes(held_out, manifest.schema.labels))
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     checksums = {path.relative_to(folder).as_posix(): file_key(path).hex() for path in files}
-    stored = portable(replace(manifest, checksums=checksums)).to_json()
-    write_json(folder / MANIFEST, {"format_version": FORMAT_VERSION, **stored})
+    _write_manifest(folder, replace(manifest, checksums=checksums))
     for index, member in enumerate(members):
         _copy_member(member, folder / MEMBERS / str(index))
+
+
+def _write_manifest(folder: Path, manifest: Manifest) -> None:
+    write_json(folder / MANIFEST, {"format_version": FORMAT_VERSION, **portable(manifest).to_json()})
+
+
+def _add_card(run: Run, card: CardWriter) -> None:
+    write_atomically(run.path / CARD, card(run))
+    checksums = run.manifest.checksums | {CARD: file_key(run.path / CARD).hex()}
+    _write_manifest(run.path, replace(run.manifest, checksums=checksums))
+
+
+def _written_by_meme(run: Run) -> list[Path]:
+    """With the members' files. A card that someone has added to is theirs now."""
+    own = [path for inner in run.within() for path in inner.own_files()]
+    card = run.path / CARD
+    if card in own and file_key(card).hex() != run.manifest.checksums[CARD]:
+        own.remove(card)
+    return own
 
 
 def _copy_member(member: Run, folder: Path) -> None:
     """Written anew, so that a member of format 1 brings no ids or paths along."""
     member.checked(WEIGHTS)
     for path in member.own_files():
-        if path not in (member.path / MANIFEST, member.path / PROBABILITIES):
+        if path not in (member.path / MANIFEST, member.path / PROBABILITIES, member.path / CARD):
             _copy(path, folder / path.relative_to(member.path))
     _complete(folder, member.manifest, member.held_out(), member.members)
 
@@ -88,14 +112,14 @@ def _copy(path: Path, destination: Path) -> None:
 
 
 def _carry_over(earlier: Run, stage: Path) -> None:
-    own = {path for run in earlier.within() for path in run.own_files()}
+    own = set(_written_by_meme(earlier))
     for path in sorted(earlier.path.rglob("*")):
         destination = stage / path.relative_to(earlier.path)
         if path.is_dir() and not any(path.iterdir()):
             destination.mkdir(parents=True, exist_ok=True)
         elif path.is_file() and path not in own:
             if destination.exists():
-                raise MemeError(f"The new model needs the place of {path}, which meme did not write. Move that file.")
+                raise MemeError(f"The new model needs the place of {path}, which is not as meme wrote it. Move it.")
             _copy(path, destination)
 
 
@@ -113,7 +137,7 @@ def check_replaceable(path: Path, overwrite: bool) -> None:
 
 def remove_run(run: Run) -> None:
     """Files that `meme` did not write stay, with their folders."""
-    own = [path for inner in run.within() for path in inner.own_files()]
+    own = _written_by_meme(run)
     # The manifest goes first, so that a kill leaves no run that looks complete.
     for path in sorted(own, key=lambda path: path != run.path / MANIFEST):
         path.unlink()

@@ -184,9 +184,10 @@ def ensemble(
     """Combine runs into one model, with a cross-fitted score."""
     arguments = dict(locals())
     from ..ensemble import ensemble
+    from ..report.card import model_card
     from ..report.text import ensembled
 
-    return ensembled(ensemble(**arguments))
+    return ensembled(ensemble(**arguments, card=model_card))
 
 
 def _with_own_settings(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..artifacts.aligning import aligned, check_same_labels
 from ..artifacts.manifest import Manifest
 from ..artifacts.run import Run, find_runs
-from ..artifacts.saving import Trained, check_replaceable
+from ..artifacts.saving import CardWriter, Trained, check_replaceable
 from ..support.errors import MemeError
 from ..support.files import StrPath, digest
 from ..tasks.folds import number
@@ -23,10 +23,12 @@ def ensemble(
     cutoff: float = 0.8,
     tune: bool = True,
     overwrite: bool = False,
+    card: CardWriter | None = None,
 ) -> Run:
     """Drops runs under `cutoff` times the best score and combines the rest.
 
     `tune` calibrates the result and fits a decision rule to the task's metric. The score is cross-fitted.
+    With `card=meme.report.model_card`, the folder gets the model card, as it does from the command.
     """
     out = Path(out)
     settings = EnsembleSettings.checked({"method": method, "cutoff": cutoff, "tune": tune}, "the ensemble")
@@ -34,7 +36,7 @@ def ensemble(
     candidates = [run for run in find_runs(runs) if run.path.resolve() != out.resolve()]
     if not candidates:
         raise MemeError(f"{out} cannot be its own member. Choose another --out.")
-    return combine(candidates, settings).save(out, overwrite)
+    return combine(candidates, settings).save(out, overwrite, card)
 
 
 def ensemble_config(candidates: Sequence[Run], settings: EnsembleSettings) -> str:

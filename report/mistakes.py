@@ -1,22 +1,21 @@
 """A run's held-out mistakes, shown with the examples that they were made on. Those are matched by content."""
 
-from typing import Any
-
 import numpy as np
 
 from ..artifacts.examples import HeldOut
 from ..artifacts.run import Run
 from ..cache import Cache
 from ..featurize import Corpus
-from ..gallery.answers import NO_LABEL, shown_text
-from ..pages.pictures import thumbnails
 from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import StrPath
-from ..tasks import DataOptions, load_dataset
+from ..tasks import DataOptions, Schema, load_dataset
 from ..training.whereabouts import last_seen
+from .exhibits import Exhibit
+from .subject import Subject
+from .wording import probability_text
 
-_MISTAKES = 24
+_MOST_MEMES = 24
 
 
 def find_data(run: Run, path: StrPath | None, cache: StrPath | None, options: DataOptions | None) -> Corpus | None:
@@ -47,31 +46,35 @@ def _rows_in(corpus: Corpus, run: Run, held_out: HeldOut) -> np.ndarray:
     return np.array([row_of.get(content, -1) for content in held_out.examples.content.tolist()], np.int64)
 
 
-def confident_mistakes(run: Run, corpus: Corpus) -> list[dict[str, Any]]:
-    """The surest first, and each example once."""
-    scored = run.held_out().scored(run.manifest.headline_split)
-    truth, labels = scored.examples.targets.truth, np.array(run.manifest.schema.labels)
-    wrong = scored.answers != truth
-    sureness = np.where(scored.answers, scored.probabilities, 1 - scored.probabilities)
+def confident_mistakes(subject: Subject, corpus: Corpus) -> list[Exhibit]:
+    """The surest first. Each meme comes once, with all the mistakes that were made on it."""
+    scored, data = subject.scored, corpus.data
+    wrong = scored.answers != scored.examples.targets.truth
     # With one label, the mistake is the answer that was given. With several, it may be one that was left out.
-    confidence = (sureness * (wrong if run.manifest.schema.multi_label else wrong & scored.answers)).max(1)
-    mistaken = np.flatnonzero(wrong.any(1))
-    rows, chosen = _rows_in(corpus, run, scored), dict[int, int]()
-    for mistake in mistaken[np.argsort(-confidence[mistaken], kind="stable")].tolist():
-        if len(chosen) < _MISTAKES and rows[mistake] >= 0:
-            chosen.setdefault(int(rows[mistake]), mistake)
-    data = corpus.data
-    items = {row: data.items[data.item_of[row]] for row in chosen}
-    pictures = thumbnails(ref.path for item in items.values() for ref in item.images.values() if ref)
+    blamed = wrong if subject.schema.multi_label else wrong & scored.answers
+    sureness = np.where(scored.answers, scored.probabilities, 1 - scored.probabilities)
+    confidence = (sureness * blamed).max(1)
+    rows = _rows_in(corpus, subject.run, scored)
+    mistaken = np.flatnonzero(wrong.any(1) & (rows >= 0))
+
+    remarks_by_item: dict[int, list[str]] = {}
+    for example in mistaken[np.argsort(-confidence[mistaken], kind="stable")].tolist():
+        item, name = int(data.item_of[rows[example]]), data.names[rows[example]]
+        if item in remarks_by_item or len(remarks_by_item) < _MOST_MEMES:
+            faults = _faults(scored, example, subject.schema, sureness[example])
+            remarks_by_item.setdefault(item, []).extend(f"{name}: {fault}" if name else fault for fault in faults)
     return [
-        {
-            "id": items[row].id,
-            "name": data.names[row],
-            "text": shown_text(data, items[row].texts),
-            "images": [pictures.get(ref.path) if ref else None for ref in items[row].images.values()],
-            "label": ", ".join(labels[truth[mistake]]) or NO_LABEL,
-            "answer": ", ".join(labels[scored.answers[mistake]]) or NO_LABEL,
-            "confidence": confidence[mistake],
-        }
-        for row, mistake in chosen.items()
+        Exhibit.of(data, data.items[item], list(dict.fromkeys(remarks))) for item, remarks in remarks_by_item.items()
     ]
+
+
+def _faults(scored: HeldOut, example: int, schema: Schema, sureness: np.ndarray) -> list[str]:
+    """`sureness` is (classes,): the probability of the model's yes or no for each."""
+    labels, truth, answers = schema.labels, scored.examples.targets.truth[example], scored.answers[example]
+    chances = [probability_text(probability) for probability in scored.probabilities[example]]
+    if not schema.multi_label:
+        answer = answers.argmax()
+        return [f"answered “{labels[answer]}” ({chances[answer]} likely), but labelled “{labels[truth.argmax()]}”"]
+    wrong = sorted(np.flatnonzero(answers != truth), key=lambda label: -sureness[label])
+    verbs = ["wrongly gave" if answer else "left out" for answer in answers]
+    return [f"{verbs[label]} “{labels[label]}” ({chances[label]} likely)" for label in wrong]

@@ -1,26 +1,30 @@
-"""`meme report`: comparing runs."""
+"""`meme report`: comparing runs, and describing the model among them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from ..artifacts.aligning import aligned
 from ..artifacts.run import Run, find_runs
 from ..featurize import Corpus
-from ..support.files import StrPath, check_output_file, check_vacant, content_key, write_atomically
-from ..tasks import TASKS, DataOptions
+from ..support.files import StrPath, check_output_file, check_vacant, write_atomically
+from ..tasks import DataOptions
+from .card import card_of
+from .charts import COLOURS, Charts, charts_of
+from .exhibits import pictures_of
+from .formats import FORMATS
 from .html import render
+from .methods import methods
 from .mistakes import confident_mistakes, find_data
+from .names import features_of, inputs_in_words
+from .score_tables import class_table, comparison_table, per_class_table, verdict
+from .sources import bibtex_for, checkpoint_table, checkpoints_of
 from .statistics import Configuration, by_labelling, compare, configurations_of
-from .tables import FORMATS, comparison_table, per_class_table
-
-if TYPE_CHECKING:
-    from .plots import Picture
-
-_FREQUENT = 30
-_LEAST_ENTITIES = 16
+from .subject import Subject
+from .summary import summary
+from .wording import metric_meaning
 
 
 def report(
@@ -29,90 +33,105 @@ def report(
     *,
     data: StrPath | None = None,
     plots: StrPath | None = None,
+    card: StrPath | None = None,
     cache: StrPath | None = None,
     overwrite: bool = False,
     options: DataOptions | None = None,
 ) -> list[dict[str, Any]]:
-    """Writes `out` by its extension, and PNG files into `plots`. `data` says where the runs' data now is."""
+    """Writes `out` by its extension, PNG files into `plots`, and the model card to `card`.
+
+    `data` says where the runs' data now is.
+    """
     if out:
         check_output_file(Path(out), overwrite, (".html", *FORMATS))
+    if card:
+        check_output_file(Path(card), overwrite, (".md",))
     if plots:
         check_vacant(Path(plots), overwrite)
-    found = find_runs(runs)
-    shows_data = plots or (out and Path(out).suffix.lower() == ".html")
-    corpus = find_data(found[0], data, cache, options) if shows_data else None
-    return write_report(found, Path(out) if out else None, corpus, Path(plots) if plots else None)
+    found = _Report(_sections(find_runs(runs)))
+    if plots or (out and Path(out).suffix.lower() == ".html"):
+        found.corpus = find_data(found.subject.run, data, cache, options)
+    if out:
+        write_atomically(Path(out), found.document(Path(out).suffix.lower()))
+    if card:
+        write_atomically(Path(card), card_of(found.subject))
+    if plots:
+        from .plots import as_png  # Matplotlib takes longer to import than all the rest takes to run.
+
+        for name, png in as_png(found.charts).items():
+            write_atomically(Path(plots, f"{name}.png"), png)
+    return found.rows
 
 
-def write_report(
-    runs: Sequence[Run], out: Path | None, corpus: Corpus | None, plots: Path | None = None
-) -> list[dict[str, Any]]:
-    """`corpus` holds the examples that the runs were scored on, if they are at hand."""
-    sections = by_labelling(configurations_of(runs))
-    if len(sections) > 1:
-        aligned([section[0].runs[0] for section in sections])
-    compared = [compare(section) for section in sections]
-    rows = [row for section in compared for row in section]
-    suffix = out.suffix.lower() if out else ""
-    if out and suffix in FORMATS:
-        write_atomically(out, FORMATS[suffix](comparison_table(rows, ("precision", "recall", "f1"))))
-    pictures = _pictures(sections[0], corpus) if suffix == ".html" or plots else []
-    for picture in pictures:
-        if plots:
-            write_atomically(plots / f"{picture.name}.png", picture.png)
-    if out and suffix == ".html":
-        write_atomically(out, _page(sections, compared, pictures, corpus))
-    return rows
+def write_report(runs: Sequence[Run], page: Path | None, corpus: Corpus) -> list[dict[str, Any]]:
+    """For a caller that has the runs and their examples at hand. Without a `page`, the runs are only compared."""
+    found = _Report(_sections(runs), corpus)
+    if page:
+        write_atomically(page, found.document(".html"))
+    return found.rows
 
 
-def _page(
-    sections: list[list[Configuration]],
-    compared: list[list[dict[str, Any]]],
-    pictures: "list[Picture]",
-    corpus: Corpus | None,
-) -> str:
-    shipped = next((each for each in sections[0] if each.manifest.kind == "ensemble"), sections[0][0])
-    return render(
-        "runs.html",
-        title="Results",
-        caveat=TASKS.named(shipped.manifest.schema.task).caveat,
-        headline=compared[0][sections[0].index(shipped)],
-        comparisons=[comparison_table(rows) for rows in compared],
-        per_class=per_class_table([row for rows in compared for row in rows]),
-        pictures=pictures,
-        rules=[(each.name, each.manifest.notes) for section in sections for each in section if each.manifest.notes],
-        mistakes=confident_mistakes(shipped.runs[0], corpus) if corpus else None,
-    )
+@dataclass
+class _Section:
+    """Runs whose scores compete, and a row of `compare` for each."""
+
+    configurations: list[Configuration]
+    rows: list[dict[str, Any]]
 
 
-def _pictures(configurations: list[Configuration], corpus: Corpus | None) -> "list[Picture]":
-    from . import plots
-
-    manifest = configurations[0].manifest
-    labels, pictures = manifest.schema.labels, [plots.learning_curves(configurations)]
-    if len(labels) <= plots.MOST_CLASSES and not manifest.schema.multi_label:
-        counts = np.array(manifest.data.class_counts)
-        pictures = [plots.confusions(configurations, labels), *pictures, plots.schedules(labels, counts)]
-        if corpus and (entities := _frequent_entities(configurations, corpus)):
-            pictures.append(plots.entity_map(*entities, counts / counts.sum(), labels))
-    return [picture for picture in pictures if picture]
+def _sections(runs: Sequence[Run]) -> list[_Section]:
+    labellings = by_labelling(configurations_of(runs))
+    if len(labellings) > 1:
+        aligned([configurations[0].runs[0] for configurations in labellings])  # Refuses runs over other data.
+    return [_Section(configurations, compare(configurations)) for configurations in labellings]
 
 
-def _frequent_entities(
-    configurations: list[Configuration], corpus: Corpus
-) -> tuple[list[str], np.ndarray, np.ndarray] | None:
-    """The names that training has most often, with their (names, width) vectors and (names, classes) counts."""
-    data, counts = corpus.data, {}
-    queries = data.queries
-    for row in data.rows("train").tolist():
-        if data.names[row].strip():
-            counts[queries[row]] = counts.get(queries[row], 0) + data.targets.shares[row]
-    ranked = sorted(counts, key=lambda name: (-counts[name].sum(), name))
-    names = [name for place, name in enumerate(ranked) if place < _LEAST_ENTITIES or counts[name].sum() > _FREQUENT]
-    keys = [content_key(name) for name in names]
-    runs = [run for each in configurations for run in each.runs[0].within()]
-    for encoder in (encoder for run in runs for encoder in run.manifest.encoders):
-        store = corpus.cache.store(encoder.fingerprint, "text-pooled")
-        if len(names) > 2 and store.contains(keys).all():
-            return names, np.array(store.read(keys), np.float32), np.array([counts[name] for name in names])
-    return None
+@dataclass
+class _Report:
+    sections: list[_Section]
+    corpus: Corpus | None = None
+    """The examples that the runs were scored on, if they are at hand."""
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        return [row for section in self.sections for row in section.rows]
+
+    @cached_property
+    def subject(self) -> Subject:
+        return Subject.among(self.sections[0].configurations, self.sections[0].rows)
+
+    @cached_property
+    def charts(self) -> Charts:
+        return charts_of(self.subject, self.sections[0].configurations, self.corpus)
+
+    def document(self, suffix: str) -> str:
+        if suffix == ".html":
+            return self._page()
+        named_by = "name" if suffix == ".csv" else "title"
+        return FORMATS[suffix](comparison_table(self.rows, ("precision", "recall", "f1"), named_by))
+
+    def _page(self) -> str:
+        subject, paragraphs = self.subject, methods(self.subject)
+        configurations = [each for section in self.sections for each in section.configurations]
+        mistakes = confident_mistakes(subject, self.corpus) if self.corpus else None
+        return render(
+            "runs.html",
+            title="Results",
+            caveat=subject.caveat,
+            subject=subject,
+            summary=[*summary(subject), verdict(self.sections[0].rows)],
+            metric_meaning=metric_meaning(subject.schema.metric),
+            classes=class_table(subject.scores["per_class"]),
+            comparisons=[(section.rows, comparison_table(section.rows)) for section in self.sections],
+            verdict=verdict,
+            configurations=configurations,
+            inputs={each: inputs_in_words(features_of(each.manifest)) for each in configurations},
+            per_class=per_class_table(self.rows),
+            charts=self.charts,
+            colours=COLOURS,
+            mistakes=mistakes,
+            pictures=pictures_of(mistakes or ()),
+            methods=paragraphs,
+            bibtex=bibtex_for(paragraphs),
+            checkpoints=checkpoint_table(checkpoints_of(subject.parts)),
+        )

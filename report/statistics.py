@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -15,6 +14,7 @@ from ..artifacts.examples import HeldOut
 from ..artifacts.manifest import Manifest
 from ..artifacts.run import Run
 from ..training.resampling import RESAMPLES, interval_of, paired_p, resampled_scores
+from .names import titles_of
 
 _AVERAGED = (
     "per_class",
@@ -32,6 +32,9 @@ class Configuration:
     """Runs that differ in their seed alone."""
 
     name: str
+    """As in the manifest, for programs."""
+    title: str
+    """For readers."""
     runs: list[Run]
 
     @property
@@ -42,25 +45,27 @@ class Configuration:
     def seed_scores(self) -> np.ndarray:
         return np.array([run.score for run in self.runs])
 
-    @property
-    def confusion(self) -> np.ndarray:
-        """(classes, classes), averaged over the seeds. Only single labels have one."""
-        return np.mean([run.manifest.headline.confusion or [] for run in self.runs], 0)
-
 
 def configurations_of(runs: Sequence[Run]) -> list[Configuration]:
-    """The best first. Those that share a name are told apart by the settings in which they differ."""
+    """The best first."""
     by_config: dict[str, dict[int, Run]] = {}
     for run in runs:
         by_config.setdefault(run.manifest.config, {})[run.manifest.seed] = run
-    found = [Configuration(seeds[min(seeds)].manifest.name, list(seeds.values())) for seeds in by_config.values()]
-    for name in [name for name, count in Counter(each.name for each in found).items() if count > 1]:
-        namesakes = [each for each in found if each.name == name]
-        settings = [each.manifest.settings for each in namesakes]
-        differing = [key for key in settings[0] if len({str(own[key]) for own in settings if key in own}) > 1]
-        for each, own in zip(namesakes, settings, strict=True):
-            each.name += f" ({', '.join(f'{key} {own.get(key)}' for key in differing) or each.manifest.config[:8]})"
+    seeded = [[by_seed[seed] for seed in sorted(by_seed)] for by_seed in by_config.values()]
+    manifests = [own[0].manifest for own in seeded]
+    names = [_distinct_name(manifest, manifests) for manifest in manifests]
+    found = map(Configuration, names, titles_of(manifests), seeded)
     return sorted(found, key=lambda each: -each.seed_scores.mean())
+
+
+def _distinct_name(manifest: Manifest, manifests: Sequence[Manifest]) -> str:
+    """Those that share a name are told apart by the settings in which they differ."""
+    namesakes = [other.settings for other in manifests if other.name == manifest.name]
+    if len(namesakes) == 1:
+        return manifest.name
+    own = manifest.settings
+    differing = [f"{key} {value}" for key, value in own.items() if any(other.get(key) != value for other in namesakes)]
+    return f"{manifest.name} ({', '.join(differing) or manifest.config[:8]})"
 
 
 def by_labelling(configurations: Sequence[Configuration]) -> list[list[Configuration]]:
@@ -85,8 +90,8 @@ def welch_p(better: np.ndarray, worse: np.ndarray) -> float | None:
     return float(special.stdtr(freedom, (worse.mean() - better.mean()) / np.sqrt(errors.sum())))
 
 
-def _resampled(configurations: Sequence[Configuration]) -> tuple[list[np.ndarray], int]:
-    """For each, (RESAMPLES,) scores over the same draws of groups, with its seeds drawn too. Also the groups' count."""
+def _resampled(configurations: Sequence[Configuration]) -> tuple[np.ndarray, int]:
+    """(configurations, RESAMPLES) scores over the same draws of groups, and of seeds. Also the count of groups."""
     runs = [run for each in configurations for run in each.runs]
     leader, held_outs = aligned(runs)
     held_out_of: dict[Run, HeldOut] = dict(zip(runs, held_outs, strict=True))
@@ -94,13 +99,34 @@ def _resampled(configurations: Sequence[Configuration]) -> tuple[list[np.ndarray
     in_headline = (examples.split == leader.manifest.headline_split) & examples.scorable
     rows = np.flatnonzero(in_headline & np.all([held_out.known for held_out in held_outs], axis=0))
     truth, groups, metric = examples.targets.truth[rows], examples.group[rows], leader.manifest.schema.metric
+
+    def scores_of(held_out: HeldOut) -> np.ndarray:
+        return resampled_scores(metric, truth, held_out.answers[rows], held_out.probabilities[rows], groups)
+
     random, resampled = np.random.default_rng(0), []
     for each in configurations:
-        answered = (held_out_of[run].take(rows) for run in each.runs)
-        by_seed = np.stack([resampled_scores(metric, truth, a.answers, a.probabilities, groups) for a in answered])
+        by_seed = np.stack([scores_of(held_out_of[run]) for run in each.runs])
         drawn_seeds = random.integers(len(by_seed), size=by_seed.shape)
         resampled.append(by_seed[drawn_seeds, np.arange(RESAMPLES)].mean(0))
-    return resampled, len(np.unique(groups))
+    return np.stack(resampled), len(np.unique(groups))
+
+
+def p_values_against_first(resampled: np.ndarray) -> np.ndarray:
+    """(runs,) from (runs, RESAMPLES) paired scores: how often chance alone gives *any* two runs as wide a gap.
+
+    The first run was picked for scoring best, and the best of many equal runs always leads by something. So each
+    gap, in standard errors, is set against the widest gap among all pairs in each resample, as in Tukey's test.
+    """
+    noise = resampled - resampled.mean(1, keepdims=True)
+    widest_by_chance = np.max([_in_standard_errors(own - noise, own - noise).max(0) for own in noise], axis=0)
+    gaps = resampled[0] - resampled
+    observed = _in_standard_errors(gaps.mean(1, keepdims=True), gaps)
+    return ((widest_by_chance >= observed).sum(1) + 1) / (resampled.shape[1] + 1)
+
+
+def _in_standard_errors(values: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """The size of each row of `values`, measured by the spread of that row of the (runs, RESAMPLES) `gaps`."""
+    return np.abs(values) / np.maximum(gaps.std(1, keepdims=True), 1e-9)
 
 
 def _mean_of(found: Sequence[Any]) -> Any:
@@ -113,19 +139,24 @@ def _mean_of(found: Sequence[Any]) -> Any:
 def compare(configurations: Sequence[Configuration]) -> list[dict[str, Any]]:
     """A row for each configuration of one labelling, the best first.
 
-    `p_value` is the paired bootstrap's against the best, and `seed_p_value` is Welch's against the best with seeds.
+    `p_value` is the paired bootstrap's against the best, allowing for that having been picked from all of these.
+    `pair_p_value` and `gap_interval` treat the two as if they were the only runs. `seed_p_value` is Welch's against
+    the best that has several seeds.
     """
     resampled, groups = _resampled(configurations)
+    p_values = p_values_against_first(resampled).tolist()
     best = configurations[0]
     best_with_seeds = next((each for each in configurations if len(each.runs) > 1), best)
     rows = []
-    for each, own in zip(configurations, resampled, strict=True):
+    for each, own, p_value in zip(configurations, resampled, p_values, strict=True):
         headlines = [asdict(run.manifest.headline) for run in each.runs]
-        out_of_fold = [scores["oof"].score if "oof" in (scores := run.manifest.scores) else None for run in each.runs]
-        comparable = each is not best and groups > 1
+        out_of_fold = [run.manifest.scores.get("oof") for run in each.runs]
+        comparable, gaps = each is not best and groups > 1, resampled[0] - own
+        seed_p_value = None if each is best_with_seeds else welch_p(best_with_seeds.seed_scores, each.seed_scores)
         rows.append(
             {
                 "name": each.name,
+                "title": each.title,
                 "seeds": len(each.runs),
                 "metric": each.manifest.schema.metric,
                 "split": each.manifest.headline_split,
@@ -134,12 +165,11 @@ def compare(configurations: Sequence[Configuration]) -> list[dict[str, Any]]:
                 "mean": float(each.seed_scores.mean()),
                 "deviation": float(each.seed_scores.std(ddof=1)) if len(each.runs) > 1 else None,
                 "interval": list(interval_of(own)) if groups > 1 else None,
-                "gap_interval": list(interval_of(resampled[0] - own)) if comparable else None,
-                "p_value": paired_p(resampled[0] - own) if comparable else None,
-                "seed_p_value": None
-                if each is best_with_seeds
-                else welch_p(best_with_seeds.seed_scores, each.seed_scores),
-                "out_of_fold": _mean_of(out_of_fold),
+                "gap_interval": list(interval_of(gaps)) if comparable else None,
+                "p_value": max(p_value, paired_p(gaps)) if comparable else None,
+                "pair_p_value": paired_p(gaps) if comparable else None,
+                "seed_p_value": seed_p_value,
+                "out_of_fold": _mean_of([score and score.score for score in out_of_fold]),
                 **{key: _mean_of([headline[key] for headline in headlines]) for key in _AVERAGED},
                 "chose": each.manifest.headline.chose,
                 "cross_fitted": each.manifest.headline.cross_fitted,

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
+from ..pages.text_tables import TextTable, as_text, wrapped
 from ..support.console import format_bytes
 from ..tasks.roles import ROLES
-from .tables import Table, as_text, chose_note, comparison_table, per_class_table, percent
+from .score_tables import class_table, comparison_table, per_class_table, verdict
+from .wording import chose_note, percent, span
 
 if TYPE_CHECKING:
     from ..artifacts import Run
+
+_MOST_CLASS_COLUMNS = 6
 
 
 def score_text(name: str, found: dict[str, Any], rows: str, remarks: Sequence[str] = ()) -> str:
@@ -31,8 +36,7 @@ def score_text(name: str, found: dict[str, Any], rows: str, remarks: Sequence[st
         lines.append(f"Names seen in training: {seen}. New names: {unseen}.")
     lines += [f"In the {view} view: {percent(value)}." for view, value in found["views"].items()]
     lines.append(f"Calibration error: {percent(found['calibration_error'])} points.")
-    table = per_class_table([{"name": "", **found}])
-    return "\n".join([*filter(None, lines), "", as_text(Table("", table.header[1:], [row[1:] for row in table.rows]))])
+    return "\n".join([*filter(None, lines), "", as_text(class_table(found["per_class"]))])
 
 
 def _held_out_rows(split: str) -> str:
@@ -43,10 +47,10 @@ def _by_text(by: dict[str, Any] | None) -> list[str]:
     if not by:
         return []
     rows = [
-        [name, f"{found['examples']:,}", percent(found["score"]), " to ".join(map(percent, found["interval"] or ()))]
+        [name, f"{found['examples']:,}", percent(found["score"]), span(found["interval"])]
         for name, found in by["scores"].items()
     ]
-    return [as_text(Table("", [by["column"], "examples", "score", "95% interval"], rows))]
+    return [as_text(TextTable("", [by["column"], "examples", "score", "95% interval"], rows))]
 
 
 def evaluation_text(result: dict[str, Any]) -> str:
@@ -66,18 +70,31 @@ def evaluation_text(result: dict[str, Any]) -> str:
     return "\n".join([score_text(result["model"], result, "held-out examples", remarks), *_by_text(result["by"])])
 
 
+def _comparison_text(rows: Sequence[dict[str, Any]], measures: Sequence[str] = ()) -> str:
+    if len(rows[0]["per_class"]) > _MOST_CLASS_COLUMNS:
+        measures = ()
+    conclusion = f"\n{wrapped(verdict(rows))}\n" if len(rows) > 1 else ""
+    return as_text(comparison_table(rows, measures)) + conclusion
+
+
+def _comparisons_text(rows: Sequence[dict[str, Any]]) -> str:
+    """A table for each labelling and metric, since their scores do not compete."""
+    sections = groupby(rows, lambda row: (list(row["per_class"]), row["metric"]))
+    return "\n".join(_comparison_text(list(section)) for _, section in sections)
+
+
 def trained(runs: Sequence[Run]) -> tuple[dict[str, Any], str]:
     from .statistics import by_labelling, compare, configurations_of
 
     configurations = configurations_of(runs)
     sections = [compare(section) for section in by_labelling(configurations)]
-    rules = [f"Rules of {each.name}:\n{each.manifest.notes}" for each in configurations if each.manifest.notes]
+    rules = [f"Rules of {each.title}:\n{each.manifest.notes}" for each in configurations if each.manifest.notes]
     listed = [
         {"path": str(run.path), "name": run.manifest.name, "seed": run.manifest.seed, "score": run.score}
         for run in runs
     ]
     result = {"runs": listed, "comparison": [row for section in sections for row in section]}
-    return result, "\n".join([*rules, *(as_text(comparison_table(section)) for section in sections)])
+    return result, "\n".join([*rules, *(_comparison_text(section, ("f1",)) for section in sections)])
 
 
 def ensembled(model: Run) -> tuple[dict[str, Any], str]:
@@ -90,7 +107,7 @@ def ensembled(model: Run) -> tuple[dict[str, Any], str]:
 
 
 def report_text(rows: Sequence[dict[str, Any]]) -> str:
-    return f"{as_text(comparison_table(rows, ()))}\n{as_text(per_class_table(rows))}"
+    return f"{_comparisons_text(rows)}\n{as_text(per_class_table(rows))}"
 
 
 def run_text(result: dict[str, Any]) -> str:
@@ -98,7 +115,7 @@ def run_text(result: dict[str, Any]) -> str:
     parts = [
         score_text("The model", headline, _held_out_rows(headline["split"])),
         *_by_text(result["by"]),
-        as_text(comparison_table(result["comparison"], ())),
+        _comparisons_text(result["comparison"]),
     ]
     return "\n".join([*parts, f"Model:  {result['model']}\nReport: {result['report']}"])
 
@@ -110,7 +127,7 @@ def demo_text(result: dict[str, Any]) -> str:
         for role in ROLES
         for entity in meme[role]
     ]
-    table = as_text(Table("", ["caption", "entity", "role", "probability"], rows))
+    table = as_text(TextTable("", ["caption", "entity", "role", "probability"], rows))
     score = f"Validation macro-F1 is {percent(result['validation']['score'])}; real memes are much harder."
     return f"\nAnswers for new synthetic memes:\n\n{table}\n{score}\nOpen {result['report']} and {result['gallery']}.\n"
 
@@ -120,4 +137,4 @@ def cache_text(listing: dict[str, Any]) -> str:
         return f"{listing['cache']} is empty."
     header = ["encoder", "checkpoint", "precision", "fingerprint", "output", "entries", "width", "shards"]
     rows = [[*(str(store[name]) for name in header), format_bytes(store["bytes"])] for store in listing["stores"]]
-    return as_text(Table("", [*header, "size"], rows, listing["cache"]))
+    return as_text(TextTable("", [*header, "size"], rows, listing["cache"]))

@@ -51,7 +51,7 @@ def test_the_paper_preset_for_claims(meme, claims, table):
     assert meme("run", claims, "--out", "out", "--preset", "paper", "--config", "a.toml")["validation"]["cross_fitted"]
     (tree,) = Run("out/model").members
     assert tree.manifest.settings["depth"] == 8 and tree.members[0].manifest.settings["family"] == "bigbird"
-    assert "Rules of tree" in Path("out/report.html").read_text()
+    assert "Rules of Decision tree" in Path("out/report.html").read_text()
     assert "nothing for classify data" in meme.fails("run", table, "--out", "other", "--preset", "paper")
 
 

@@ -18,6 +18,7 @@ from ..featurize.pipeline import Featurizer
 from ..heads.fitting import HeadChoice, HeadTraining
 from ..inference.answers import Prediction
 from ..inference.model import Model
+from ..report.card import model_card
 from ..support.errors import MemeError
 from ..support.files import StrPath
 from ..tasks import DataOptions
@@ -87,7 +88,7 @@ class MemeClassifier(ClassifierMixin, BaseEstimator):
     def save(self, path: StrPath, overwrite: bool = False) -> Run:
         """As an ordinary model, for `meme predict`, `evaluate`, `report` and `load_model`."""
         check_is_fitted(self)
-        return self.trained_.save(Path(path), overwrite)
+        return self.trained_.save(Path(path), overwrite, model_card)
 
     def _predict(self, rows: Any) -> Prediction:
         check_is_fitted(self)

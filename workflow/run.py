@@ -15,6 +15,7 @@ from ..featurize.defaults import warn_of_languages
 from ..featurize.pipeline import Featurizer, Wanted
 from ..heads.fitting import HeadChoice, HeadTraining
 from ..heads.train import train_into
+from ..report.card import model_card
 from ..report.runs import write_report
 from ..support.checkpoints import UnavailableCheckpointError
 from ..support.console import say
@@ -170,4 +171,4 @@ def _model(members: list[Run], settings: EnsembleSettings, folder: RunFolder) ->
         if existing.manifest.config != ensemble_config(members, settings):
             raise folder.occupied("another model")
         return existing, False
-    return combine(members, settings).save(folder.model, folder.overwrite), True
+    return combine(members, settings).save(folder.model, folder.overwrite, model_card), True

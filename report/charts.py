@@ -1,0 +1,203 @@
+"""What the report's charts show. The page draws them as HTML and SVG, and `plots.py` as PNG files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..artifacts.run import Run
+from ..featurize import Corpus
+from ..support.files import content_key
+from ..tasks.metrics import confusion
+from ..training.samplers import SAMPLERS, target_frequencies
+from .names import sampler_of
+from .statistics import Configuration, configurations_of
+from .subject import Subject
+from .wording import metric_name
+
+COLOURS = ("#009e73", "#d55e00", "#0072b2", "#999999", "#cc79a7", "#e69f00", "#56b4e9", "#8e6bd1")
+"""Told apart by most colour-blind readers."""
+_MOST_CLASSES = 20
+_FREQUENT = 30
+_LEAST_ENTITIES = 16
+_MOST_ENTITIES_NAMED = 40
+_ROOM_FOR_A_NAME = (0.14, 0.05)
+
+
+@dataclass
+class Confusion:
+    rows: list[str]
+    columns: list[str]
+    counts: np.ndarray
+    """(rows, columns)."""
+    shades: np.ndarray
+    """(rows, columns), from 0 to 1."""
+    multi_label: bool
+
+
+@dataclass
+class Curves:
+    """One measure by epoch, for each configuration that has epochs."""
+
+    measure: str
+    lines: dict[str, list[float]]
+
+    @property
+    def epochs(self) -> int:
+        return max(map(len, self.lines.values()))
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        values = np.concatenate(list(self.lines.values()))
+        margin = max(0.05 * np.ptp(values), 0.01)
+        return float(values.min() - margin), float(values.max() + margin)
+
+
+@dataclass
+class Schedule:
+    sampler: str
+    shares: np.ndarray
+    """(epochs, classes): each class's share of the examples drawn."""
+
+
+@dataclass
+class EntityMap:
+    names: list[str]
+    """Empty where there is no room to write one."""
+    places: np.ndarray
+    """(entities, 2), from 0 to 1."""
+    sizes: np.ndarray
+    """(entities,), up to 1."""
+    typical_class: np.ndarray
+    """(entities,): the class that each has most often, for how common that class is."""
+
+
+@dataclass
+class Charts:
+    labels: Sequence[str]
+    confusion: Confusion
+    curves: list[Curves]
+    schedules: list[Schedule]
+    entities: EntityMap | None
+
+
+def charts_of(subject: Subject, configurations: Sequence[Configuration], corpus: Corpus | None) -> Charts:
+    """For runs of the subject's labelling, and the runs inside them."""
+    schema = subject.schema
+    runs = [part for each in configurations for run in each.runs for part in run.within()]
+    alike = [run for run in runs if run.manifest.schema.labels == schema.labels]
+    has_colours = len(schema.labels) <= len(COLOURS) and not schema.multi_label
+    return Charts(
+        schema.labels,
+        _outcomes_by_label(subject) if schema.multi_label else _confusion(subject),
+        _curves([run for run in alike if run.manifest.schema.metric == schema.metric]),
+        _schedules(alike) if has_colours else [],
+        _entity_map(runs, corpus.viewed(schema.view)) if corpus and has_colours else None,
+    )
+
+
+def _confusion(subject: Subject) -> Confusion:
+    labels, counts = (
+        list(subject.schema.labels),
+        confusion(subject.scored.examples.targets.truth, subject.scored.answers),
+    )
+    if len(labels) > _MOST_CLASSES:
+        commonest = np.argsort(-counts.sum(1), kind="stable")[: _MOST_CLASSES - 1]
+        place = np.full(len(labels), len(commonest))
+        place[commonest] = np.arange(len(commonest))
+        merge = np.eye(_MOST_CLASSES, dtype=int)[place]
+        counts = merge.T @ counts @ merge
+        labels = [*(labels[label] for label in commonest), f"{len(labels) - len(commonest)} other classes"]
+    return Confusion(labels, labels, counts, counts / np.maximum(counts.sum(1, keepdims=True), 1), False)
+
+
+def _outcomes_by_label(subject: Subject) -> Confusion:
+    """With several labels, each has a yes-or-no confusion of its own."""
+    truth, answers = subject.scored.examples.targets.truth, subject.scored.answers
+    outcomes = {
+        "found": truth & answers,
+        "missed": truth & ~answers,
+        "given wrongly": ~truth & answers,
+        "rightly left out": ~truth & ~answers,
+    }
+    counts = np.stack([outcome.sum(0) for outcome in outcomes.values()], 1)
+    # The last column would outshine the rest, so it is not shaded.
+    shaded = counts * (1, 1, 1, 0)
+    shades = shaded / np.maximum(shaded.sum(1, keepdims=True), 1)
+    return Confusion(list(subject.schema.labels), list(outcomes), counts, shades, True)
+
+
+def _curves(runs: Sequence[Run]) -> list[Curves]:
+    trained = configurations_of([run for run in runs if len(run.manifest.history) > 1])[: len(COLOURS)]
+    if not trained:
+        return []
+    losses = {each.title: _mean_by_epoch(each, "loss") for each in trained}
+    scores = {each.title: [100 * score for score in _mean_by_epoch(each, "score")] for each in trained}
+    return [
+        Curves("training loss", losses),
+        Curves(f"held-out {metric_name(trained[0].manifest.schema.metric)}", scores),
+    ]
+
+
+def _mean_by_epoch(configuration: Configuration, measure: str) -> list[float]:
+    """Over the seeds that had not yet stopped."""
+    histories = [run.manifest.history for run in configuration.runs]
+    return [
+        float(np.mean([getattr(history[epoch], measure) for history in histories if epoch < len(history)]))
+        for epoch in range(max(map(len, histories)))
+    ]
+
+
+def _schedules(runs: Sequence[Run]) -> list[Schedule]:
+    """Each sampler that was used, over the epochs of the first run that used it."""
+    schedules: dict[str, Schedule] = {}
+    for manifest in (run.manifest for run in runs):
+        sampler = sampler_of(manifest)
+        if sampler and sampler in SAMPLERS and sampler not in schedules:
+            counts, epochs = np.array(manifest.data.class_counts), manifest.settings["epochs"]
+            shares = [target_frequencies(sampler, counts, epoch, epochs) for epoch in range(epochs)]
+            schedules[sampler] = Schedule(sampler, np.array(shares))
+    return list(schedules.values())
+
+
+def _entity_map(runs: Sequence[Run], corpus: Corpus) -> EntityMap | None:
+    """The frequent training entities by the first two principal components of their vectors, if those are cached."""
+    data, counts = corpus.data, dict[str, np.ndarray]()
+    queries, train = data.queries, data.rows("train")
+    for row in train.tolist():
+        if data.names[row].strip():
+            counts[queries[row]] = counts.get(queries[row], 0) + data.targets.shares[row]
+    ranked = sorted(counts, key=lambda name: (-counts[name].sum(), name))
+    names = [name for place, name in enumerate(ranked) if place < _LEAST_ENTITIES or counts[name].sum() > _FREQUENT]
+    vectors = _cached_vectors(names, runs, corpus) if len(names) > 2 else None
+    if vectors is None:
+        return None
+
+    components = np.linalg.svd(vectors - vectors.mean(0), full_matrices=False)[0][:, :2]
+    places = (components - components.min(0)) / np.maximum(np.ptp(components, axis=0), 1e-9)
+    by_class = np.array([counts[name] for name in names])
+    lift = by_class / np.maximum(data.targets.shares[train].sum(0), 1)
+    sizes = np.sqrt(by_class.sum(1) / by_class.sum(1).max())
+    return EntityMap(_with_room(names, places), places, sizes, lift.argmax(1))
+
+
+def _cached_vectors(names: Sequence[str], runs: Sequence[Run], corpus: Corpus) -> np.ndarray | None:
+    """(names, width), from the first of the runs' encoders that has them all."""
+    keys = [content_key(name) for name in names]
+    for encoder in (encoder for run in runs for encoder in run.manifest.encoders):
+        store = corpus.cache.store(encoder.fingerprint, "text-pooled")
+        if store.contains(keys).all():
+            return np.array(store.read(keys), np.float32)
+    return None
+
+
+def _with_room(names: Sequence[str], places: np.ndarray) -> list[str]:
+    """The names that can be written without covering an earlier one. The others are empty."""
+    written, taken = [], []
+    for name, place in zip(names, places, strict=True):
+        is_clear = all((np.abs(place - other) > _ROOM_FOR_A_NAME).any() for other in taken)
+        has_room = is_clear and len(taken) < _MOST_ENTITIES_NAMED
+        written.append(name[:30] if has_room else "")
+        if has_room:
+            taken.append(place)
+    return written

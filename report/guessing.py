@@ -1,0 +1,70 @@
+"""What can be scored without reading the input, which any useful model must beat."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..tasks.metrics import COUNT_METRICS, Counts, measure
+from ..tasks.targets import Targets
+from .wording import percent, quoted
+
+_MOST_LABELS_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Guess:
+    """The same answer for every example."""
+
+    labels: list[str]
+    score: float
+    in_words: str
+    """The subject of a sentence."""
+
+
+def best_guess(metric: str, labels: Sequence[str], training: Targets, truth: np.ndarray) -> Guess:
+    """The commonest class, or as many of the commonest labels as score best in `training`. It is scored on `truth`."""
+    present = training.truth[training.decided].sum(0)
+    commonest_first = np.argsort(-present, kind="stable")
+    rank = np.argsort(commonest_first)
+
+    def training_score(count: int) -> float:
+        given = rank < count
+        counts = Counts(present * given, training.decided.sum() * given, present)
+        return float(COUNT_METRICS.get(metric, COUNT_METRICS["micro-f1"])(counts, counts))
+
+    count = max(range(1, len(labels) + 1), key=training_score) if training.multi_label else 1
+    answers = np.broadcast_to(rank < count, truth.shape)
+    score = measure(metric, truth, answers, answers.astype(float))
+    given = [labels[label] for label in commonest_first[:count]]
+    return Guess(given, score, _in_words(given, len(labels), training.multi_label))
+
+
+def _in_words(given: Sequence[str], classes: int, multi_label: bool) -> str:
+    if len(given) == 1:
+        return f"always guessing the commonest {'label' if multi_label else 'class'}, {quoted(given)},"
+    if len(given) == classes:
+        return "always giving every label"
+    named = f", {quoted(given)}," if len(given) <= _MOST_LABELS_NAMED else ""
+    return f"always giving the {len(given)} commonest labels{named}"
+
+
+def shuffled_score(metric: str, truth: np.ndarray, answers: np.ndarray) -> float:
+    """What these answers would score if dealt to the examples at random. Both are (examples, classes).
+
+    Under macro-F1 that is more than any single answer gets, so a model that only beats `best_guess` may know nothing.
+    """
+    if metric not in COUNT_METRICS:
+        return measure(metric, truth, answers, np.zeros(truth.shape))
+    answered, present = answers.sum(0), truth.sum(0)
+    counts = Counts(answered * present / len(truth), answered, present)
+    return float(COUNT_METRICS[metric](counts, counts))
+
+
+def against_guessing(guess: Guess, shuffled: float, interval: Sequence[float] | None) -> str:
+    """Two sentences: what guessing scores, and whether a model with this interval does better."""
+    at_random = f", and guessing at random about {percent(shuffled)}" if shuffled > guess.score + 0.005 else ""
+    scores = f"By comparison, {guess.in_words} scores {percent(guess.score)}{at_random}."
+    if interval and interval[0] > max(guess.score, shuffled):
+        return f"{scores} The model is clearly better than guessing."
+    return f"{scores} These examples do not show that the model is better than guessing."

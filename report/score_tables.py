@@ -1,0 +1,95 @@
+"""The rows of `statistics.compare` as tables, and as a verdict in words."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..pages.text_tables import TextTable
+from ..tasks.reading.account import counted
+from .wording import chose_note, percent, quoted, sentences, span
+
+Rows = Sequence[dict[str, Any]]
+
+_SIGNIFICANT = 0.05
+_MOST_RUNS_NAMED = 3
+_MEASURES = {"precision": "P", "recall": "R", "f1": "F1"}
+_NOTES = {
+    "p": "p is how often luck in the choice of examples would put a run this far behind the best (a paired bootstrap "
+    "that allows for the number of runs). Above 0.05, the gap may be chance.",
+    "p of seeds": "p of seeds is a one-sided Welch test, which counts the noise of training but not of the data.",
+    "out of fold": "Out of fold is the score on the training split, each part answered by a fit on the other parts.",
+}
+
+
+def verdict(rows: Rows) -> str:
+    """Whether any run of one labelling is really better than another."""
+    best, *others = rows
+    if not others:
+        return ""
+    leads = f"Of the {len(rows)} runs compared, “{best['title']}” scores highest ({percent(best['mean'])})"
+    if others[0]["p_value"] is None:
+        return f"{leads}, but the examples are too few to tell whether that is chance."
+    level = [row["title"] for row in others if row["p_value"] > _SIGNIFICANT]
+    worse = [row["title"] for row in others if row["p_value"] <= _SIGNIFICANT]
+    if not worse:
+        return f"{leads}, but it is not clearly better than any other: gaps this small can be chance."
+    if not level:
+        return f"{leads}, and it is really better than {_named(worse)}: chance does not explain so wide a gap."
+    return f"{leads}. It is really better than {_named(worse)}, but its lead over {_named(level)} may be chance."
+
+
+def _named(titles: Sequence[str]) -> str:
+    return quoted(titles) if len(titles) <= _MOST_RUNS_NAMED else f"{len(titles)} of them"
+
+
+def comparison_table(rows: Rows, measures: Sequence[str] = (), named_by: str = "title") -> TextTable:
+    """`measures` are given for each class. A column that is empty for every run is left out."""
+    cells = [{"run": row[named_by]} | _score_cells(row, measures) for row in rows]
+    header = list(dict.fromkeys(name for row in cells for name in row))
+    header = [name for name in header if any(row.get(name) for row in cells)]
+
+    where = "on the validation split" if rows[0]["split"] == "val" else "out of fold"
+    over_seeds = ": the mean ± standard deviation over seeds" if any(row["seeds"] > 1 for row in rows) else ""
+    chose = list(dict.fromkeys(choice for row in rows for choice in row["chose"]))
+    note = sentences(
+        f"Scores are {where}{over_seeds}.",
+        f"Intervals resample {counted(rows[0]['groups'], 'group')} of related examples.",
+        f"* {chose_note(chose)}" if chose else "",
+        *(note for name, note in _NOTES.items() if name in header),
+    )
+    title = f"Comparison by {rows[0]['metric']} over {', '.join(rows[0]['per_class'])}"
+    return TextTable(title, header, [[row.get(name, "") for name in header] for row in cells], note)
+
+
+def _score_cells(row: dict[str, Any], measures: Sequence[str]) -> dict[str, str]:
+    spread = "" if row["deviation"] is None else f" ± {percent(row['deviation'])}"
+    cells = {
+        "seeds": str(row["seeds"]),
+        row["metric"]: percent(row["mean"]) + spread + ("*" if row["chose"] else ""),
+        "95% interval": span(row["interval"]),
+        "p": _p_text(row["p_value"]),
+        "p of seeds": _p_text(row["seed_p_value"]),
+        "out of fold": percent(row["out_of_fold"]) if row["split"] == "val" else "",
+    }
+    cells |= {f"{name} view": percent(value) for name, value in row["views"].items()}
+    for label, found in row["per_class"].items():
+        cells |= {f"{label} {_MEASURES[measure]}": percent(found[measure]) for measure in measures}
+    return cells
+
+
+def _p_text(p_value: float | None) -> str:
+    return "" if p_value is None else f"{p_value:.2g}"
+
+
+def class_table(per_class: Mapping[str, Mapping[str, float]]) -> TextTable:
+    """One run's scores for each class."""
+    rows = [
+        [label, *(percent(found[measure]) for measure in _MEASURES), f"{found['count']:,.0f}"]
+        for label, found in per_class.items()
+    ]
+    return TextTable("By class", ["class", "precision", "recall", "F1", "examples"], rows)
+
+
+def per_class_table(rows: Rows) -> TextTable:
+    tables = [(row["title"], class_table(row["per_class"])) for row in rows]
+    cells = [[title, *line] for title, table in tables for line in table.rows]
+    return TextTable("Every run by class", ["run", *tables[0][1].header], cells)

@@ -1,0 +1,73 @@
+"""Running the checks in order."""
+
+from pathlib import Path
+
+from ...cache import Cache
+from ...featurize import Corpus
+from ...featurize.pipeline import Featurizer
+from ...report.formats import FORMATS, as_csv
+from ...support.errors import MemeError
+from ...support.files import StrPath, check_output_file, write_atomically
+from ...tasks import DataOptions
+from ...training.examples import check_trainable, development
+from .balance import balance, classes_compared, missing_images
+from .check import Check
+from .coders import agreement
+from .documents import audit_document
+from .label_errors import label_errors
+from .leaks import leaks
+from .probes import Probes
+from .shortcuts import shortcuts
+
+
+def audit(
+    data: StrPath,
+    out: StrPath | None = None,
+    *,
+    review: StrPath | None = None,
+    image_encoder: str | None = "auto",
+    cache: StrPath | None = None,
+    device: str = "auto",
+    precision: str | None = None,
+    overwrite: bool = False,
+    options: DataOptions | None = None,
+) -> list[Check]:
+    """Each check is a table with a `finding`. `review` is a CSV file for the likely label errors.
+
+    `auto` uses the encoders that `meme run` would, and an empty name none. Missing images are counted and left out.
+    Test labels are never read.
+    """
+    for path, suffixes in ((out, (".html", ".json", *FORMATS)), (review, (".csv",))):
+        if path:
+            check_output_file(Path(path), overwrite, suffixes)
+    whole = Corpus.open(data, Featurizer(Cache(cache), device), options)
+    _check_apart([path for path in (out, review) if path], [*whole.data.sources])
+    check_trainable(whole.data)
+    whole = whole.ready(needs_images=False)
+    whole.files.remembers = False  # Looking at the data gives later stages no leave to mask images.
+
+    probes = Probes(development(whole), image_encoder, precision)
+    suspects = label_errors(probes)
+    checks = [
+        *leaks(whole, probes),
+        shortcuts(probes),
+        *agreement(probes.corpus.data),
+        suspects,
+        balance(whole.data),
+        *missing_images(whole),
+        *classes_compared(probes),
+    ]
+    if out:
+        write_atomically(Path(out), audit_document(checks, Path(out).suffix.lower()))
+    if review:
+        write_atomically(Path(review), as_csv(suspects))
+    return checks
+
+
+def _check_apart(outputs: list[StrPath], tables: list[Path]) -> None:
+    """Even --overwrite does not let the audit replace the labels that it reads."""
+    taken = {table.resolve() for table in tables}
+    for output in outputs:
+        if Path(output).resolve() in taken:
+            raise MemeError(f"{output} is the data itself, or is named twice. Choose another file.")
+        taken.add(Path(output).resolve())
