@@ -36,7 +36,7 @@ def best_guess(metric: str, labels: Sequence[str], training: Targets, truth: np.
     count = max(range(1, len(labels) + 1), key=training_score) if training.multi_label else 1
     answers = np.broadcast_to(rank < count, truth.shape)
     score = measure(metric, truth, answers, answers.astype(float))
-    given = [labels[label] for label in commonest_first[:count]]
+    given = [labels[label] for label in commonest_first[:count].tolist()]
     return Guess(given, score, _in_words(given, len(labels), training.multi_label))
 
 

@@ -40,7 +40,8 @@ def kind_of(manifest: Manifest) -> str:
         return "ensemble"
     if manifest.kind == "finetune":
         return f"fine-tuned {Path(manifest.settings['model']).name}"
-    return _HEADS.get(manifest.settings["head"], manifest.settings["head"])
+    head: str = manifest.settings["head"]
+    return _HEADS.get(head, head)
 
 
 def features_of(manifest: Manifest) -> list[str]:

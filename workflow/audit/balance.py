@@ -88,7 +88,9 @@ def _means(probes: Probes, members: np.ndarray) -> list[Check]:
     """`members` is (examples, classes) booleans: the training examples of each class."""
     data, task = probes.corpus.data, probes.corpus.data.task
     words = {name: _words_of(texts) for name, texts in data.texts.items() if any(texts)}
-    columns = {f"words in the {field_name(name)}": [len(each) for each in found] for name, found in words.items()}
+    columns: dict[str, list[float]] = {}
+    for name, by_example in words.items():
+        columns[f"words in the {field_name(name)}"] = [len(own) for own in by_example]
     meanings = []
     if task.query in words and task.context in words:
         pairs = zip(words[task.query], words[task.context], strict=True)

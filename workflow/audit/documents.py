@@ -50,5 +50,5 @@ def _findings(checks: Sequence[Check]) -> dict[str, str]:
 def _shortened(check: Check) -> Check:
     if not check.is_listing or len(check.rows) <= _MOST_ROWS_SHOWN:
         return check
-    rest = f"These are the first {_MOST_ROWS_SHOWN} of {len(check.rows):,} rows. An audit saved as .csv or .json has them all."
+    rest = f"These are the first {_MOST_ROWS_SHOWN} of {len(check.rows):,} rows. A .csv or .json audit has them all."
     return replace(check, rows=check.rows[:_MOST_ROWS_SHOWN], note=sentences(check.note, rest))
