@@ -1,6 +1,6 @@
 """How well reposts and templates are found, beside a 64-bit perceptual hash.
 
-    python benchmarks/explore_quality.py reposts FOLDER_OF_MEMES [--seed 1]
+    python benchmarks/explore_quality.py reposts FOLDER_OF_MEMES [--seed 3]
     python benchmarks/explore_quality.py templates TABLE_WITH_A_TEMPLATE_COLUMN
 
 The hash is given the distance that suits it best on these very images.
@@ -99,7 +99,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("kind", choices=["reposts", "templates"])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=3)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         if given.kind == "reposts":
