@@ -83,10 +83,12 @@ def main():
     parser = corpus_parser(__doc__)
     parser.add_argument("--studies", type=int, default=1000)
     parser.add_argument("--only", choices=DESIGNS, action="append")
+    parser.add_argument("--world", choices=["own classes", "useless model", "two classes"], action="append")
     arguments = parser.parse_args()
-    for name, world in worlds(arguments).items():
+    found = worlds(arguments)
+    for name in arguments.world or found:
         for design in arguments.only or DESIGNS:
-            report(f"{design}, {name}", world, DESIGNS[design], arguments.studies, arguments.seed)
+            report(f"{design}, {name}", found[name], DESIGNS[design], arguments.studies, arguments.seed)
 
 
 if __name__ == "__main__":
