@@ -35,6 +35,7 @@ class ImageFiles:
     _to_retry: dict[str, bytes] = field(default_factory=dict)
     """Keys of images that an older decoder found unreadable."""
     key_changes: int = 0
+    has_named_missing: bool = False
 
     @classmethod
     def of(cls, data: Dataset, cache: Cache, remembers: bool = True) -> ImageFiles:
@@ -101,6 +102,7 @@ class ImageFiles:
             self._retry_unreadable()
         if missing:
             say(f"{len(missing):,} images are missing and masked: {first_few(missing, 3)}")
+            self.has_named_missing = True
         for path in missing:
             self._mask(path)
             self.excused.add(path)

@@ -134,7 +134,7 @@ MEMORISERS = {
     "linear": ["--features", "clip+words+memory"],
     "kernel": ["--features", "clip+words"],
     "xgboost": ["--features", "clip+memory+neighbours=clip", "--epochs", 40],
-    "tree": ["--features", "clip+memory"],
+    "tree": ["--features", "clip", "--depth", 30],
     "matchpyramid": ["--epochs", 1, "--epoch-size", 16, "--folds", 2],
     "multimodal": ["--epochs", 1, "--epoch-size", 16, "--folds", 2],
 }
@@ -147,7 +147,7 @@ def test_every_head_stays_at_chance_on_random_labels(meme, head):
     meme("featurize", "noise", *(["--encoder", "resnet50"] if matches_texts else ["--tokens"]))
     meme("train-head", "noise", "--out", "runs", "--head", head, *MEMORISERS[head])
     evaluated = assert_at_chance(meme, "runs")
-    if head in ("linear", "kernel"):
+    if head == "tree":
         assert evaluated["score_on_all"] > 0.8  # So a leak would have shown.
 
 
@@ -167,10 +167,13 @@ def test_choosing_among_many_epochs_gains_nothing_on_random_labels(meme):
 
 
 def test_a_head_that_learned_from_validation_is_not_scored_on_what_it_learned(meme):
-    for seed, split in enumerate(("train", "val")):
-        write_table(Path(f"noise/{split}.csv"), [["text", "label"], *random_words(100, seed)])
-    meme("train-head", "noise", "--out", "below", "--head", "linear", "--features", "words")
-    stacked = "--head", "tree", "--features", "lengths", "--stack", "below", "--depth", 30
+    chance = random.Random(0)
+    for split in ("train", "val"):
+        rows = [[" ".join(chance.choices(ANIMALS, k=9)), chance.choice("ab")] for _ in range(100)]
+        write_table(Path(f"noise/{split}.csv"), [["text", "label"], *rows])
+    meme("featurize", "noise", "--encoder", "text")
+    meme("train-head", "noise", "--out", "below", "--head", "tree", "--features", "lengths")
+    stacked = "--head", "tree", "--features", "text", "--stack", "below", "--depth", 30
     trained = meme("train-head", "noise", "--out", "above", *stacked)["runs"][0]["score"]
     found = meme("evaluate", "above", "noise")
     assert found["score"] == trained < 0.65 and found["score_on_all"] > 0.9

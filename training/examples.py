@@ -125,7 +125,7 @@ def note_oddities(corpus: Corpus) -> None:
     data, examples = corpus.data, examples_of(corpus)
     if not len(data.rows("val")):
         say("There is no validation table. Scores are out of fold, and the saved model learns from every label.")
-    if masked := len(corpus.masked_images):
+    if (masked := len(corpus.masked_images)) and not corpus.files.has_named_missing:
         say(f"{masked:,} images are missing and masked.")
     for split in data.split_names:
         counts = data.targets.truth[data.rows(split)].sum(0)

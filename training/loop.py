@@ -85,7 +85,7 @@ class Loop:
 
     @property
     def finished(self) -> bool:
-        return len(self.losses) > self.last_epoch or self.search.exhausted(self.settings.patience)
+        return self.search.exhausted(self.settings.patience) or len(self.losses) > self.last_epoch
 
     def take_step(self, step: Step) -> None:
         size = sum(map(len, step))
