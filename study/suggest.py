@@ -49,7 +49,7 @@ def suggest(
         say(note)
     coding = found.coding
     if not (coding.pool() if random or weighted else coding.untouched()).any():
-        raise MemeError(f"All {coding.size:,} memes of {data} are labelled or drawn already.")
+        raise MemeError(f"Every meme of {data} is labelled or drawn already.")
 
     chance = study_chance(coding, seed)
     if random and not weighted:
