@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import COLOURS, picture, write_table
 
+from meme.artifacts.run import Run
+from meme.cache import Cache
 from meme.featurize.corpus import Corpus
 from meme.featurize.defaults import FOR_ANY_LANGUAGE, FOR_ENGLISH, default_checkpoints
 from meme.support.language import language_of, split_words
@@ -92,3 +94,34 @@ def test_clip_vectors_that_were_featurized_by_name_are_not_made_again(meme):
     (featurized,) = meme("featurize", table)["encoders"]
     assert featurized["checkpoint"] != FOR_ENGLISH["clip"]
     assert default_checkpoints(Corpus.open(table))["clip"] == featurized["checkpoint"]
+
+
+def checkpoints_of(model):
+    return {encoder.checkpoint for member in Run(model).members for encoder in member.manifest.encoders}
+
+
+def test_other_languages_get_multilingual_encoders_and_are_told_once(meme):
+    finished = meme.run("run", labelled_table("memes.csv", captions(Hindi=20, Chinese=20)), "--out", "out")
+    assert checkpoints_of("out/model") == set(FOR_ANY_LANGUAGE.values())
+    assert finished.err.count("100% of the text is not in English") == 1
+    assert FOR_ANY_LANGUAGE["text"] in finished.err
+
+
+def test_an_english_model_shares_the_searchs_vectors_and_warns_of_other_languages(meme):
+    table = labelled_table("memes.csv", captions(English=40))
+    meme("search", table, "work", "--out", "found.csv")
+    assert "English" not in meme.run("run", table, "--out", "out").err
+    assert checkpoints_of("out/model") == set(FOR_ENGLISH.values())
+    families = [description["identity"]["family"] for description in Cache().encoders().values()]
+    assert families.count("clip") == families.count("text") == 1
+
+    finished = meme.run("predict", "out/model", labelled_table("new.csv", captions(Hindi=2)), "--out", "answers.csv")
+    assert finished.status == 0
+    assert finished.err.count("not in English (Hindi), and these encoders read only English") == 1
+
+
+def test_a_vowel_sign_can_tell_classes_apart(meme):
+    rows = [[f"यह {word} है {number}", word] for number in range(20) for word in ("दिल", "दाल")]
+    write_table(Path("memes.csv"), [["text", "label"], *rows])
+    (trained,) = meme("train-head", "memes.csv", "--head", "linear", "--features", "words", "--out", "runs")["runs"]
+    assert Run(trained["path"]).score == 1
