@@ -12,6 +12,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import torch
 from PIL import Image
 from rapidfuzz.distance import Levenshtein
 
@@ -75,7 +76,8 @@ def rapidocr_texts(rows):
     """RapidOCR's own answers, under the settings that serve memes best."""
     from rapidocr import RapidOCR
 
-    reader = RapidOCR(params={"Global.log_level": "error", "Global.use_cls": False, "Det.limit_side_len": 480})
+    settings = {"Global.log_level": "error", "Global.use_cls": False, "Det.limit_side_len": 480}
+    reader = RapidOCR(params=settings | {"EngineConfig.onnxruntime.intra_op_num_threads": torch.get_num_threads()})
     results = [reader(Image.open(row["image"]).convert("RGB")) for row in rows]
     return [reading_order(found.boxes, found.txts) if getattr(found, "txts", None) else "" for found in results]
 

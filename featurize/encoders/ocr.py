@@ -71,7 +71,12 @@ class Ocr(Encoder):
     def load(self, location: Path) -> None:
         from rapidocr import RapidOCR
 
-        self.rapidocr: Any = RapidOCR(params={"Global.log_level": "error", "Det.limit_side_len": _DETECTED_SIDE})
+        settings = {
+            "Global.log_level": "error",
+            "Det.limit_side_len": _DETECTED_SIDE,
+            "EngineConfig.onnxruntime.intra_op_num_threads": torch.get_num_threads(),
+        }
+        self.rapidocr: Any = RapidOCR(params=settings)
         self.recogniser = self.rapidocr._load_rec_model()
         self.languages = tesseract_languages(self.pinned.checkpoint)
         self.transform = _pixels
