@@ -39,12 +39,14 @@ def decode(probabilities: np.ndarray, alphabet: Sequence[str]) -> Reading:
     """Greedy CTC decoding that also believes in faint spaces. `probabilities` is (steps along the line, alphabet)."""
     likeliest = probabilities.argmax(1)
     is_new = np.diff(likeliest, prepend=_BLANK) != 0
-    steps = [step for step in np.flatnonzero(is_new) if likeliest[step] != _BLANK and alphabet[likeliest[step]].strip()]
+    starts = np.flatnonzero(is_new & (likeliest != _BLANK)).tolist()
+    character_at = {step: alphabet[int(likeliest[step])] for step in starts}
+    steps = [step for step in starts if character_at[step].strip()]
     if not steps:
         return NO_READING
-    text = alphabet[likeliest[steps[0]]]
+    text = character_at[steps[0]]
     for previous, step in pairwise(steps):
         if probabilities[previous : step + 1, _SPACE].max() > _FAINT_SPACE:
             text += " "
-        text += alphabet[likeliest[step]]
+        text += character_at[step]
     return Reading(text, float(probabilities[steps].max(1).mean()))

@@ -66,7 +66,7 @@ def _views(line: np.ndarray) -> list[Image.Image]:
 def _enclosed(light: np.ndarray) -> np.ndarray:
     """The light pixels that are cut off from the edge, as an outline cuts a letter off from the photograph."""
     reached = ndimage.binary_propagation(np.zeros_like(light), mask=light, border_value=1)
-    return light & ~reached
+    return light & np.logical_not(reached)
 
 
 def _run_tesseract(pages: Sequence[Image.Image], languages: Sequence[str]) -> list[Reading]:
