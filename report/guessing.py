@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..artifacts.examples import Examples
 from ..tasks.metrics import COUNT_METRICS, Counts, measure
 from ..tasks.targets import Targets
-from .wording import percent, quoted
+from ..training.resampling import interval_of, resampled_scores
+from .wording import quoted
 
 _MOST_LABELS_NAMED = 3
 
@@ -16,7 +18,8 @@ _MOST_LABELS_NAMED = 3
 class Guess:
     """The same answer for every example."""
 
-    labels: list[str]
+    given: np.ndarray
+    """(classes,) booleans."""
     score: float
     in_words: str
     """The subject of a sentence."""
@@ -35,9 +38,9 @@ def best_guess(metric: str, labels: Sequence[str], training: Targets, truth: np.
 
     count = max(range(1, len(labels) + 1), key=training_score) if training.multi_label else 1
     answers = np.broadcast_to(rank < count, truth.shape)
-    score = measure(metric, truth, answers, answers.astype(float))
-    given = [labels[label] for label in commonest_first[:count].tolist()]
-    return Guess(given, score, _in_words(given, len(labels), training.multi_label))
+    score = measure(metric, truth, answers, np.zeros(truth.shape))
+    names = [labels[label] for label in commonest_first[:count].tolist()]
+    return Guess(rank < count, score, _in_words(names, len(labels), training.multi_label))
 
 
 def _in_words(given: Sequence[str], classes: int, multi_label: bool) -> str:
@@ -61,10 +64,11 @@ def shuffled_score(metric: str, truth: np.ndarray, answers: np.ndarray) -> float
     return float(COUNT_METRICS[metric](counts, counts))
 
 
-def against_guessing(guess: Guess, shuffled: float, interval: Sequence[float] | None) -> str:
-    """Two sentences: what guessing scores, and whether a model with this interval does better."""
-    at_random = f", and guessing at random about {percent(shuffled)}" if shuffled > guess.score + 0.005 else ""
-    scores = f"By comparison, {guess.in_words} scores {percent(guess.score)}{at_random}."
-    if interval and interval[0] > max(guess.score, shuffled):
-        return f"{scores} The model is clearly better than guessing."
-    return f"{scores} These examples do not show that the model is better than guessing."
+def beats_guessing(metric: str, examples: Examples, resampled: np.ndarray, guess: Guess, shuffled: float) -> bool:
+    """Whether a model is clearly above both. `resampled` is its `resampled_scores` on these examples."""
+    truth = examples.targets.truth
+    answers = np.broadcast_to(guess.given, truth.shape)
+    # Paired, since a sample that is easy for the model is easy for the guess too.
+    lead = resampled - resampled_scores(metric, truth, answers, np.zeros(truth.shape), examples.group)
+    above_shuffled = shuffled <= guess.score or interval_of(resampled)[0] > shuffled
+    return len(np.unique(examples.group)) > 1 and interval_of(lead)[0] > 0 and above_shuffled

@@ -12,7 +12,8 @@ from ..artifacts.manifest import Manifest
 from ..artifacts.portable import portable
 from ..artifacts.run import Run
 from ..tasks import TASKS, Schema
-from .guessing import Guess, best_guess, shuffled_score
+from ..training.resampling import resampled_scores
+from .guessing import Guess, beats_guessing, best_guess, shuffled_score
 from .statistics import Configuration, compare, configurations_of
 
 
@@ -77,6 +78,17 @@ class Subject:
     @property
     def shuffled(self) -> float:
         return shuffled_score(self.schema.metric, self.scored.examples.targets.truth, self.scored.answers)
+
+    @property
+    def beats_guessing(self) -> bool:
+        """By the mean over its seeds."""
+        metric, examples, by_seed = self.schema.metric, self.scored.examples, []
+        for run in self.configuration.runs:
+            own = run.held_out().scored(self.manifest.headline_split)
+            by_seed.append(
+                resampled_scores(metric, examples.targets.truth, own.answers, own.probabilities, examples.group)
+            )
+        return beats_guessing(metric, examples, np.mean(by_seed, 0), self.guess, self.shuffled)
 
     @property
     def caveat(self) -> str:

@@ -5,7 +5,6 @@ import numpy as np
 from ..artifacts.examples import Examples
 from ..tasks import TASKS
 from ..tasks.reading.account import counted
-from .guessing import against_guessing
 from .names import kind_of
 from .subject import Subject
 from .wording import chose_note, listed, metric_name, percent, quoted, sentences, span, with_share
@@ -63,8 +62,17 @@ def _how_well(subject: Subject) -> str:
         sureness,
         chose_note(scores["chose"]),
         "It was picked for this score, which therefore flatters a little." if subject.rivals else "",
-        against_guessing(subject.guess, subject.shuffled, scores["interval"]),
+        _against_guessing(subject),
     )
+
+
+def _against_guessing(subject: Subject) -> str:
+    guess, shuffled = subject.guess, subject.shuffled
+    at_random = f", and guessing at random about {percent(shuffled)}" if shuffled > guess.score + 0.005 else ""
+    scores = f"By comparison, {guess.in_words} scores {percent(guess.score)}{at_random}."
+    if subject.beats_guessing:
+        return f"{scores} The model is clearly better than guessing."
+    return f"{scores} These examples do not show that the model is better than guessing."
 
 
 def _weakest(subject: Subject) -> str:

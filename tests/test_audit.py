@@ -150,7 +150,8 @@ def test_several_labels_with_votes(meme, visit):
     assert tables["Coders' agreement"]["fear"]["alpha"] == "1.000"
     assert tables["Coders' agreement"]["mockery"]["unanimous examples"] == "60 (66.7%)"
     assert tables["Each coder"]["cy"]["agrees with the others"] == "150 (83.3%)"
-    assert {name: row["suggestion"] for name, row in tables["Likely label errors"].items()} == {"4": "add “fear”"}
+    doubts = [(name, row["suggestion"], row["label"]) for name, row in tables["Likely label errors"].items()]
+    assert doubts == [("4", "add", "fear")]
     assert "only one split" in visit("audit.html").inner_text(".findings")
 
 

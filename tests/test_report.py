@@ -88,14 +88,14 @@ def test_guessing_scores_as_in_scikit_learn():
     y, answers = (random.choice(3, 3000, p=shares) for shares in ([0.2, 0.7, 0.1], [0.3, 0.4, 0.3]))
     targets = Targets.from_classes(y, 3)
     guess = best_guess("macro-f1", "abc", targets, targets.truth)
-    assert guess.labels == ["b"] and guess.score == pytest.approx(metrics.f1_score(y, [1] * 3000, average="macro"))
+    assert "“b”" in guess.in_words and guess.score == pytest.approx(metrics.f1_score(y, [1] * 3000, average="macro"))
     dealt = np.mean([metrics.f1_score(y, random.permutation(answers), average="macro") for _ in range(20)])
     assert shuffled_score("macro-f1", targets.truth, np.eye(3, dtype=bool)[answers]) == pytest.approx(dealt, abs=0.01)
     assert best_guess("auroc", "abc", targets, targets.truth).score == 0.5
 
     several = Targets((random.random((500, 3)) < [0.5, 0.05, 0.6]).astype(float), multi_label=True)
     guess = best_guess("micro-f1", "abc", several, several.truth)
-    assert guess.labels == ["c", "a"]
+    assert "2 commonest labels, “c” and “a”" in guess.in_words
     assert guess.score == pytest.approx(metrics.f1_score(several.truth, [[1, 0, 1]] * 500, average="micro"))
 
 

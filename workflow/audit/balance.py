@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from ...featurize import Corpus
-from ...report.wording import capitalised, listed, quoted, sentences, with_share
+from ...report.wording import quoted, sentences, with_share
 from ...support.language import split_words
 from ...tasks import Dataset
 from ...tasks.base import DEVELOPMENT
@@ -95,10 +95,10 @@ def _means(probes: Probes, members: np.ndarray) -> list[Check]:
     if task.query in words and task.context in words:
         pairs = zip(words[task.query], words[task.context], strict=True)
         columns["word overlap"] = [len(set(query) & set(text)) / max(len(set(query)), 1) for query, text in pairs]
-        meanings.append(f"word overlap is the share of the {task.query}'s words that the {task.context} has too")
+        meanings.append(f"Word overlap is the share of the {task.query}'s words that the {task.context} has too.")
     for likeness in probes.image_likeness[:1]:
         columns["image similarity"] = likeness.tolist()
-        meanings.append("image similarity is the cosine of the two images' vectors, 1 for the same picture")
+        meanings.append("Image similarity is the cosine of the two images' vectors, 1 for the same picture.")
     if not columns:
         return []
 
@@ -109,7 +109,7 @@ def _means(probes: Probes, members: np.ndarray) -> list[Check]:
     ]
     note = sentences(
         "Means over each class's training examples. A model can lean on a large difference between classes.",
-        f"{capitalised(listed(meanings))}." if meanings else "",
+        *meanings,
     )
     return [Check("Means by class", ["class", *columns], rows, note)]
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...report.exhibits import Exhibit
 from ...report.wording import sentences, with_share
+from ...support.probability import to_logits, to_probabilities
 from ...tasks import Dataset
 from ...tasks.reading.account import counted
 from ...tasks.tables import cell_text
@@ -16,10 +17,12 @@ from .check import Check
 from .probes import Probes
 
 _MOST_SHOWN = 12
+_LEAST_PROBABILITY = 0.6
 _NOTE = (
     "The training and validation labels that a probe of the whole input, fitted without the example, most firmly "
-    "disagrees with. The probability is the probe's, for what it suggests. Many will be hard cases and not errors. "
-    "Correcting only these in a validation split would flatter later scores."
+    "disagrees with. The probability is the probe's for its suggestion, with no credit for that being the commoner "
+    "answer. Many will be hard cases and not errors. Correcting only these in a validation split would flatter later "
+    "scores."
 )
 
 
@@ -43,7 +46,9 @@ def label_errors(probes: Probes) -> Check:
         item, (given, suggested) = data.items[place], _given_and_suggested(data, doubt)
         sureness = f"{doubt.probability:.1%}"
         rows.append([cell_text(item.id), *([name] if has_names else []), item.split, given, suggested, sureness])
-        remark = suggested if targets.multi_label else f"labelled “{given}”, but looks like “{suggested}”"
+        remark = (
+            f"{suggested} “{given}”" if targets.multi_label else f"labelled “{given}”, but looks like “{suggested}”"
+        )
         remarks_by_item.setdefault(place, []).append(f"{name + ': ' if name else ''}{remark} ({sureness})")
     shown = list(remarks_by_item.items())[:_MOST_SHOWN]
 
@@ -63,23 +68,22 @@ def label_errors(probes: Probes) -> Check:
 
 
 def _doubts(probabilities: np.ndarray, targets: Targets, rows: np.ndarray) -> Iterator[_Doubt]:
-    """`probabilities` is (rows, classes).
+    """`probabilities` is (rows, classes). A suggestion must stay likely if all classes were equally common.
 
-    A label is doubted where the probe is surer of the opposite than it is on average when the opposite is the label.
+    Otherwise every rare label would be in doubt, just for being rare.
     """
-    truth, decided = targets.truth, targets.decided[:, None]
-    sides = [(probabilities, truth)]
+    prior = to_logits(targets.shares.mean(0, keepdims=True), targets.multi_label)
+    evened = to_probabilities(to_logits(probabilities, targets.multi_label) - prior, targets.multi_label)
+    sureness = np.minimum(probabilities, evened) * ~targets.truth
     if targets.multi_label:
-        sides.append((1 - probabilities, ~truth))
-    for sureness, holds in sides:
-        usual = (sureness * (holds & decided)).sum(0) / np.maximum((holds & decided).sum(0), 1)
-        for place, label in np.argwhere(decided & ~holds & (sureness > np.maximum(usual, 0.5))).tolist():
-            yield _Doubt(float(sureness[place, label]), int(rows[place]), label)
+        sureness += np.minimum(1 - probabilities, 1 - evened) * targets.truth
+    for place, label in np.argwhere(targets.decided[:, None] & (sureness > _LEAST_PROBABILITY)).tolist():
+        yield _Doubt(float(sureness[place, label]), int(rows[place]), label)
 
 
 def _given_and_suggested(data: Dataset, doubt: _Doubt) -> tuple[str, str]:
+    """With several labels, the one in doubt and what to do with it."""
     labels, truth = data.schema.labels, data.targets.truth[doubt.row]
-    if not data.schema.multi_label:
-        return labels[truth.argmax()], labels[doubt.label]
-    given = "; ".join(labels[label] for label in np.flatnonzero(truth))
-    return given, f"{'remove' if truth[doubt.label] else 'add'} “{labels[doubt.label]}”"
+    if data.schema.multi_label:
+        return labels[doubt.label], "remove" if truth[doubt.label] else "add"
+    return labels[truth.argmax()], labels[doubt.label]

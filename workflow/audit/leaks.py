@@ -11,6 +11,7 @@ from ...featurize.reposts import repost_groups
 from ...report.exhibits import Exhibit
 from ...report.wording import listed, metric_name, percent, sentences, with_share
 from ...tasks.folds import number
+from ...tasks.items import Item
 from ...tasks.reading.account import counted
 from ...tasks.tables import cell_text
 from ...tasks.words import wording
@@ -148,5 +149,14 @@ def _reposts(corpus: Corpus) -> list[Check]:
     ]
     note = "A repost is the same meme, perhaps resized, cropped, recompressed or watermarked. Edited copies come first."
     header = ["id", "split", "repost of", "its split", "kind"]
-    check = Check("Reposts across splits", header, rows, note, exhibits=exhibits, in_pairs=True, is_listing=True)
+    finding = "" if corpus.data.task.images_link else _uncounted_reposts(len(pairs), items)
+    check = Check("Reposts across splits", header, rows, note, finding, exhibits, in_pairs=True, is_listing=True)
     return [check] if pairs else []
+
+
+def _uncounted_reposts(count: int, items: Sequence[Item]) -> str:
+    later = sum(item.split != "train" for item in items)
+    return (
+        f"Of the {counted(later, 'row')} outside training, {with_share(count, later)} show a picture that an earlier "
+        "split has too. In this task that is not counted as a leak, but a model could learn such pictures."
+    )

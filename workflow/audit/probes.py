@@ -16,7 +16,7 @@ from ...features.terms import TERMS_VERSION, in_buckets, terms
 from ...featurize import Corpus
 from ...featurize.blocks import Block, blocks
 from ...featurize.defaults import default_encoder
-from ...report.guessing import Guess, best_guess, shuffled_score
+from ...report.guessing import Guess, beats_guessing, best_guess, shuffled_score
 from ...support.probability import to_probabilities
 from ...tasks.decision import Decision
 from ...tasks.folds import FOLDS, assign_folds, number
@@ -25,7 +25,7 @@ from ...training.decision import tune
 from ...training.examples import examples_of
 from ...training.holdout import Split, fold_splits
 from ...training.logistic import class_balance, fit_logistic, logits_of
-from ...training.scores import score_with_interval
+from ...training.resampling import interval_of, resampled_scores
 
 Inputs = list[Any]
 """Dense or sparse (examples, columns) matrices, whose rows have a length of about 1."""
@@ -44,10 +44,7 @@ class ProbeScore:
     high: float
     chance: float
     """The best that guessing does: one answer for all, or this probe's answers dealt at random."""
-
-    @property
-    def beats_chance(self) -> bool:
-        return self.low > self.chance
+    beats_chance: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,9 +110,8 @@ class Probes:
         """For every training and validation example."""
         return self._answers(self.whole_input, self._folds) if self.on_validation else self.whole
 
-    @cached_property
-    def guess(self) -> Guess:
-        scored = self.whole.examples
+    def guess_for(self, found: ProbeAnswers) -> Guess:
+        scored = found.examples
         training, truth = self.examples.targets.take(self.train), scored.targets.truth[scored.scorable]
         return best_guess(self.metric, self.corpus.data.schema.labels, training, truth)
 
@@ -126,8 +122,11 @@ class Probes:
     def score(self, found: ProbeAnswers) -> ProbeScore:
         kept = np.flatnonzero(found.examples.scorable)
         examples, answers = found.examples.take(kept), found.answers[kept]
-        scores = score_with_interval(self.metric, examples.targets, answers, found.probabilities[kept], examples.group)
-        return ProbeScore(*scores, max(self.guess.score, shuffled_score(self.metric, examples.targets.truth, answers)))
+        metric, truth = self.metric, examples.targets.truth
+        resampled = resampled_scores(metric, truth, answers, found.probabilities[kept], examples.group)
+        guess, shuffled = self.guess_for(found), shuffled_score(metric, truth, answers)
+        is_better = beats_guessing(metric, examples, resampled, guess, shuffled)
+        return ProbeScore(found.score_of(metric, kept), *interval_of(resampled), max(guess.score, shuffled), is_better)
 
     def _answers(self, inputs: Inputs, splits: Sequence[Split]) -> ProbeAnswers:
         rows = np.concatenate([held_out for _, held_out in splits])

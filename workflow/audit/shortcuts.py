@@ -20,7 +20,7 @@ def shortcuts(probes: Probes) -> Check:
         f"Each row is a probe: a quick logistic regression that reads only that part, scored {where}.",
         "A trained model usually scores higher than the whole input does here.",
         metric_meaning(probes.metric),
-        f"Chance is the better of {probes.guess.in_words} and dealing the probe's answers at random.",
+        f"Chance is the better of {probes.guess_for(probes.whole).in_words} and dealing the probe's answers at random.",
         "The gain is what a probe scores above chance.",
     )
     header = ["probe", probes.metric, "95% interval", "chance", "share of the whole gain"]
