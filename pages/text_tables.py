@@ -8,7 +8,7 @@ from textwrap import fill
 from tabulate import tabulate
 
 _LINE_WIDTH = 100
-_FIGURES = re.compile(r"([-+\d.,%±*() ]| to )*")
+_FIGURES = re.compile(r"([-+\d.,%±*() ]| to |unknown)*")
 
 
 @dataclass

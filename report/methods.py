@@ -127,20 +127,26 @@ def _software(manifests: Sequence[Manifest]) -> str:
 
 
 def _protocol(subject: Subject) -> str:
-    manifest = subject.manifest
-    classifiers = [run.manifest for run in _outermost_classifiers(subject.run)]
-    if manifest.headline_split == "train":
-        folds = listed(sorted({str(each.settings.get("folds") or FOLDS) for each in classifiers}))
+    classifiers = _outermost_classifiers(subject.run)
+    if subject.manifest.headline_split == "train":
+        folds = listed(sorted({str(run.manifest.settings.get("folds") or FOLDS) for run in classifiers}))
         return (
             f"Scores are from {folds}-fold cross-validation, in which related examples (such as repeats and reposts) "
             "share a fold. The final model was then fitted on all the examples."
         )
-    if any(each.headline.cross_fitted for each in classifiers):
+    # A stage without folds has honest answers for the validation split alone, so what reads them must learn there.
+    if any("oof" not in stage.manifest.scores for run in classifiers for stage in run.members):
         return (
-            "Scores are on the validation split. The last stage was fitted on that split, so its scores come from "
-            "cross-validation within it."
+            "Scores are on the validation split. A classifier that read an earlier stage was fitted on that split, "
+            "so its scores come from cross-validation within it."
         )
-    return "Classifiers were fitted on the training split, and scores are on the validation split."
+    protocol = "Classifiers were fitted on the training split, and scores are on the validation split."
+    refitted = [bool(run.manifest.settings.get("learn_from_val")) for run in classifiers]
+    if not any(refitted):
+        return protocol
+    return (
+        f"{protocol} {'They' if all(refitted) else 'Some'} were then fitted again on both splits for the final model."
+    )
 
 
 def _outermost_classifiers(run: Run) -> list[Run]:

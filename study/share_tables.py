@@ -1,32 +1,27 @@
 """The result of `estimate` as tables: for people, and one row for each figure."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
+
+from ..pages.text_tables import TextTable, as_text
 
 Figures = Mapping[str, Any]
 """An `estimate` with its `low` and `high`."""
 
 
-class Table(NamedTuple):
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    note: str = ""
-
-
-def tables(result: Mapping[str, Any]) -> list[Table]:
+def tables(result: Mapping[str, Any]) -> list[TextTable]:
     overall = [
         [label, *_percentages(figures), _percentages(result["labels_alone"][label])[1], f"{result['counts'][label]:,}"]
         for label, figures in result["shares"].items()
     ]
     note = "A meme may have several labels, so the shares need not add up to 100%." if result["multi_label"] else ""
-    found = [Table("Shares", ["label", "share", "95% interval", "without the model", "labelled"], overall, note)]
+    found = [TextTable("Shares", ["label", "share", "95% interval", "without the model", "labelled"], overall, note)]
     if "groups" in result:
         found += [_groups(result), _differences(result)]
     return [table for table in found if table.rows]
 
 
-def _groups(result: Mapping[str, Any]) -> Table:
+def _groups(result: Mapping[str, Any]) -> TextTable:
     groups = result["groups"]
     rows = [
         [label, name, *_percentages(group["shares"][label]), f"{group['memes']:,}", f"{group['drawn']:,}"]
@@ -35,17 +30,19 @@ def _groups(result: Mapping[str, Any]) -> Table:
     ]
     lacking = any(figures["estimate"] is None for group in groups.values() for figures in group["shares"].values())
     note = "A group from which no meme was drawn by chance has no estimate." if lacking else ""
-    return Table(f"By {result['by']}", ["label", result["by"], "share", "95% interval", "memes", "drawn"], rows, note)
+    return TextTable(
+        f"By {result['by']}", ["label", result["by"], "share", "95% interval", "memes", "drawn"], rows, note
+    )
 
 
-def _differences(result: Mapping[str, Any]) -> Table:
+def _differences(result: Mapping[str, Any]) -> TextTable:
     rows = [
         [label, f"{pair['group']} minus {pair['minus']}", *_points(pair["shares"][label])]
         for label in result["shares"]
         for pair in result["differences"]
     ]
     note = "* The interval leaves out 0. Where no groups differ, about one interval in twenty still does."
-    return Table(
+    return TextTable(
         "Differences, in percentage points", ["label", "groups", "difference", "95% interval", "*"], rows, note
     )
 
@@ -61,24 +58,9 @@ def _points(figures: Figures) -> list[str]:
 
 
 def shares_text(result: Mapping[str, Any]) -> str:
-    parts = []
-    for table in tables(result):
-        parts.append("\n".join(filter(None, [table.title, *_aligned(table), table.note])))
+    parts = [f"{table.title}\n{as_text(table).rstrip()}" for table in tables(result)]
     parts += [result["method"], *result["notes"]]
     return "\n\n".join(parts)
-
-
-def _aligned(table: Table) -> Iterator[str]:
-    """Names go left, and figures right."""
-    lines = [table.header, *table.rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    names = table.header.index("95% interval") - 1
-    for line in lines:
-        cells = [
-            cell.ljust(width) if place < names else cell.rjust(width)
-            for place, (cell, width) in enumerate(zip(line, widths, strict=True))
-        ]
-        yield "  ".join(["", *cells]).rstrip()
 
 
 def figure_rows(result: Mapping[str, Any]) -> Iterator[dict[str, Any]]:

@@ -171,6 +171,13 @@ def test_a_stacked_model_of_claims(meme, claims, visit):
     assert page.locator(".cards li").first.locator("img").count() == 2
 
 
+def test_the_methods_say_when_the_final_model_learned_from_validation(meme, table):
+    for again in (False, True):
+        (run,) = train_head(table, "runs", heads=["linear"], features=["words"], learn_from_val=again)
+        card = model_card(run)
+        assert ("fitted again on both splits" in card) == again and "cross-validation" not in card
+
+
 def test_a_model_has_a_card_that_is_replaced_only_if_unedited(meme, tmp_path):
     noisy_table("data.csv")
     meme("featurize", "data.csv", "--encoder", "text")
