@@ -8,7 +8,6 @@ from scipy import sparse
 
 from ..artifacts.arrays import State
 from ..featurize import Corpus
-from ..featurize.groups import find_groups
 from ..tasks.folds import assign_folds
 from .base import Columns, LabelFeature, Reading
 from .terms import TERMS_VERSION, in_buckets, terms
@@ -24,7 +23,7 @@ class Memory(LabelFeature):
 
     def fit_on_labels(self, corpus: Corpus, rows: np.ndarray, state: State) -> tuple[State, Mapping[str, np.ndarray]]:
         shares, labels = corpus.data.targets.shares[rows], corpus.data.schema.labels
-        folds = assign_folds(find_groups(corpus).key[rows], _FOLDS)
+        folds = assign_folds(corpus.group_keys[rows], _FOLDS)
         prior = (shares.sum(0) + 1) / (shares.sum() + len(labels))
         state, own_columns = {"prior": prior}, {}
         for kind, matrix in terms(corpus, self.version).items():

@@ -42,8 +42,8 @@ class EncoderKind:
     """Raised whenever a change to the network's code changes its output."""
 
     @property
-    def family(self) -> str:
-        """Encoders of one family give the same vectors from the same weights, and share them in the cache."""
+    def cached_as(self) -> str:
+        """Encoders that agree in this give the same vectors from the same weights, and share them in the cache."""
         return self.network if ":" in self.network else self.network.partition(".")[0]
 
 
@@ -154,7 +154,7 @@ class PinnedEncoder:
     def identity(self) -> dict[str, Any]:
         """All that changes the output. What a source contributes is in each entry's key."""
         settings = {name: getattr(self, name) for name in ("weights", "precision", "preprocess", "version")}
-        return {"family": self.kind.family, **settings}
+        return {"family": self.kind.cached_as, **settings}
 
     @property
     def fingerprint(self) -> str:

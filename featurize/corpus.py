@@ -18,7 +18,7 @@ from ..tasks.items import Item
 from ..tasks.records import dataset_from_records
 from .blocks import Block, blocks
 from .catalog import EncoderSpec, PinnedEncoder
-from .groups import find_groups
+from .groups import link_examples
 from .images import ImageFiles
 from .inputs import reads_images
 from .ocr import read_texts, wants_ocr
@@ -78,7 +78,12 @@ class Corpus(ResolvedData):
     @property
     def groups(self) -> np.ndarray:
         """(examples,): equal for related examples, which folds and resamples keep together."""
-        return find_groups(self).number
+        return link_examples(self).number
+
+    @property
+    def group_keys(self) -> np.ndarray:
+        """(examples,) int64: the hash of each example's group, which the other rows of the table do not change."""
+        return link_examples(self).key
 
     def ready(self, needs_images: bool = True, allow_missing: bool = False) -> Corpus:
         """The corpus ready to be encoded: missing images stop it or are masked, and OCR is done where it is wanted."""

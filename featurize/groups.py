@@ -16,7 +16,7 @@ _PLACEHOLDER_ITEMS = 10
 """A text or image that more unlike items share than both of these is a placeholder, such as "no caption"."""
 
 
-class Groups(NamedTuple):
+class Linked(NamedTuple):
     number: np.ndarray
     """(examples,): from 0, equal within a group."""
     key: np.ndarray
@@ -24,11 +24,11 @@ class Groups(NamedTuple):
 
 
 @per_corpus
-def find_groups(corpus: ResolvedData) -> Groups:
+def link_examples(corpus: ResolvedData) -> Linked:
     """Links the examples of one item, repeats, the user's own groups, and those that share a text or a meme."""
     data = corpus.data
     if not len(data):
-        return Groups(np.zeros(0, np.int64), np.zeros(0, np.int64))
+        return Linked(np.zeros(0, np.int64), np.zeros(0, np.int64))
     given = [data.items[item].group or None for item in data.item_of.tolist()]
     certain = [data.item_of, number(corpus.gists.tolist()), number(given)]
     copies = link(certain)
@@ -49,7 +49,7 @@ def find_groups(corpus: ResolvedData) -> Groups:
         say(f"{unlinked:,} examples share a text or image that too many have. It does not keep them in one fold.")
     # The number of a group of reposts changes as the table grows, so it goes into no key.
     links = [_where_kept(column, values) for column, values in zip(shared, kept[: len(shared)], strict=True)]
-    return Groups(groups, _group_keys(groups, [given, *links], corpus.gists))
+    return Linked(groups, _group_keys(groups, [given, *links], corpus.gists))
 
 
 def _spread(values: np.ndarray, copies: np.ndarray) -> np.ndarray:

@@ -12,8 +12,9 @@ import numpy as np
 
 from ..cache import Cache, Store, Writer
 from ..support.console import progress, say_once
-from ..support.files import content_key, digest
+from ..support.files import KEY_BYTES, content_key, digest
 from ..support.images import UnreadableImageError, decode_image, image_key, read_image_bytes
+from ..tasks.folds import link, number
 from ..tasks.items import ImageRef
 from .memes import first_image
 from .resolved import ResolvedData, per_corpus
@@ -22,7 +23,10 @@ NAME = "reposts"
 _IDENTITY = {"family": NAME, "weights": "none", "precision": "uint8", "preprocess": "whole", "version": 4}
 """The version is raised whenever a change in `copies/` changes a sketch or a verdict."""
 FINGERPRINT = digest(_IDENTITY)
+_DESCRIPTION = {"identity": _IDENTITY, "checkpoints": ["built in"], "specs": []}
 _SKETCHES, _LANDMARKS, _LINKS = "image-sketch", "image-landmarks", "corpus-links"
+_VERDICTS = "image-copies"
+"""In an export: for each image, the keys of one that stands for its reposts, and of one for its template."""
 _IMAGES_AT_ONCE = 256
 
 
@@ -40,10 +44,10 @@ def repost_groups(corpus: ResolvedData) -> np.ndarray:
 
 @per_corpus
 def find_copies(corpus: ResolvedData) -> Copies:
-    """An image that is neither on this machine nor sketched in the cache matches only its own bytes."""
+    """An image that is neither on this machine nor known to the cache matches only its own bytes."""
     item_keys, images = _first_images(corpus)
     keys = sorted(images)
-    links = _links(keys, images, corpus.cache)
+    links = _with_verdicts(_links(keys, images, corpus.cache), keys, corpus.cache)
     _name_unseen(corpus, images)
     place = {key: index for index, key in enumerate(keys)}
     image_of = np.array([place[key] if key else -1 for key in item_keys], np.int64)
@@ -67,9 +71,49 @@ def number_by_size(groups: np.ndarray) -> np.ndarray:
     return numbers[group_of]
 
 
+def export_verdicts(corpus: ResolvedData, target: Cache) -> None:
+    """Writes which images are copies of which. Sketches stay behind, since a person can recognise a meme in one."""
+    images = _first_images(corpus)[1]
+    keys = sorted(images)
+    links = _with_verdicts(_links(keys, images, corpus.cache), keys, corpus.cache)
+    judged = set(_judged(keys, corpus.cache))
+    if not judged:
+        return
+    target.describe(FINGERPRINT, _DESCRIPTION)
+    writer = Writer(target.child(FINGERPRINT) / _VERDICTS, seconds=float("inf"))
+    for key, (repost, template) in zip(keys, links.tolist(), strict=True):
+        if key in judged:
+            writer.add(key, _column(keys[repost] + keys[template]))
+    writer.flush()
+
+
+def _with_verdicts(links: np.ndarray, keys: Sequence[bytes], cache: Cache) -> np.ndarray:
+    """`links`, joined further wherever an export says that two images are copies."""
+    store = cache.store(FINGERPRINT, _VERDICTS)
+    places = np.flatnonzero(store.contains(keys))
+    if not len(places):
+        return links
+    verdicts = [entry.tobytes() for entry in store.read([keys[place] for place in places])]
+    joined = []
+    for kind, part in enumerate((slice(KEY_BYTES), slice(KEY_BYTES, None))):
+        exported = np.full(len(keys), -1)
+        exported[places] = number(verdict[part] for verdict in verdicts)
+        groups = link([links[:, kind], exported])
+        joined.append(np.unique(groups, return_index=True)[1][groups])
+    return np.stack(joined, 1)
+
+
+def _judged(keys: Sequence[bytes], cache: Cache) -> list[bytes]:
+    """The images whose copies are known, from a sketch or from an export."""
+    exported = cache.store(FINGERPRINT, _VERDICTS).contains(keys)
+    sketched = set(_sketched(keys, cache))
+    return [key for key, has_verdict in zip(keys, exported, strict=True) if has_verdict or key in sketched]
+
+
 def cache_entries(corpus: ResolvedData) -> dict[tuple[str, str], set[bytes]]:
-    """The keys that `corpus` uses, by fingerprint and output, for exporting and pruning."""
-    return _entries_of(sorted(_first_images(corpus)[1]), corpus.cache)
+    """The keys that `corpus` uses, by fingerprint and output, for pruning."""
+    keys = sorted(_first_images(corpus)[1])
+    return _entries_of(keys, corpus.cache) | {(FINGERPRINT, _VERDICTS): set(keys)}
 
 
 def _entries_of(keys: Sequence[bytes], cache: Cache) -> dict[tuple[str, str], set[bytes]]:
@@ -93,7 +137,7 @@ def _first_images(corpus: ResolvedData) -> tuple[list[bytes | None], dict[bytes,
 
 def _name_unseen(corpus: ResolvedData, images: Mapping[bytes, ImageRef]) -> None:
     absent = [key for key, image in images.items() if image.path in corpus.files.absent]
-    unseen = len(absent) - len(_sketched(absent, corpus.cache))
+    unseen = len(absent) - len(_judged(absent, corpus.cache))
     if unseen:
         say_once(
             f"{unseen:,} images are not on this machine, so only their exact copies count as reposts. "
@@ -146,7 +190,7 @@ def _sketch_new(keys: Sequence[bytes], images: Mapping[bytes, ImageRef], cache: 
     new = [key for key in sorted(set(keys) - set(_sketched(keys, cache))) if _is_here(images[key])]
     if not new:
         return
-    cache.describe(FINGERPRINT, {"identity": _IDENTITY, "checkpoints": ["built in"], "specs": []})
+    cache.describe(FINGERPRINT, _DESCRIPTION)
     writers = [Writer(store.folder) for store in stores]
     bar = progress("sketching images", len(new), "image", quiet=len(new) <= _IMAGES_AT_ONCE)
     try:

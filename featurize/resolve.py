@@ -49,7 +49,7 @@ def cached_variants(
     found = []
     for description in corpus.cache.encoders().values():
         identity = dict(description["identity"])
-        same_code = identity.pop("family") == spec.kind.family and identity["version"] == spec.kind.version
+        same_code = identity.pop("family") == spec.kind.cached_as and identity["version"] == spec.kind.version
         wanted = identity["precision"] in own and identity["preprocess"] in preprocessing
         if same_code and wanted and checkpoint in description["checkpoints"]:
             revision = description.get("revisions", {}).get(checkpoint)

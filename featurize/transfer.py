@@ -90,8 +90,7 @@ def export_cache(
             raise MemeError(f"{source.folder} holds nothing for {corpus.data.path}. Run `meme featurize` first.")
         # Folds keep reposts together, and must be the same where the images are not.
         if corpus.data.task.images_link:
-            reposts.find_copies(corpus)
-        _copy(reposts.cache_entries(corpus), source, Cache(stage))
+            reposts.export_verdicts(corpus, Cache(stage))
         record = corpus.files.portable()
         write_record(stage / FOLDER / f"{digest(record)}.json", record)
     return {"cache": str(out), "entries": entries, "bytes": sum(path.stat().st_size for path in out.rglob("*.h5"))}

@@ -100,7 +100,7 @@ def _aliases(encoder: PinnedEncoder, cache: Cache) -> Iterator[PinnedEncoder]:
     yield encoder
     architecture, _ = split_architecture(encoder.checkpoint)
     for description in cache.encoders().values():
-        if description["identity"].get("family") == encoder.kind.family:
+        if description["identity"].get("family") == encoder.kind.cached_as:
             for checkpoint in description["checkpoints"]:
                 if checkpoint != encoder.checkpoint and split_architecture(checkpoint)[0] == architecture:
                     yield replace(encoder, checkpoint=checkpoint, revision=None)

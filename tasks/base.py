@@ -20,7 +20,7 @@ from .items import ImageRef, Item
 from .options import DataOptions
 from .reading.columns import ColumnChooser
 from .schema import Schema
-from .tables import Table, cell_text, normalise
+from .tables import Table
 from .targets import Targets
 from .words import wording
 
@@ -190,12 +190,6 @@ class Dataset:
     def images(self) -> dict[str, list[ImageRef | None]]:
         names = dict.fromkeys(name for item in self.items for name in item.images)
         return {name: [item.images.get(name) for item in self.items for _ in item.examples] for name in names}
-
-    def cells(self, heading: str) -> list[str]:
-        """One of the user's own columns, as text."""
-        headings = {normalise(name): name for item in self.items for name in item.cells}
-        found = headings[check_choice("column", normalise(heading), headings)]
-        return [cell_text(item.cells.get(found)).strip() for item in self.items for _ in item.examples]
 
     def column(self, name: str | None) -> list[str]:
         return self.texts.get(name or "") or [""] * len(self)

@@ -111,6 +111,7 @@ def test_an_exported_cache_gives_the_same_groups_without_the_images(meme, repost
     meme("cache", "export", reposted, "--out", "exported")
     for image in reposted.parent.glob("*.jpg"):
         image.unlink()
+    assert [path.name for path in (tmp_path / "exported" / reposts.FINGERPRINT).glob("*/")] == ["image-copies"]
     laptop = Corpus.open(reposted, "exported")
     assert laptop.groups.tolist() == TOGETHER
     assert laptop.where(lambda item: str(item.id) != "1").groups.tolist() == [0, 1, 2, 3, 4, 0, 5]

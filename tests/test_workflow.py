@@ -47,7 +47,7 @@ def test_the_paper_preset_checks_checkpoints_first_then_runs_whole(meme, hub, tm
 
 
 def test_the_paper_preset_for_claims(meme, claims, table):
-    Path("a.toml").write_text(SMALL)
+    Path("a.toml").write_text("[recipe.every-finetune]\nepochs = 1\nepoch_size = 8")
     assert meme("run", claims, "--out", "out", "--preset", "paper", "--config", "a.toml")["validation"]["cross_fitted"]
     (tree,) = Run("out/model").members
     assert tree.manifest.settings["depth"] == 8 and tree.members[0].manifest.settings["family"] == "bigbird"

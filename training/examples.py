@@ -8,7 +8,6 @@ import numpy as np
 from ..artifacts.examples import Examples
 from ..artifacts.manifest import DataRecord
 from ..featurize import Corpus
-from ..featurize.groups import find_groups
 from ..featurize.resolved import key_numbers, per_corpus
 from ..support.console import say
 from ..support.errors import MemeError, first_few
@@ -93,7 +92,7 @@ def examples_of(corpus: Corpus) -> Examples:
         split=data.splits,
         shares=data.targets.shares,
         item=data.item_of,
-        group=find_groups(corpus).key,
+        group=corpus.group_keys,
         mention_set=data.mention_sets if data.task.query else np.arange(len(data)),
         fixed=data.task.fixed_answers(data),
         repeat=~in_training & (gists != 0) & np.isin(gists, gists[in_training]),
