@@ -94,6 +94,8 @@ def find_runs(paths: Sequence[StrPath]) -> list[Run]:
     """Each path is a run, or a folder of runs."""
     found: dict[Path, Path] = {}
     for path in (Path(path).expanduser() for path in paths):
+        if path.is_file():
+            raise MemeError(f"{path} is a file, but a run or model is a folder. Commands take the model first.")
         inside = sorted(child for child in [*path.glob("[!.]*"), *path.glob("runs/[!.]*")] if is_run(child))
         if not is_run(path) and not inside:
             raise MemeError(f"{path} holds no run. Train one with `meme train-head DATA --out {path}`.")

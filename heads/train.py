@@ -7,10 +7,11 @@ from typing import Any
 
 from ..artifacts.run import Run, check_runs_folder, is_run, single_run
 from ..featurize import Corpus
-from ..support.console import progress
+from ..support.console import progress, say
 from ..support.errors import check_at_least
 from ..support.files import StrPath
 from ..tasks import DataOptions
+from ..tasks.reading.account import counted
 from ..training.examples import development, in_view, note_oddities
 from ..training.settings import shared_among
 from ..training.whereabouts import remember_data
@@ -68,9 +69,12 @@ def _grid(
 def train_into(out: Path, trainings: Sequence[HeadTraining], seeds: Sequence[int]) -> list[Run]:
     """A run that is already in `out` is kept, so an interrupted grid goes on where it stopped."""
     runs = []
-    with progress("training", len(trainings) * len(seeds), "run") as bar:
-        for training, seed in product(trainings, seeds):
-            path = training.plan.path(out, seed)
+    planned = [(training, seed, training.plan.path(out, seed)) for training, seed in product(trainings, seeds)]
+    missing = sum(not is_run(path) for _, _, path in planned)
+    if missing < len(planned):
+        say(f"Keeping {counted(len(planned) - missing, 'run')} that {out} already holds.")
+    with progress("training", len(planned), "run", quiet=missing <= 1) as bar:
+        for training, seed, path in planned:
             runs.append(Run(path) if is_run(path) else training.fit(seed).save(path))
             bar.update()
     return runs

@@ -90,6 +90,7 @@ def predict(
         raise MemeError("--aliases is for the gallery's summary. Drop it, or write .html.")
     write = partial(gallery_page, aliases=read_aliases(aliases)) if aliases else WRITERS[out.suffix.lower()]
     loaded = Model(model, cache, device, keep_loaded=False, ner=ner, yes=yes)
+    loaded.check_entities(entities)
     corpus = loaded.open(source, options)
     if out.exists() and any(table.is_file() and table.samefile(out) for table in corpus.data.sources):
         raise MemeError(f"{out} is the table to be answered. Choose another --out.")

@@ -24,7 +24,8 @@ from ..featurize.resolve import lacking
 from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import StrPath
-from ..tasks import TASKS, DataOptions
+from ..tasks import TASKS, DataOptions, Dataset
+from ..training.examples import filled_fields
 from ..training.plan import KNOWN_NAMES
 from .answers import Prediction
 from .bare import bare_dataset, with_proposed_entities
@@ -80,12 +81,15 @@ class Model:
     def open(self, path: StrPath, options: DataOptions | None = None) -> Corpus:
         return Corpus.open(path, self.featurizer, options, self.schema)
 
+    def check_entities(self, entities: Sequence[str]) -> None:
+        if entities and not self.task.query:
+            raise MemeError(f"--entity is for models of entity roles; this is a {self.task.name} model.")
+
     def predict_bare(
         self, corpus: Corpus, entities: Sequence[str] = (), allow_missing: bool = False, read_text: bool = True
     ) -> Prediction:
         """For images alone: their text is read, and where the task asks about names, names are proposed."""
-        if entities and not self.task.query:
-            raise MemeError(f"--entity is for models of entity roles; this is a {self.task.name} model.")
+        self.check_entities(entities)
         corpus.files.settle_missing(corpus.data, allow_missing)
         if read_text and self.task.context in self.run.manifest.data.fields:
             say("No table gives the text, so it is read from the images (OCR).")
@@ -104,17 +108,24 @@ class Model:
         corpus = self._complete(corpus, allow_missing)
         if not len(corpus):
             return Prediction(corpus, np.zeros((0, len(self.labels))), self.decision, None)
-        usable = {}
+        inputs, usable = self._as_in_training(corpus), {}
         # An encoder that is wanted with tokens comes last, so that the form that has them is kept.
         for encoder, tokens in sorted(self._wanted, key=lambda wanted: wanted.tokens):
-            usable[encoder] = self._usable(encoder, corpus, tokens)
-        warn_of_languages(list(usable), corpus.data.contexts)
+            usable[encoder] = self._usable(encoder, inputs, tokens)
+        warn_of_languages(list(usable), inputs.data.contexts)
         self.featurizer.fill(
-            corpus, [Wanted(usable[encoder], tokens) for encoder, tokens in self._wanted], allow_missing
+            inputs, [Wanted(usable[encoder], tokens) for encoder, tokens in self._wanted], allow_missing
         )
         encoders = [each for encoder in usable.values() for each in (encoder, encoder.source) if each]
         retriever = next((encoder for encoder in encoders if "pair" in encoder.kind.reads), None)
-        return Prediction(corpus, self._root.probabilities(corpus, usable), self.decision, retriever)
+        return Prediction(corpus, self._root.probabilities(inputs, usable), self.decision, retriever)
+
+    def _as_in_training(self, corpus: Corpus) -> Corpus:
+        """A model that was trained without text gets blanks, whatever this data has."""
+        data, text = corpus.data, self.task.context
+        if text in self.run.manifest.data.fields:
+            return corpus
+        return corpus.with_data(replace(data, items=[replace(i, texts=i.texts | {text: ""}) for i in data.items]))
 
     def _complete(self, corpus: Corpus, allow_missing: bool) -> Corpus:
         """Settles missing images and absent text."""
@@ -138,7 +149,18 @@ class Model:
             )
         if reads_pixels:
             corpus.files.check_pixels(data, allow_missing)
+        self._note_unlike_training(corpus.data)
         return corpus
+
+    def _note_unlike_training(self, data: Dataset) -> None:
+        """Names the inputs that only one of training and this data has."""
+        learned, given = self.run.manifest.data.fields, filled_fields(data)
+        for name in given:
+            if name not in learned:
+                say(f"The model was trained without `{name}`, so its answers make no use of that column.")
+        for name in self.task.ocr_fields:
+            if name in learned and name not in given and len(data.items) > 1 and not wants_ocr(data):
+                say(f"The model reads `{name}`, which is blank in every row here. --ocr reads it from the images.")
 
     def _usable(self, encoder: PinnedEncoder, corpus: Corpus, tokens: bool) -> PinnedEncoder:
         """The same weights, at a precision that this machine can run."""

@@ -97,6 +97,32 @@ def test_a_model_refuses_data_that_lacks_its_inputs(meme, table, roles, tmp_path
     assert meme("predict", "runs", "new.csv", "--out", "a.csv", "--allow-missing-images")["examples"] == 1
 
 
+def test_a_blank_text_column_gives_a_model_of_images_alone(meme, table):
+    """`meme suggest` writes such a table for a folder of images."""
+    rows = list(csv.DictReader((table / "train.csv").read_text().splitlines()))
+    write_lines(table / "blank.jsonl", [row | {"text": ""} for row in rows])
+    meme("featurize", table / "blank.jsonl")
+    meme("train-head", table / "blank.jsonl", "--out", "runs", "--features", "clip+signals+lengths", "--epochs", 2)
+
+    bare = meme.run("predict", "runs", table / "img", "--out", "bare.jsonl")
+    assert bare.status == 0 and "OCR" not in bare.err
+    with_text = meme.run("predict", "runs", table / "val.csv", "--out", "with-text.csv")
+    assert "trained without `text`" in with_text.err
+    of_image = {f"img/{record['id']}": record["probabilities"] for record in read_lines(Path("bare.jsonl"))}
+    for answer in csv.DictReader(Path("with-text.csv").read_text().splitlines()):
+        assert answer["text"]
+        assert float(answer["p_Harmful"]) == pytest.approx(of_image[answer["image"]]["Harmful"], abs=1e-4)
+
+
+def test_slips_in_using_a_model_are_named(meme, table):
+    meme("featurize", table), meme("train-head", table, "--out", "runs", "--head", "linear")
+    assert "Keeping 1 run" in meme.run("train-head", table, "--out", "runs", "--head", "linear").err
+    assert "model first" in meme.fails("evaluate", table / "val.csv", "runs")
+    assert "entity roles" in meme.fails("predict", "runs", table, "--out", "a.csv", "--entity", "the mayor")
+    write_table(table / "blank.csv", [["image", "text"], ["img/1.png", ""], ["img/2.png", ""]])
+    assert "blank in every row" in meme.run("predict", "runs", table / "blank.csv", "--out", "a.csv").err
+
+
 def test_unsure(meme, roles, model):
     (
         meme("predict", model, roles, "--out", "a.csv"),

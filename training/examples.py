@@ -108,13 +108,18 @@ def _name_hashes(names: list[str]) -> np.ndarray:
     return key_numbers([content_key(name) for name in dict.fromkeys(names)])[number(names)]
 
 
+def filled_fields(data: Dataset) -> list[str]:
+    """A column of blanks teaches nothing, so a model must not ask for it later."""
+    return [name for name, cells in (*data.texts.items(), *data.images.items()) if any(cells)]
+
+
 @per_corpus
 def data_record(corpus: Corpus) -> DataRecord:
     """`corpus` is a `development` one."""
     data = corpus.data
     return DataRecord(
         hash=content_key(_item_hashes(corpus).tobytes()).hex(),
-        fields=[*data.texts, *data.images],
+        fields=filled_fields(data),
         class_counts=data.targets.truth[data.rows("train")].sum(0).tolist(),
         masked_images=len(corpus.masked_images),
     )
