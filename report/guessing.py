@@ -39,7 +39,7 @@ def best_guess(metric: str, labels: Sequence[str], training: Targets, truth: np.
     count = max(range(1, len(labels) + 1), key=training_score) if training.multi_label else 1
     answers = np.broadcast_to(rank < count, truth.shape)
     score = measure(metric, truth, answers, np.zeros(truth.shape))
-    names = [labels[label] for label in commonest_first[:count].tolist()]
+    names = [labels[int(label)] for label in commonest_first[:count]]
     return Guess(rank < count, score, _in_words(names, len(labels), training.multi_label))
 
 

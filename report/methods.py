@@ -94,6 +94,8 @@ def _ensemble(run: Run) -> str:
     by_config = defaultdict(list)
     for member in run.members:
         by_config[member.manifest.config].append(member)
+    if len(run.members) == 1:
+        return f"an ensemble of one classifier, {_classifier(run.members)}"
     features = [features_of(seeds[0].manifest) for seeds in by_config.values()]
     shared = [name for name in features[0] if len(features) > 1 and all(name in own for own in features)]
     members = "; ".join(_classifier(seeds, shared) for seeds in by_config.values())

@@ -37,7 +37,8 @@ def _what(subject: Subject) -> str:
     manifest = subject.manifest
     if manifest.kind == "ensemble":
         kinds = listed(dict.fromkeys(kind_of(member.manifest) for member in subject.run.members))
-        model = f"The model combines the answers of {counted(manifest.members, 'trained classifier')} ({kinds})."
+        verb = "combines the answers of" if manifest.members > 1 else "is"
+        model = f"The model {verb} {counted(manifest.members, 'trained classifier')} ({kinds})."
     elif subject.rivals:
         model = f"The model is “{subject.configuration.title}”, the best of {subject.rivals + 1} runs."
     else:

@@ -66,6 +66,7 @@ def test_the_audit_encodes_only_what_a_run_needs(meme, table):
     before = cached()
     findings, tables = audited(meme, table)
     assert cached() == before
+    assert "does not read images" in meme.fails("audit", table, "--image-encoder", "text")
     assert tables["Shortcuts"]["text only"]["macro-f1"] == "100.0"
     assert findings["Duplicates across splits"].startswith("No leak found")
 
@@ -84,6 +85,7 @@ def test_reposts_that_cross_a_split_are_shown(meme, visit):
         ("m11", "m0", "edited copy")
     ]
     assert "1 (25.0%) of the 4 val memes" in findings["Duplicates across splits"]
+    assert findings["Shortcuts"].endswith("No probe looked at the pictures.")
     assert visit("audit.html").locator(".pairs img").count() == 2
 
 

@@ -147,6 +147,8 @@ def _reposts(corpus: Corpus) -> list[Check]:
         for pair in one_for_each_original[:_MOST_PAIRS_SHOWN]
         for item in pair
     ]
+    for exhibit in exhibits:
+        del exhibit.image_paths[1:]  # Only first images are compared.
     note = "A repost is the same meme, perhaps resized, cropped, recompressed or watermarked. Edited copies come first."
     header = ["id", "split", "repost of", "its split", "kind"]
     finding = "" if corpus.data.task.images_link else _uncounted_reposts(len(pairs), items)

@@ -15,8 +15,10 @@ from ...features.projection import fit_projection, project
 from ...features.terms import TERMS_VERSION, in_buckets, terms
 from ...featurize import Corpus
 from ...featurize.blocks import Block, blocks
+from ...featurize.catalog import EncoderSpec
 from ...featurize.defaults import default_encoder
 from ...report.guessing import Guess, beats_guessing, best_guess, shuffled_score
+from ...support.errors import MemeError
 from ...support.probability import to_probabilities
 from ...tasks.decision import Decision
 from ...tasks.folds import FOLDS, assign_folds, number
@@ -158,6 +160,8 @@ def _vectors(corpus: Corpus, image_encoder: str | None, precision: str | None) -
     """By field. The defaults are vectors that `meme run` needs too, so nothing is encoded for the audit alone."""
     if not image_encoder:
         return {}
+    if image_encoder != "auto" and "image" not in EncoderSpec.parse(image_encoder).kind.reads:
+        raise MemeError(f"--image-encoder {image_encoder} does not read images. Try clip-image or resnet50.")
     wanted = []
     if any(any(keys) for keys in corpus.image_keys.values()):
         spec = default_encoder("clip-image", corpus, precision) if image_encoder == "auto" else image_encoder

@@ -24,7 +24,10 @@ def shortcuts(probes: Probes) -> Check:
         "The gain is what a probe scores above chance.",
     )
     header = ["probe", probes.metric, "95% interval", "chance", "share of the whole gain"]
-    return Check("Shortcuts", header, rows, note, _finding(parts, whole, metric_name(probes.metric)))
+    finding = _finding(parts, whole, metric_name(probes.metric))
+    if probes.corpus.data.images and not probes.vectors.keys() & probes.corpus.data.images.keys():
+        finding += " No probe looked at the pictures."
+    return Check("Shortcuts", header, rows, note, finding)
 
 
 def _parts(probes: Probes) -> dict[str, Inputs]:
@@ -54,6 +57,8 @@ def _gain_text(part: ProbeScore, whole: ProbeScore) -> str:
 
 def _finding(parts: dict[str, ProbeScore], whole: ProbeScore, metric: str) -> str:
     reference = f"the whole input's {metric} is {percent(whole.score)}, where chance gives {percent(whole.chance)}"
+    if not parts:
+        return f"The input has no part that could be tried by itself as a shortcut. {capitalised(reference)}."
     telling = {name: found for name, found in parts.items() if found.beats_chance}
     if not telling:
         too = "" if whole.beats_chance else " That is not clearly better either, so a shortcut could go unseen."
