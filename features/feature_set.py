@@ -151,6 +151,6 @@ def _parse_one(written: str, times_named: Counter[str]) -> Feature:
     spec = EncoderSpec.parse(encoder)
     times_named[spec.name] += 1
     label = spec.name if times_named[spec.name] == 1 else f"{spec.name}#{times_named[spec.name]}"
-    if part in FEATURES and issubclass(kind := FEATURES[part], EncoderFeature):
+    if part and part in FEATURES and issubclass(kind := FEATURES[part], EncoderFeature):
         return kind(name=part, version=kind.latest_version, spec=spec, label=label)
     return Vectors(name="vectors", version=Vectors.latest_version, spec=spec, label=label, part=part)

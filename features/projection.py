@@ -41,7 +41,7 @@ def principal_axes(centred: np.ndarray, count: int) -> np.ndarray:
     if min(rows, width) > _MOST_EXACT:
         from sklearn.utils.extmath import randomized_svd
 
-        return randomized_svd(centred, count, n_oversamples=16, n_iter=3, random_state=0)[2].T
+        return randomized_svd(centred, count, n_oversamples=16, random_state=0)[2].T
     if rows >= width:
         return linalg.eigh(centred.T @ centred, driver="evd")[1][:, ::-1][:, :count]
     # With few rows, their own small covariance gives the same axes.

@@ -93,7 +93,7 @@ def _with_verdicts(links: np.ndarray, keys: Sequence[bytes], cache: Cache) -> np
     places = np.flatnonzero(store.contains(keys))
     if not len(places):
         return links
-    verdicts = [entry.tobytes() for entry in store.read([keys[place] for place in places])]
+    verdicts = [entry.tobytes() for entry in store.read([keys[place] for place in places.tolist()])]
     joined = []
     for kind, part in enumerate((slice(KEY_BYTES), slice(KEY_BYTES, None))):
         exported = np.full(len(keys), -1)

@@ -48,7 +48,7 @@ class Targets:
     @cached_property
     def labelled(self) -> np.ndarray:
         """(examples,) booleans."""
-        return ~np.isnan(self.shares).any(1) & (self.classes > 0)
+        return np.isfinite(self.shares.sum(1)) & (self.classes > 0)
 
     @cached_property
     def truth(self) -> np.ndarray:

@@ -93,3 +93,15 @@ def test_a_subcommands_table_takes_effect(meme, skewed, table):
 
 def test_the_version(meme):
     assert meme.run("--version").out == f"meme {version('meme')}\n"
+
+
+def test_an_optional_step_is_trained_when_it_is_named(meme, skewed):
+    meme(
+        "run",
+        skewed,
+        "--out",
+        "out",
+        *config("[recipe.classify.steps]\nkernel = false\nmlp = { hidden = 8, epochs = 1 }"),
+    )
+    linear, mlp = (run.manifest.settings for run in find_runs(["out/runs"]))
+    assert (linear["head"], mlp["head"], mlp["hidden"], mlp["folds"]) == ("linear", "mlp", 8, 5)

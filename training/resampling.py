@@ -31,7 +31,7 @@ def resampled_scores(
         sides = [side.astype(np.float32) for side in (truth[:, label], ~truth[:, label])]
         positives, negatives = (draws @ sparse.csc_array((side, (block, levels))) for side in sides)
         by_class.append(RANK_METRICS[metric](positives, negatives))
-    return np.mean(by_class, 0, np.float64)
+    return np.array(by_class, np.float64).mean(0)
 
 
 @lru_cache(maxsize=2)
