@@ -138,7 +138,7 @@ class Model:
             corpus.files.settle_missing(data, allow_missing or trained_on.masked_images > 0, remember=True)
         else:
             unread.update(self.task.ocr_fields.values())
-        if lacks_text:
+        if lacks_text and len(corpus):
             say(f"{data.path} has no text column, so the text is read from the images (OCR). --text-column names one.")
         if needs_ocr:
             corpus = corpus.with_ocr(allow_missing)

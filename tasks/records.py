@@ -46,6 +46,9 @@ def dataset_from_records(
 
 
 def _item(row: int, record: Mapping[str, Any], label: Any) -> Item:
+    if not isinstance(record, Mapping):
+        kind = type(record).__name__
+        raise MemeError(f"Row {row} is a {kind}. Give a DataFrame or a list of dicts, with `image`, `text` or both.")
     texts = {name: cell_text(record[name]).strip() for name in ("text", "caption") if name in record}
     images = {"image": image_ref(record["image"], f"image {row}")} if "image" in record else {}
     if not texts and not images:

@@ -38,6 +38,17 @@ def test_it_works_in_scikit_learn_with_its_order_of_classes(frame):
         model.predict(frame)
 
 
+def test_labels_and_rows_in_other_shapes_are_understood_or_refused(frame):
+    regions = pandas.DataFrame({"region": np.array(["NA", "EU"])[BY_COLOUR]})
+    fitted = MemeClassifier().fit(frame, regions)
+    assert fitted.predict(frame).tolist() == regions["region"].tolist()
+    for gap in (np.nan, "no"):
+        with pytest.raises(MemeError, match="0 or 1"):
+            MemeClassifier().fit(frame, pandas.DataFrame({"red": BY_COLOUR, "good": [gap, *BY_TEXT[1:]]}))
+    with pytest.raises(MemeError, match="list of dicts"):
+        fitted.predict(frame["image"])
+
+
 def test_pil_images_give_what_their_files_give_and_gaps_are_masked(frame):
     fitted = MemeClassifier().fit(frame, BY_COLOUR)
     opened = frame.assign(image=[Image.open(path) for path in frame["image"]])

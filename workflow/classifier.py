@@ -61,7 +61,12 @@ class MemeClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         labels, classes = _labels_and_classes(y)
-        options = DataOptions(metric=self.metric, multi_label=any(isinstance(label, list) for label in labels) or None)
+        options = DataOptions(
+            metric=self.metric,
+            multi_label=any(isinstance(label, list) for label in labels) or None,
+            # In a file, `NA` stands for no label. Here it is a class like any other.
+            keep_label=tuple(map(cell_text, classes.tolist())),
+        )
         corpus = Corpus.from_records(
             _records(X), labels, Featurizer(_opened(Cache(self.cache).folder.absolute()), self.device), options
         )
@@ -121,7 +126,11 @@ def _records(rows: Any) -> list[Mapping[str, Any]]:
 
 def _labels_and_classes(y: Any) -> tuple[list[Any], np.ndarray]:
     """Each row's label or list of labels, and the classes in scikit-learn's order."""
+    if getattr(y, "ndim", 1) == 2 and y.shape[1] == 1:
+        y = np.asarray(y)[:, 0].tolist()
     if getattr(y, "ndim", 1) == 2:
+        if not np.isin(np.asarray(y), (0, 1)).all():
+            raise MemeError("`y` has several columns, so each must be a label, with 0 or 1 in every row.")
         classes = np.array(list(getattr(y, "columns", range(y.shape[1]))))
         return [classes[row].tolist() for row in np.asarray(y).astype(bool)], classes
     labels = [list(label) if isinstance(label, list | tuple | set | np.ndarray) else label for label in y]
