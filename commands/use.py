@@ -57,8 +57,7 @@ def predict(
 
     result = predict(**arguments)
     counts = ", ".join(f"{label} ({count:,})" for label, count in result["answers"].items())
-    where = f" ({', '.join(result['splits'])} split)" if len(result["splits"]) == 1 else ""
-    text = f"Wrote {result['examples']:,} answers for {result['items']:,} items{where} to {out}: {counts or 'none'}."
+    text = f"Wrote {result['examples']:,} answers for {result['items']:,} items to {out}: {counts or 'none'}."
     if result["items"] > 1:
         text += (
             "\nThese counts carry the model's errors. For each label's share, with an interval, use `meme estimate`."

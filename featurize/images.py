@@ -36,6 +36,7 @@ class ImageFiles:
     """Keys of images that an older decoder found unreadable."""
     key_changes: int = 0
     has_named_missing: bool = False
+    _has_named_recalled: bool = False
 
     @classmethod
     def of(cls, data: Dataset, cache: Cache, remembers: bool = True) -> ImageFiles:
@@ -100,6 +101,9 @@ class ImageFiles:
         if not remember:
             self.excused -= set(self.unreadable)
             self._retry_unreadable()
+        if len(absent) > len(missing) and not self._has_named_recalled:
+            say(f"{len(absent) - len(missing):,} images were not found, but the cache knows them.")
+            self._has_named_recalled = True
         if missing:
             say(f"{len(missing):,} images are missing and masked: {first_few(missing, 3)}")
             self.has_named_missing = True

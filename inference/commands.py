@@ -96,6 +96,8 @@ def predict(
         raise MemeError(f"{out} is the table to be answered. Choose another --out.")
     if entities and not corpus.data.is_bare:
         raise MemeError(f"--entity is for bare images, but {source} is a table, which lists its own entities.")
+    if ner and not (corpus.data.is_bare and loaded.task.query):
+        raise MemeError("--ner finds the names in bare images, for a model of entity roles. Drop it.")
     is_whole_folder = _is_plain_folder(corpus.data)
     corpus = _rows_to_predict(corpus, split)
     if corpus.data.is_bare:

@@ -16,6 +16,8 @@ from ..artifacts.run import Run
 from ..training.resampling import RESAMPLES, interval_of, paired_p, resampled_scores
 from .names import titles_of
 
+_LEAST_GROUPS_TO_COMPARE = 20
+"""Resamples of fewer are so alike that they would call any gap real."""
 _AVERAGED = (
     "per_class",
     "views",
@@ -151,7 +153,7 @@ def compare(configurations: Sequence[Configuration]) -> list[dict[str, Any]]:
     for each, own, p_value in zip(configurations, resampled, p_values, strict=True):
         headlines = [asdict(run.manifest.headline) for run in each.runs]
         out_of_fold = [run.manifest.scores.get("oof") for run in each.runs]
-        comparable, gaps = each is not best and groups > 1, resampled[0] - own
+        comparable, gaps = each is not best and groups >= _LEAST_GROUPS_TO_COMPARE, resampled[0] - own
         seed_p_value = None if each is best_with_seeds else welch_p(best_with_seeds.seed_scores, each.seed_scores)
         rows.append(
             {

@@ -7,7 +7,7 @@ from ..tasks import TASKS
 from ..tasks.reading.account import counted
 from .names import kind_of
 from .subject import Subject
-from .wording import chose_note, listed, metric_name, percent, quoted, sentences, span, with_share
+from .wording import chose_note, interval_note, listed, metric_name, percent, quoted, sentences, span, with_share
 
 _MOST_LABELS_NAMED = 6
 _FEW_EXAMPLES = 30
@@ -61,6 +61,7 @@ def _how_well(subject: Subject) -> str:
     return sentences(
         f"On {rows} its {metric_name(metric)} is {percent(scores['mean'])}{seeds}.",
         sureness,
+        interval_note(scores["interval"], scores["groups"]),
         chose_note(scores["chose"]),
         "It was picked for this score, which therefore flatters a little." if subject.rivals else "",
         _against_guessing(subject),

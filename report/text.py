@@ -11,7 +11,7 @@ from ..pages.text_tables import TextTable, as_text, wrapped
 from ..support.console import format_bytes
 from ..tasks.roles import ROLES
 from .score_tables import class_table, comparison_table, per_class_table, verdict
-from .wording import chose_note, percent, span
+from .wording import chose_note, interval_note, percent, span
 
 if TYPE_CHECKING:
     from ..artifacts import Run
@@ -25,7 +25,7 @@ def score_text(name: str, found: dict[str, Any], rows: str, remarks: Sequence[st
     if found["interval"]:
         low, high = map(percent, found["interval"])
         lines.append(f"The 95% interval is {low} to {high}, from resampling {found['groups']:,} groups.")
-    lines += [chose_note(found["chose"]), *remarks]
+    lines += [interval_note(found["interval"], found["groups"]), chose_note(found["chose"]), *remarks]
     if repeats := found["repeats_of_training"]:
         lines.append(f"{repeats:,} more examples repeat a training example, and are left out.")
     if related := found["related_to_training"]:
@@ -57,17 +57,20 @@ def evaluation_text(result: dict[str, Any]) -> str:
     on_all = f"The saved model's own answers to all {result['rows']:,} rows score {percent(result['score_on_all'])}"
     if result["score"] is None:
         return (
-            f"{result['model']} learned from every one of these rows, so none of them can tell how well it does. "
+            "The model learned from every one of these rows, so none of them can tell how well it does. "
             f"Give it other rows, or train with --folds.\n{on_all}, which flatters."
         )
     remarks = []
     if answered := result["answered_while_held_out"]:
-        remarks.append(f"Training had {answered:,} of them, which count with the answers that they got while held out.")
+        remarks.append(
+            f"{answered:,} of them are from its training or validation data, "
+            "and count with the answers that they got while held out."
+        )
     if left_out := result["rows"] - result["examples"] - result["repeats_of_training"]:
         remarks.append(f"{left_out:,} more rows are left out, since the model learned from them.")
     if result["score_on_all"] != result["score"]:
         remarks.append(f"{on_all}, but it has seen some of their labels.")
-    return "\n".join([score_text(result["model"], result, "held-out examples", remarks), *_by_text(result["by"])])
+    return "\n".join([score_text("The model", result, "held-out examples", remarks), *_by_text(result["by"])])
 
 
 def _comparison_text(rows: Sequence[dict[str, Any]], measures: Sequence[str] = ()) -> str:
@@ -103,7 +106,7 @@ def ensembled(model: Run) -> tuple[dict[str, Any], str]:
     kept = f"{model.path} holds {len(members)} of {manifest.settings['candidates']} runs.\n"
     headline = asdict(manifest.headline) | {"split": manifest.headline_split}
     result = {"model": str(model.path), "members": members, "score": model.score, "validation": headline}
-    return result, kept + score_text(manifest.name, headline, _held_out_rows(manifest.headline_split))
+    return result, kept + score_text("The model", headline, _held_out_rows(manifest.headline_split))
 
 
 def report_text(rows: Sequence[dict[str, Any]]) -> str:

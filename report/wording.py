@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+_FEW_GROUPS = 30
 _METRICS = {
     "macro-f1": ("macro-F1", "the mean of each class's F1, so a rare class counts as much as a common one"),
     "weighted-f1": ("weighted F1", "the mean of each class's F1, in which common classes count more"),
@@ -30,6 +31,15 @@ def probability_text(probability: float) -> str:
 
 def span(interval: Sequence[float] | None) -> str:
     return " to ".join(map(percent, interval or ()))
+
+
+def interval_note(interval: Sequence[float] | None, groups: int) -> str:
+    """Resampling shows only the variety that the examples have."""
+    if interval and groups < _FEW_GROUPS:
+        return "With so few examples that interval is too narrow, and the score says little."
+    if interval and percent(interval[0]) == percent(interval[1]):
+        return "That interval is too narrow: these examples all score alike, but new ones may not."
+    return ""
 
 
 def with_share(count: int, total: int) -> str:

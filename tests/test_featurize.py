@@ -174,6 +174,7 @@ def test_an_export_trains_on_a_laptop_without_images_or_weights(meme, roles, tab
     there = meme("train-head", "laptop", "--out", "there", "--epochs", 2)["comparison"][0]
     assert there["per_class"] == here["per_class"] and there["calibration_error"] == here["calibration_error"]
     assert meme("predict", "there", "laptop", "--out", "a.zip")["items"] == 8
+    assert meme.run("evaluate", "there", "laptop").err.count("but the cache knows them") == 1
     write_lines(path := tmp_path / "laptop/annotations/train.jsonl", read_lines(path)[:40])
     meme("train-head", "laptop", "--out", "fewer", "--epochs", 1)
 

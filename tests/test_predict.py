@@ -114,11 +114,19 @@ def test_a_blank_text_column_gives_a_model_of_images_alone(meme, table):
         assert float(answer["p_Harmful"]) == pytest.approx(of_image[answer["image"]]["Harmful"], abs=1e-4)
 
 
+def test_a_tiny_table_claims_nothing(meme, table):
+    (table / "six.csv").write_text("\n".join((table / "train.csv").read_text().splitlines()[:7]))
+    printed = meme.run("run", table / "six.csv", "--out", "out").out
+    assert "too narrow" in printed and "too narrow" in Path("out/model/MODEL_CARD.md").read_text(encoding="utf-8")
+    assert [row["p_value"] for row in meme("report", "out")["comparison"]] == [None] * 3
+
+
 def test_slips_in_using_a_model_are_named(meme, table):
     meme("featurize", table), meme("train-head", table, "--out", "runs", "--head", "linear")
     assert "Keeping 1 run" in meme.run("train-head", table, "--out", "runs", "--head", "linear").err
     assert "model first" in meme.fails("evaluate", table / "val.csv", "runs")
     assert "entity roles" in meme.fails("predict", "runs", table, "--out", "a.csv", "--entity", "the mayor")
+    assert "--ner" in meme.fails("predict", "runs", table, "--out", "a.csv", "--ner", "another")
     write_table(table / "blank.csv", [["image", "text"], ["img/1.png", ""], ["img/2.png", ""]])
     assert "blank in every row" in meme.run("predict", "runs", table / "blank.csv", "--out", "a.csv").err
 
