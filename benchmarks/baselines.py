@@ -107,5 +107,32 @@ def published_step(data):
     print((time.perf_counter() - started) * 128 / len(pairs))
 
 
+def sentences(table, out):
+    """sentence-transformers over a table's distinct captions. It is not one of this project's dependencies."""
+    import csv
+
+    from sentence_transformers import SentenceTransformer
+
+    with open(table, newline="", encoding="utf-8") as file:
+        texts = list({row["text"] for row in csv.DictReader(file)})
+    np.save(out, SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", local_files_only=True).encode(texts))
+
+
+def logistic(table):
+    """scikit-learn on the cached vectors. Its folds choose the penalty and give the score, with no nesting."""
+    from sklearn.linear_model import LogisticRegressionCV
+    from sklearn.model_selection import GroupKFold
+
+    from meme.inference import load_vectors
+
+    found = load_vectors(table, "clip+text")
+    parts = [found.X[:, columns] for columns in found.columns.values()]
+    vectors = np.nan_to_num(np.hstack([part / np.linalg.norm(part, axis=1, keepdims=True) for part in parts]))
+    folds = list(GroupKFold(5).split(vectors, groups=found.groups))
+    settings = {"class_weight": "balanced", "scoring": "f1_macro", "max_iter": 300}
+    model = LogisticRegressionCV(Cs=np.logspace(-1.5, 1.5, 7), cv=folds, **settings).fit(vectors, found.y)
+    print(np.max(next(iter(model.scores_.values())).mean(0)))
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])
