@@ -23,6 +23,7 @@ from ..support.console import say, say_once
 from ..support.device import describe_device, is_out_of_memory
 from ..support.errors import MemeError, check_choice
 from ..support.files import content_key
+from ..support.hub import commit_of
 from ..tasks import Dataset, Task
 from ..tasks.folds import FOLDS
 from ..training.examples import examples_of
@@ -103,10 +104,11 @@ class FamilyTraining:
         self.features = features.pinned_to_cache(corpus, kind.reads_tokens, preprocess=preprocess)
         self.features.check(corpus)
         self.widths = [block.store.width for block in kind.image_blocks(corpus, self.features)]
-        weights = weights_digest(corpus.cache, settings.model, locate(settings.model, _LOCAL_FORM))
+        location = locate(settings.model, _LOCAL_FORM)
+        weights = weights_digest(corpus.cache, settings.model, location)
         mode = [settings.mode] if len(kind.modes) > 1 else []
         name = " ".join([choice.family, Path(settings.model).name, *mode, settings.sampler])
-        stored = as_stored(settings, self.features, family=choice.family)
+        stored = as_stored(settings, self.features, family=choice.family, revision=commit_of(location))
         self.plan = Plan("finetune", name, corpus, kind, stored, self.features, kind.reads_tokens, (), [weights])
 
     def train_into(self, out: Path, seed: int) -> Run:

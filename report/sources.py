@@ -60,7 +60,10 @@ def checkpoints_of(manifests: Sequence[Manifest]) -> list[Checkpoint]:
     for manifest in manifests:
         found += [checkpoint for encoder in manifest.encoders for checkpoint in _with_sources(encoder)]
         if manifest.kind == "finetune":
-            found.append(Checkpoint(manifest.settings["model"], "fine-tuned"))
+            revision = manifest.settings.get("revision")
+            found.append(
+                Checkpoint(manifest.settings["model"], "fine-tuned", f"revision {revision[:12]}" if revision else "")
+            )
         elif word_vectors := manifest.settings.get("word_vectors"):
             found.append(Checkpoint(word_vectors, "word vectors"))
     return list(dict.fromkeys(found))
