@@ -4,7 +4,7 @@ import io
 import json
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,6 +20,7 @@ from ..tasks import Dataset
 from ..tasks.base import Answer
 from ..tasks.decision import Decision
 from ..tasks.items import Item
+from ..tasks.schema import label_key
 from ..tasks.tables import csv_text
 from .user_columns import GIVEN_LABEL, given_labels, user_columns
 
@@ -51,7 +52,7 @@ class Prediction:
 
     def answers(self, unsure_below: float = 0.0) -> list[Answer]:
         """A multi-label answer is a list, and its confidence is that of its least certain yes or no."""
-        check_threshold(unsure_below)
+        check_threshold(unsure_below, self.data.schema.labels)
         schema, probabilities = self.data.schema, self.probabilities.round(6)
         if schema.multi_label:
             confidences = np.where(self.chosen, probabilities, 1 - probabilities).min(1).round(6)
@@ -83,9 +84,11 @@ class Prediction:
         return answer_records(self.data, self.answers(unsure_below))
 
 
-def check_threshold(unsure_below: float) -> None:
+def check_threshold(unsure_below: float, labels: Sequence[str]) -> None:
     if not 0 <= unsure_below <= 1:
         raise MemeError(f"--unsure-below is {unsure_below}; it is a probability, from 0 to 1.")
+    if unsure_below and UNSURE in map(label_key, labels):
+        raise MemeError(f"The model has a class called {UNSURE}. Drop --unsure-below, and go by `confidence` instead.")
 
 
 def _is_by_query(data: Dataset) -> bool:

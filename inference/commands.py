@@ -59,7 +59,7 @@ def _rows_to_predict(corpus: Corpus, split: str | None) -> Corpus:
     if others := [name for name in data.split_names if name not in splits]:
         say(f"Answering the {splits[0]} split, and not {', '.join(others)}; --split takes another.")
     elif "train" in splits and not split and not data.is_bare:
-        say("Answering every row, since there is no test or validation table. That includes any it was trained on.")
+        say("Answering every row. For any that the model was trained on, it mostly repeats the label.")
     return corpus.only(splits)
 
 
@@ -83,13 +83,13 @@ def predict(
     """Labels a data set, a folder of images or one image, and writes the answers by the extension of `out`."""
     source, out = Path(source).expanduser(), Path(out)
     check_output_file(out, overwrite, tuple(WRITERS))
-    check_threshold(unsure_below)
     if unsure_below and out.suffix.lower() == ".zip":
         raise MemeError("A submission has no place for unsure answers. Drop --unsure-below, or write .jsonl or .csv.")
     if aliases and out.suffix.lower() != ".html":
         raise MemeError("--aliases is for the gallery's summary. Drop it, or write .html.")
     write = partial(gallery_page, aliases=read_aliases(aliases)) if aliases else WRITERS[out.suffix.lower()]
     loaded = Model(model, cache, device, keep_loaded=False, ner=ner, yes=yes)
+    check_threshold(unsure_below, loaded.labels)
     loaded.check_entities(entities)
     corpus = loaded.open(source, options)
     if out.exists() and any(table.is_file() and table.samefile(out) for table in corpus.data.sources):

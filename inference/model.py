@@ -121,11 +121,14 @@ class Model:
         return Prediction(corpus, self._root.probabilities(inputs, usable), self.decision, retriever)
 
     def _as_in_training(self, corpus: Corpus) -> Corpus:
-        """A model that was trained without text gets blanks, whatever this data has."""
-        data, text = corpus.data, self.task.context
-        if text in self.run.manifest.data.fields:
+        """A model that was trained without text or without images gets blanks, whatever this data has."""
+        data, learned = corpus.data, self.run.manifest.data.fields
+        no_text = {name: "" for name in [self.task.context] if name not in learned}
+        no_images = {name: None for name in data.images if name not in learned}
+        if not no_text and not no_images:
             return corpus
-        return corpus.with_data(replace(data, items=[replace(i, texts=i.texts | {text: ""}) for i in data.items]))
+        items = [replace(item, texts=item.texts | no_text, images=item.images | no_images) for item in data.items]
+        return corpus.with_data(replace(data, items=items))
 
     def _complete(self, corpus: Corpus, allow_missing: bool) -> Corpus:
         """Settles missing images and absent text."""
@@ -134,7 +137,9 @@ class Model:
         lacks_text = any(name in trained_on.fields and name not in data.texts for name in self.task.ocr_fields)
         needs_ocr = wants_ocr(data) or lacks_text
         unread = set() if any(part.features.reads_caption for part in self._parts) else {"caption"}
-        if reads_pixels or needs_ocr or any(reads_images(encoder.kind) for encoder, _ in self._wanted):
+        had_images = any(name in trained_on.fields for name in self.task.ocr_fields.values())
+        encodes_images = had_images and any(reads_images(encoder.kind) for encoder, _ in self._wanted)
+        if reads_pixels or needs_ocr or encodes_images:
             corpus.files.settle_missing(data, allow_missing or trained_on.masked_images > 0, remember=True)
         else:
             unread.update(self.task.ocr_fields.values())
@@ -158,9 +163,12 @@ class Model:
         for name in given:
             if name not in learned:
                 say(f"The model was trained without `{name}`, so its answers make no use of that column.")
-        for name in self.task.ocr_fields:
-            if name in learned and name not in given and len(data.items) > 1 and not wants_ocr(data):
-                say(f"The model reads `{name}`, which is blank in every row here. --ocr reads it from the images.")
+        # A single meme may well have no words.
+        for name in (*self.task.ocr_fields, *data.images) if len(data.items) > 1 else ():
+            if name in learned and name not in given:
+                can_be_read = name in self.task.ocr_fields and not data.is_bare and not wants_ocr(data)
+                advice = " --ocr reads it from the images." if can_be_read else ""
+                say(f"The model reads `{name}`, which is blank in every row here.{advice}")
 
     def _usable(self, encoder: PinnedEncoder, corpus: Corpus, tokens: bool) -> PinnedEncoder:
         """The same weights, at a precision that this machine can run."""

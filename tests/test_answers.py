@@ -57,7 +57,7 @@ def test_predict_says_which_rows_it_takes(meme, of_texts):
         write_lines(Path(f"data/{name}.jsonl"), [{"id": name, "text": "a", "label": label}])
 
     add("train", None)
-    assert "no test or validation table" in predict()[1]
+    assert "Answering every row" in predict()[1]
     add("dev_seen")
     ids, said = predict()
     assert ids == ["dev_seen"] and "the val split, and not train" in said

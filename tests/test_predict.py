@@ -114,6 +114,25 @@ def test_a_blank_text_column_gives_a_model_of_images_alone(meme, table):
         assert float(answer["p_Harmful"]) == pytest.approx(of_image[answer["image"]]["Harmful"], abs=1e-4)
 
 
+def test_a_model_of_text_alone_needs_no_images(meme, table):
+    rows = list(csv.DictReader((table / "train.csv").read_text().splitlines()))
+    write_lines(table / "words.jsonl", [row | {"image": ""} for row in rows])
+    meme("run", table / "words.jsonl", "--out", "out")
+    write_lines(table / "new.jsonl", [row | {"image": "gone.png"} for row in rows])
+    assert meme("predict", "out", table / "new.jsonl", "--out", "a.csv")["answers"] == {
+        "Harmful": 30,
+        "not harmful": 30,
+    }
+    write_lines(table / "nothing.jsonl", [row | {"image": "", "text": ""} for row in rows])
+    assert "no text or image" in meme.fails("run", table / "nothing.jsonl", "--out", "other")
+
+
+def test_a_class_called_unsure_is_not_mixed_with_doubt(meme, table):
+    (table / "mine.csv").write_text((table / "train.csv").read_text().replace("not harmful", "Unsure"))
+    meme("train-head", table / "mine.csv", "--out", "runs", "--head", "linear", "--features", "words")
+    assert "confidence" in meme.fails("predict", "runs", table / "mine.csv", "--out", "a.csv", "--unsure-below", 0.6)
+
+
 def test_a_tiny_table_claims_nothing(meme, table):
     (table / "six.csv").write_text("\n".join((table / "train.csv").read_text().splitlines()[:7]))
     printed = meme.run("run", table / "six.csv", "--out", "out").out
@@ -129,6 +148,8 @@ def test_slips_in_using_a_model_are_named(meme, table):
     assert "--ner" in meme.fails("predict", "runs", table, "--out", "a.csv", "--ner", "another")
     write_table(table / "blank.csv", [["image", "text"], ["img/1.png", ""], ["img/2.png", ""]])
     assert "blank in every row" in meme.run("predict", "runs", table / "blank.csv", "--out", "a.csv").err
+    write_table(table / "words.csv", [["image", "text"], ["", "good"], ["", "bad"]])
+    assert "`image`, which is blank" in meme.run("predict", "runs", table / "words.csv", "--out", "b.csv").err
 
 
 def test_unsure(meme, roles, model):

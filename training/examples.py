@@ -25,6 +25,8 @@ def check_trainable(data: Dataset) -> None:
     train = np.flatnonzero((data.splits == "train") & data.targets.labelled)
     if not len(train):
         raise MemeError(data.label_question or f"{data.path} has no labelled training examples. Add some.")
+    if not filled_fields(data):
+        raise MemeError(f"{data.path} has no text or image in any row. See --text-column and --image-column.")
     truth = data.targets.truth[train]
     if (truth == truth[0]).all():
         raise MemeError(f"{data.path}: every training example has the same label. Training needs at least two.")
