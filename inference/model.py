@@ -127,7 +127,7 @@ class Model:
         no_images = {name: None for name in data.images if name not in learned}
         if not no_text and not no_images:
             return corpus
-        items = [replace(item, texts=item.texts | no_text, images=item.images | no_images) for item in data.items]
+        items = [replace(item, texts=item.texts | no_text, images={**item.images, **no_images}) for item in data.items]
         return corpus.with_data(replace(data, items=items))
 
     def _complete(self, corpus: Corpus, allow_missing: bool) -> Corpus:
