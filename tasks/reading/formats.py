@@ -7,7 +7,7 @@ from ..tables import Table
 from .delimited import read_delimited
 from .json_files import read_json, read_json_lines
 from .parquet_files import read_parquet
-from .text_files import read_text
+from .text_files import check_first_line, read_text
 from .workbooks import read_workbook
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json")
@@ -29,6 +29,8 @@ def read_tables(path: Path, known: Collection[str], encoding: str | None = None)
         return [read_parquet(path)]
     if name.endswith((".xlsx", ".xls")):
         return read_workbook(path, known)
+    if name.endswith((".csv", ".tsv", ".jsonl", ".ndjson")):
+        check_first_line(path)
     text = read_text(path, encoding)
     if name.endswith((".jsonl", ".ndjson")):
         return [read_json_lines(path, text)]

@@ -23,6 +23,17 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         ) from error
 
 
+def check_first_line(path: Path) -> None:
+    """Refuses a file without line breaks before it is read whole. A character takes at most four bytes."""
+    most = 4 * limits.LINE_CHARACTERS
+    if path.stat().st_size <= most:
+        return
+    with path.open("rb") as file:
+        start = file.read(most + 1)
+    if b"\n" not in start and b"\r" not in start:
+        raise too_long(path, 1)
+
+
 def _unpacked(path: Path) -> bytes:
     try:
         with gzip.open(path) as file:
