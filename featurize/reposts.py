@@ -12,6 +12,7 @@ import numpy as np
 
 from ..cache import Cache, Store, Writer
 from ..support.console import progress, say_once
+from ..support.errors import WriteError
 from ..support.files import KEY_BYTES, content_key, digest
 from ..support.images import UnreadableImageError, decode_image, image_key, read_image_bytes
 from ..tasks.folds import link, number
@@ -156,10 +157,15 @@ def _sketched(keys: Sequence[bytes], cache: Cache) -> list[bytes]:
 
 def _links(keys: Sequence[bytes], images: Mapping[bytes, ImageRef], cache: Cache) -> np.ndarray:
     """(keys, 2): for each of the sorted `keys`, the place of one that stands for its reposts, and for its template."""
+    try:
+        return _links_in(cache, keys, images)
+    except WriteError:
+        return _links_beside(cache, keys, images)
+
+
+def _links_in(cache: Cache, keys: Sequence[bytes], images: Mapping[bytes, ImageRef]) -> np.ndarray:
     stored = cache.store(FINGERPRINT, _LINKS)
     if len(keys) > 1 and not stored.contains([_corpus_key(keys)])[0]:
-        if cache.folder.exists() and not os.access(cache.folder, os.W_OK):
-            return _links_beside(cache, keys, images)
         _sketch_new(keys, images, cache)
     sketched = _sketched(keys, cache)
     links = np.tile(np.arange(len(keys)), (2, 1)).T
@@ -179,7 +185,7 @@ def _links_beside(read_only: Cache, keys: Sequence[bytes], images: Mapping[bytes
     with TemporaryDirectory() as folder:
         for (fingerprint, output), wanted in _entries_of(keys, read_only).items():
             read_only.store(fingerprint, output).copy_to(Cache(folder).child(fingerprint) / output, sorted(wanted))
-        return _links(keys, images, Cache(folder))
+        return _links_in(Cache(folder), keys, images)
 
 
 def _sketch_new(keys: Sequence[bytes], images: Mapping[bytes, ImageRef], cache: Cache) -> None:

@@ -29,3 +29,7 @@ def check_at_least(least: float, **values: float | None) -> None:
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
     if any(find_spec(module) is None for module in modules):
         raise MemeError(f'{purpose} needs the `{extra}` extra. In the checkout, run: pip install ".[{extra}]"')
+
+
+class WriteError(MemeError):
+    """The disk is full, or cannot be written to."""

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from .errors import MemeError
+from .errors import MemeError, WriteError
 
 KEY_BYTES = 16
 PARTIAL = ".partial"
@@ -59,7 +59,7 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
         _sync_folder(path.parent)
     except OSError as error:
-        raise MemeError(
+        raise WriteError(
             f"Cannot write {path}: {error.strerror}. Earlier data is intact; free some space or choose another folder."
         ) from error
     finally:
