@@ -129,7 +129,7 @@ def logistic(table):
     parts = [found.X[:, columns] for columns in found.columns.values()]
     vectors = np.nan_to_num(np.hstack([part / np.linalg.norm(part, axis=1, keepdims=True) for part in parts]))
     folds = list(GroupKFold(5).split(vectors, groups=found.groups))
-    settings = {"class_weight": "balanced", "scoring": "f1_macro", "max_iter": 300}
+    settings = {"class_weight": "balanced", "scoring": "f1_macro", "max_iter": 300, "n_jobs": -1}
     model = LogisticRegressionCV(Cs=np.logspace(-1.5, 1.5, 7), cv=folds, **settings).fit(vectors, found.y)
     print(np.max(next(iter(model.scores_.values())).mean(0)))
 

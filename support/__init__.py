@@ -5,3 +5,5 @@ import os
 # Threads that spin while they wait halve the speed of a busy laptop. OpenMP reads this once, as torch, xgboost or
 # scikit-learn loads, so every folder's `__init__.py` imports `support` first.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# The same for NumPy's OpenBLAS, which has threads of its own.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import ThreadpoolController
 
 from ..artifacts.run import Run
 from ..cache import Cache
@@ -28,6 +29,8 @@ from ..training.examples import development
 from .recipe import fitted_to_data
 
 _READ_COLUMNS = ("image", "text", "caption", "group")
+_FEW_ROWS = 1_000
+"""Under this, matrices are so small that waking a second thread costs more than it saves."""
 _USUAL_FEATURES = "clip+text"
 
 
@@ -76,7 +79,8 @@ class MemeClassifier(ClassifierMixin, BaseEstimator):
             usual = HeadChoice.of(self.head, {**(self.settings or {}), "features": _USUAL_FEATURES})
             choice = replace(usual, features=fitted_to_data(usual.features, corpus, default_checkpoints(corpus)))
         corpus.encode(choice.features.specs, choice.reads_tokens, allow_missing=self.allow_missing_images)
-        self.trained_ = HeadTraining(corpus, choice).fit(self.seed)
+        with _thread_pools().limit(limits=1 if len(labels) < _FEW_ROWS else None, user_api="blas"):
+            self.trained_ = HeadTraining(corpus, choice).fit(self.seed)
         self.model_ = Model(self.trained_, self.cache, self.device)
         self.classes_ = classes
         return self
@@ -105,6 +109,11 @@ class MemeClassifier(ClassifierMixin, BaseEstimator):
         column_of = {label_key(label): column for column, label in enumerate(self.model_.labels)}
         columns = [column_of.get(label_key(cell_text(name)), -1) for name in self.classes_.tolist()]
         return np.hstack([values, np.zeros_like(values[:, :1])])[:, columns]
+
+
+@lru_cache(maxsize=1)
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 @lru_cache(maxsize=1)
