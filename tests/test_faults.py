@@ -17,12 +17,14 @@ from samples import read_lines, table_data, write_table
 
 from meme.artifacts import find_runs
 from meme.cache import Cache, verify_cache
-from meme.featurize import featurize, prune_cache
+from meme.featurize import featurize, prune_cache, reposts
 from meme.inference import load_vectors
 
 KILLS = int(os.environ.get("MEME_KILLS", 3))
 FIXTURES = Path(__file__).parent / "fixtures"
-RECIPE = """[recipe.classify.steps]
+RECIPE = """[recipe.checkpoints]
+clip = "hf-hub:timm/ViT-B-16-SigLIP"
+[recipe.classify.steps]
 kernel = false
 linear = { features = "clip", folds = 0 }
 mlp = { features = "clip", folds = 0, epochs = 2 }
@@ -31,7 +33,8 @@ mlp = { features = "clip", folds = 0, epochs = 2 }
 
 def cached_entries(folder="cache"):
     cache = Cache(folder)
-    return sum(len(cache.store(name, output)) for name in cache.encoders() for output in cache.outputs(name))
+    encoders = set(cache.encoders()) - {reposts.FINGERPRINT}
+    return sum(len(cache.store(name, output)) for name in encoders for output in cache.outputs(name))
 
 
 @pytest.mark.parametrize("seed", range(KILLS))

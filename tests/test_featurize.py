@@ -150,7 +150,7 @@ def test_token_size_is_announced_and_checked(meme, table, monkeypatch, tmp_path)
 
 @pytest.mark.parametrize(
     "encoder",
-    ["clip:nobody/nothing", "text:./nowhere", "vgg:nobody/nothing", "frcnn:/nowhere.pth", "clip:ViT-L-14:openai"],
+    ["clip:nobody/nothing", "text:./nowhere", "vgg:nobody/nothing", "frcnn:/nowhere.pth", "clip:ViT-B-16:openai"],
 )
 def test_a_checkpoint_that_cannot_be_had_is_named(meme, table, encoder):
     message = meme.fails("featurize", table, "--encoder", encoder)

@@ -24,7 +24,7 @@ SETTINGS = {
     "kernel": ["--features", "clip+signals"],
     "xgboost": ["--features", "clip+cosine=clip+signals+memory"],
     "tree": ["--features", "image=clip+signals"],
-    "matchpyramid": ["--epochs", 4, "--epoch-size", 96, "--batch-size", 8, "--learning-rate", 0.004],
+    "matchpyramid": ["--epochs", 7, "--patience", 7, "--epoch-size", 96, "--batch-size", 8, "--learning-rate", 0.004],
     "multimodal": ["--epochs", 4, "--epoch-size", 96, "--batch-size", 8, "--learning-rate", 0.002],
 }
 

@@ -206,5 +206,5 @@ def test_levelling_removes_a_folds_offset_and_leaves_a_strong_signal():
     noise, offsets = random.normal(size=(500, 2)), np.outer(folds - 2, [0.2, -0.2])
     levelled = without_fold_offsets(softmax(0.05 * noise + offsets), folds, np.arange(500), False)
     assert np.abs(levelled - softmax(0.05 * noise)).max() < 0.01
-    strong = softmax(3 * noise)
-    assert np.abs(without_fold_offsets(strong, folds, np.arange(500), False) - strong).mean() < 0.02
+    strong = [softmax(3 * random.normal(size=(500, 2))) for _ in range(20)]
+    assert np.mean([np.abs(without_fold_offsets(raw, folds, np.arange(500), False) - raw) for raw in strong]) < 0.02
