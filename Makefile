@@ -16,10 +16,12 @@ demo: .venv/.core
 test: .venv/.dev
 	"$(BIN)/pytest" -q -n 2
 
+# import-linter names a package after its folder, and the checkout can have any name.
 lint: .venv/.dev
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
-	"$(BIN)/lint-imports"
+	mkdir -p .venv/named && ln -sfn "$(CURDIR)" .venv/named/meme
+	PYTHONPATH=.venv/named "$(BIN)/lint-imports" --no-cache
 	"$(BIN)/pyright"
 
 stress: export MEME_KILLS = 50
