@@ -20,8 +20,8 @@ test: .venv/.dev
 lint: .venv/.dev
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
-	mkdir -p .venv/named && ln -sfn "$(CURDIR)" .venv/named/meme
-	PYTHONPATH=.venv/named "$(BIN)/lint-imports" --no-cache
+	named=$$(mktemp -d) && trap 'rm -r "$$named"' EXIT && ln -s "$(CURDIR)" "$$named/meme" && \
+		PYTHONPATH="$$named" "$(BIN)/lint-imports" --no-cache
 	"$(BIN)/pyright"
 
 stress: export MEME_KILLS = 50
