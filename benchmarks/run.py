@@ -21,9 +21,9 @@ from baselines import memes
 from meme.cache import Cache, Store, Writer
 from meme.featurize import featurize
 from meme.featurize.catalog import PinnedEncoder
-from meme.heads import SAMPLERS
 from meme.inference import load_vectors
 from meme.support.files import content_key
+from meme.training.samplers import SAMPLERS
 
 HERE = Path(__file__).parent
 CNNS = {"resnet50": "resnet50.a1_in1k", "efficientnet": "efficientnet_b0.ra_in1k", "vgg": "vgg16.tv_in1k"}

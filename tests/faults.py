@@ -5,6 +5,19 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
+
+
+def make_read_only(folder, monkeypatch):
+    """Permissions would not stop root."""
+    opened = Path.open
+
+    def refusing(path, mode="r", *rest, **settings):
+        if "w" in mode and folder in path.absolute().parents:
+            raise OSError(30, "Read-only file system")
+        return opened(path, mode, *rest, **settings)
+
+    monkeypatch.setattr(Path, "open", refusing)
 
 
 def command(*arguments, fault="none", at=0):

@@ -101,16 +101,10 @@ def test_two_writers_a_reader_and_prune_share_a_cache(hub, table, tmp_path):
 
 def test_a_read_only_cache_without_locks_serves_every_reader(meme, table, monkeypatch, tmp_path):
     meme("featurize", table)
-    moved, opened = shutil.copytree(table, tmp_path / "moved"), Path.open
-
-    def read_only(path, mode="r", *rest, **settings):
-        if "w" in mode and tmp_path / "cache" in path.absolute().parents:
-            raise OSError(30, "Read-only file system")
-        return opened(path, mode, *rest, **settings)
-
-    monkeypatch.setattr(Path, "open", read_only)
+    moved = shutil.copytree(table, tmp_path / "moved")
+    faults.make_read_only(tmp_path / "cache", monkeypatch)
     # HDF5 would refuse to open a file that someone else has locked, if it took locks.
-    held = [opened(path, "rb") for path in tmp_path.glob("cache/*/*/*.h5")]
+    held = [path.open("rb") for path in tmp_path.glob("cache/*/*/*.h5")]
     assert [fcntl.flock(file, fcntl.LOCK_EX) for file in held] == [None, None]
     assert meme("featurize", moved)["encoded"] == 0
     meme("train-head", moved, "--out", "runs", "--epochs", 1), meme("predict", "runs", moved, "--out", "a.csv")

@@ -76,3 +76,12 @@ for name in sys.argv[1:]:
     own_choice = os.environ | {"OMP_WAIT_POLICY": "ACTIVE"}
     code = "import os, meme.support; print(os.environ['OMP_WAIT_POLICY'])"
     assert subprocess.check_output([sys.executable, "-c", code], env=own_choice, text=True) == "ACTIVE\n"
+
+
+def test_the_benchmarks_import_only_what_exists():
+    scripts = Path(__file__).parents[1].glob("benchmarks/*.py")
+    nodes = [node for script in scripts for node in ast.walk(ast.parse(script.read_text(encoding="utf-8")))]
+    ours = [node for node in nodes if isinstance(node, ast.ImportFrom) and node.module.startswith("meme.")]
+    assert ours
+    for node in ours:
+        exec(ast.unparse(node), {})

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import faults
 import numpy as np
 import pytest
 from drawings import CAPTIONS, drawn_meme, save_all, scene, under_band, watermarked
@@ -143,7 +144,7 @@ def test_damaged_sketches_are_made_again(reposted, tmp_path):
 def test_a_cache_that_cannot_be_written_gives_the_same_groups(reposted, tmp_path, monkeypatch):
     find_copies(Corpus.open(reposted).where(lambda item: int(item.id) < 4))
     before = sorted((tmp_path / "cache").rglob("*.h5"))
-    monkeypatch.setattr(reposts.os, "access", lambda folder, mode: folder != tmp_path / "cache")
+    faults.make_read_only(tmp_path / "cache", monkeypatch)
     assert Corpus.open(reposted).groups.tolist() == TOGETHER
     assert sorted((tmp_path / "cache").rglob("*.h5")) == before
 
