@@ -26,6 +26,7 @@ class EncoderRecord:
     revision: str | None = None
     fingerprint: str = ""
     tokens: bool = False
+    question: str | None = None
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ def featurize(
         Option(
             "--encoder",
             help="NAME[:CHECKPOINT], repeatable, such as clip (the default), text, resnet50, detr, nli or prompt. "
-            "An unknown name lists them all.",
+            "prompt and vlm take your own question, as in 'vlm?Is this a joke?'. An unknown name lists them all.",
         ),
     ] = None,
     tokens: Annotated[bool, Option("--tokens", help="Also keep tokens, grids and regions.")] = False,

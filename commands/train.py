@@ -59,6 +59,9 @@ def run(
     data: Data,
     out: Annotated[Path, Option(help="A folder for model/, runs/ and report.html.")],
     preset: Annotated[str, Option(help="quick, best or paper.")] = "quick",
+    question: Annotated[
+        str | None, Option(help="Your own question for the instruction model of --preset best, such as 'Is it a joke?'")
+    ] = None,
     by: By = None,
     device: Device = "auto",
     precision: Precision = None,

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..featurize import Corpus
-from ..featurize.catalog import ENCODERS, EncoderSpec, PinnedEncoder
+from ..featurize.catalog import ENCODERS, EncoderSpec, PinnedEncoder, encoder_name
 from ..featurize.inputs import reads_images
 from ..featurize.resolve import find_cached
 from ..support.errors import MemeError
@@ -96,6 +96,19 @@ class FeatureSet:
         changed = [replace(each, spec=change(each.spec)) if isinstance(each, EncoderFeature) else each for each in self]
         return FeatureSet.of(changed)
 
+    def asking(self, question: str) -> FeatureSet:
+        """With the question put to every encoder that takes one and has none of its own."""
+
+        def asked(spec: EncoderSpec) -> EncoderSpec:
+            is_open = spec.kind.takes_question and not spec.question
+            return EncoderSpec.parse(f"{spec}?{question}") if is_open else spec
+
+        changed = self.with_specs(asked)
+        # A run stores its features as text, and must read the same ones back.
+        if len(_split(str(changed))) != len(changed):
+            raise MemeError("In the question, a + stands before the name of a feature. Write it as `plus`.")
+        return changed
+
     def pinned(self, encoders: Sequence[PinnedEncoder]) -> FeatureSet:
         """`encoders` has one for each of `specs`."""
         pairs = zip(self.encoded, encoders, strict=True)
@@ -125,12 +138,12 @@ class FeatureSet:
 
 
 def _split(text: str) -> list[str]:
-    """A `+` inside a checkpoint's path stays."""
+    """A `+` inside a checkpoint's path or a question stays."""
     names: list[str] = []
     for piece in text.split("+") if text else ():
-        first_word = re.split("[:@]", piece.strip())[0].rpartition("=")[2].strip()
-        continues_path = bool(names) and ":" in names[-1] and first_word not in ENCODERS and first_word not in FEATURES
-        if continues_path:
+        first_word = encoder_name(piece).rpartition("=")[2].strip()
+        is_open = bool(names) and (":" in names[-1] or "?" in names[-1])
+        if is_open and first_word not in ENCODERS and first_word not in FEATURES:
             names[-1] += f"+{piece}"
         else:
             names.append(piece.strip())
@@ -146,7 +159,7 @@ def _parse_one(written: str, times_named: Counter[str]) -> Feature:
         return kind(name=written, version=kind.latest_version)
     prefix = re.match(r"([\w-]+)=", written)
     part, encoder = (prefix[1], written[prefix.end() :]) if prefix else (None, written)
-    if re.split("[:@]", encoder)[0] not in ENCODERS:
+    if encoder_name(encoder) not in ENCODERS:
         raise MemeError(f"Unknown feature {written!r}. Choose from: {', '.join([*ENCODERS, *FEATURES])}.")
     spec = EncoderSpec.parse(encoder)
     times_named[spec.name] += 1

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..support.errors import MemeError, check_choice
 from ..support.files import digest
-from ..support.layouts import EVERY_FILE, OPEN_CLIP, TIMM, TRANSFORMERS, Layout
+from ..support.layouts import CHAT, EVERY_FILE, OPEN_CLIP, TIMM, TRANSFORMERS, Layout
 from ..support.registry import Registry
 
 PRECISIONS = ("fp32", "fp16", "bf16", "int8")
@@ -42,6 +42,10 @@ class EncoderKind:
     """Raised whenever a change to the network's code changes its output."""
 
     @property
+    def takes_question(self) -> bool:
+        return "question" in self.reads or "illustrated" in self.reads
+
+    @property
     def cached_as(self) -> str:
         """Encoders that agree in this give the same vectors from the same weights, and share them in the cache."""
         return self.network if ":" in self.network else self.network.partition(".")[0]
@@ -50,6 +54,7 @@ class EncoderKind:
 _SIGLIP = "hf-hub:timm/ViT-B-16-SigLIP"
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _VISUALBERT = "uclanlp/visualbert-vcr-coco-pre"
+_SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 _TOKENS = ("tokens",)
 _REGIONS = ("tokens", "boxes", "scores")
 
@@ -83,6 +88,8 @@ _BUILT_IN = {
         source="passages",
         half="bf16",
     ),
+    "vlm": EncoderKind("vlm.VisionLanguage", _SMOLVLM, ("illustrated",), CHAT, vectors=("answer",), source="vlm-image"),
+    "vlm-image": EncoderKind("vlm.VisionLanguage", _SMOLVLM, ("image",), CHAT, tokens=_TOKENS),
     "ner": EncoderKind("ner.Names", "dslim/bert-base-NER", ("text",), TRANSFORMERS, vectors=(), details=("names",)),
     "ocr": EncoderKind("ocr.Ocr", "confident:rapidocr", ("image",), vectors=(), details=("text",)),
 }
@@ -91,14 +98,17 @@ ENCODERS: Registry[EncoderKind] = Registry("encoder", _BUILT_IN)
 
 @dataclass(frozen=True)
 class EncoderSpec:
-    """An encoder as a user names it: NAME[:CHECKPOINT][@SOURCE]."""
+    """An encoder as a user names it: NAME[:CHECKPOINT][@SOURCE][?QUESTION]."""
 
     name: str
     checkpoint: str | None = None
     source: EncoderSpec | None = None
+    question: str | None = None
+    """The user's own, in place of the task's."""
 
     @classmethod
     def parse(cls, text: str) -> EncoderSpec:
+        text, question = _without_question(text)
         # A path may hold an @ too, so only one before an encoder's name counts.
         any_name = "|".join(map(re.escape, ENCODERS))
         own, *source = re.split(rf"@(?=(?:{any_name})(?::|$))", text.strip(), maxsplit=1)
@@ -106,7 +116,7 @@ class EncoderSpec:
         check_choice("encoder", name, ENCODERS)
         if source and ENCODERS[name].source is None:
             raise MemeError(f"The encoder {name} reads no other encoder. Remove `@{source[0]}`.")
-        return cls(name, absolute(checkpoint) or None, cls.parse(source[0]) if source else None)
+        return cls(name, absolute(checkpoint) or None, cls.parse(source[0]) if source else None, question)
 
     @property
     def kind(self) -> EncoderKind:
@@ -115,7 +125,28 @@ class EncoderSpec:
     def __str__(self) -> str:
         checkpoint = f":{self.checkpoint}" if self.checkpoint else ""
         source = f"@{self.source}" if self.source else ""
-        return self.name + checkpoint + source
+        question = f"?{self.question}" if self.question else ""
+        return self.name + checkpoint + source + question
+
+
+def encoder_name(text: str) -> str:
+    """The NAME with which `text` would begin, if it were an encoder as a user names it."""
+    return re.split("[:@?]", text)[0].strip()
+
+
+def _without_question(text: str) -> tuple[str, str | None]:
+    """Only after the name of an encoder that takes a question is a ? more than a part of a path."""
+    name = encoder_name(text)
+    encoder, mark, question = text.partition("?")
+    if not mark or name not in ENCODERS:
+        return text, None
+    if ENCODERS[name].takes_question:
+        if not question.strip():
+            raise MemeError(f"The question is empty. Write it after the ?, as in '{name}?Is this a joke?'.")
+        return encoder, " ".join(question.split())
+    if ":" not in encoder:
+        raise MemeError(f"The encoder {name} takes no question. Put it to prompt or vlm.")
+    return text, None
 
 
 def split_architecture(checkpoint: str) -> tuple[str, str]:
@@ -145,6 +176,7 @@ class PinnedEncoder:
     source: PinnedEncoder | None = None
     revision: str | None = None
     """The hub's commit, where the checkpoint came from there."""
+    question: str | None = None
 
     @property
     def kind(self) -> EncoderKind:
@@ -152,7 +184,7 @@ class PinnedEncoder:
 
     @property
     def identity(self) -> dict[str, Any]:
-        """All that changes the output. What a source contributes is in each entry's key."""
+        """All that changes the output. What a source or a question contributes is in each entry's key."""
         settings = {name: getattr(self, name) for name in ("weights", "precision", "preprocess", "version")}
         return {"family": self.kind.cached_as, **settings}
 
@@ -162,7 +194,7 @@ class PinnedEncoder:
 
     @property
     def spec(self) -> EncoderSpec:
-        return EncoderSpec(self.name, self.checkpoint, self.source.spec if self.source else None)
+        return EncoderSpec(self.name, self.checkpoint, self.source.spec if self.source else None, self.question)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"fingerprint": self.fingerprint}

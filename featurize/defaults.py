@@ -19,7 +19,7 @@ FOR_ANY_LANGUAGE = {
 }
 _ENGLISH_ONLY = {
     *FOR_ENGLISH.values(),
-    *(ENCODERS[name].checkpoint for name in ("clip", "nli", "prompt", "ner", "visualbert")),
+    *(ENCODERS[name].checkpoint for name in ("clip", "nli", "prompt", "ner", "visualbert", "vlm")),
 }
 
 _SHARE_TO_SWITCH = 0.05

@@ -19,7 +19,7 @@ from .jobs import Job, Outcome, passes
 from .sinks import Sink
 from .sweeps import Sweep
 from .weights import encoder_class, find_weights
-from .workload import describe_work
+from .workload import describe_work, noun_for
 
 
 class Engine:
@@ -73,7 +73,7 @@ class Engine:
             if seconds:
                 self._say(f"This will take {format_wait(seconds)}.")
             for index, sweep in enumerate(sweeps):
-                with progress(sweep.label, sweep.total, sweep.modality, self.quiet or sweep.is_done) as bar:
+                with progress(sweep.label, sweep.total, noun_for(sweep.modality), self.quiet or sweep.is_done) as bar:
                     sweep.finish(bar)
                 sweep.close()
                 self.release(keep=[sink.job for later in sweeps[index + 1 :] for sink in later.sinks])

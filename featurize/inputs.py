@@ -12,6 +12,7 @@ from ..support.errors import MemeError
 from ..support.files import content_key
 from ..tasks import Dataset, Task
 from .catalog import EncoderKind, PinnedEncoder
+from .questions import question_template
 from .resolved import ResolvedData, per_corpus
 
 _PASSAGE_WORDS = (12, 50)
@@ -55,7 +56,7 @@ def split_passages(text: str) -> tuple[str, ...]:
     return (*passages, " ".join(current)) if current else tuple(passages)
 
 
-def _keyed(name: str, modality: str, payloads: Sequence[tuple[str, ...] | None]) -> Slot:
+def _keyed(name: str, modality: str, payloads: Sequence[tuple[str | bytes, ...] | None]) -> Slot:
     return Slot(name, modality, [content_key(*payload) if payload else None for payload in payloads], payloads)
 
 
@@ -123,7 +124,23 @@ def _probes(corpus: ResolvedData, encoder: PinnedEncoder) -> list[Slot]:
 def _questions(corpus: ResolvedData, encoder: PinnedEncoder) -> list[Slot]:
     data = corpus.data
     contexts = evidence(corpus, encoder.source)
-    return [_keyed("question", "question", _fill((data.task.question, "{query}"), data, contexts))]
+    template = question_template(data.task, encoder.question)
+    return [_keyed("question", "question", _fill((template, "{query}"), data, contexts))]
+
+
+def _illustrated(corpus: ResolvedData, encoder: PinnedEncoder) -> list[Slot]:
+    """The question with the first image's cached tokens. An example without that image has no answer."""
+    if encoder.source is None or encoder.source.weights != encoder.weights:
+        raise MemeError(f"{encoder.name} reads its own checkpoint's image tokens. Name no source with @.")
+    data, source = corpus.data, encoder.source.fingerprint
+    filled = _fill([question_template(data.task, encoder.question)], data, evidence(corpus, None))
+    asked = zip(filled, _first_images(corpus), strict=True)
+    payloads = [(texts[0].strip(), image, source) if texts and image else None for texts, image in asked]
+    return [_keyed("question", "illustrated", payloads)]
+
+
+def _first_images(corpus: ResolvedData) -> Sequence[bytes | None]:
+    return next(iter(corpus.image_keys.values()), [None] * len(corpus.data))
 
 
 def _grounded(corpus: ResolvedData, encoder: PinnedEncoder) -> list[Slot]:
@@ -131,8 +148,7 @@ def _grounded(corpus: ResolvedData, encoder: PinnedEncoder) -> list[Slot]:
     if encoder.source is None or "image" not in encoder.source.kind.reads:
         raise MemeError(f"{encoder.name} reads an image encoder's tokens. Name one, as in {encoder.name}@vgg.")
     data, source = corpus.data, encoder.source.fingerprint
-    images = next(iter(corpus.image_keys.values()), [None] * len(data))
-    inputs = {"meme": list(zip(data.contexts, images, strict=True))}
+    inputs = {"meme": list(zip(data.contexts, _first_images(corpus), strict=True))}
     if data.task.query:
         inputs[data.task.query] = [(query, None) for query in data.queries]
     return [
@@ -152,6 +168,7 @@ READERS: dict[str, Callable[[ResolvedData, PinnedEncoder], list[Slot]]] = {
     "pair": _pairs,
     "probe": _probes,
     "question": _questions,
+    "illustrated": _illustrated,
     "grounded": _grounded,
 }
 
@@ -166,7 +183,7 @@ def needs_source(kind: EncoderKind, task: Task) -> bool:
 
 
 def reads_source_tokens(kind: EncoderKind) -> bool:
-    return "grounded" in kind.reads
+    return "grounded" in kind.reads or "illustrated" in kind.reads
 
 
 def reads_images(kind: EncoderKind) -> bool:

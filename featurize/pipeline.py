@@ -11,6 +11,7 @@ from ..support.errors import MemeError, check_choice, first_few
 from .catalog import PRECISIONS, PREPROCESSING, EncoderSpec, PinnedEncoder
 from .inputs import reads_images, reads_source_tokens
 from .jobs import Job, Outcome, jobs_for
+from .questions import check_question
 from .resolve import cached_variants, lacking, with_source
 from .resolved import ResolvedData
 from .weights import pin
@@ -68,6 +69,7 @@ class Featurizer:
     ) -> PinnedEncoder:
         """A cached encoder that already covers the corpus, else the one that this machine would run."""
         check_choice("preprocessing", preprocess, PREPROCESSING)
+        check_question(corpus.data.task, spec.question)
         precisions = [check_choice("precision", precision, PRECISIONS)] if precision else _DEFAULT_PRECISIONS
         for variant in cached_variants(spec, corpus, precisions, [preprocess]):
             if not lacking(corpus, variant, tokens):

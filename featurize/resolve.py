@@ -1,5 +1,6 @@
 """From an encoder's name to its vectors in the cache, without loading a model."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -21,7 +22,10 @@ def with_source(spec: EncoderSpec, task: Task) -> EncoderSpec:
     """`spec` with the encoder that it reads on this task, if any."""
     if not needs_source(spec.kind, task):
         return replace(spec, source=None)
-    return replace(spec, source=with_source(spec.source or EncoderSpec.parse(spec.kind.source or ""), task))
+    usual = EncoderSpec.parse(spec.kind.source or "")
+    if usual.kind.cached_as == spec.kind.cached_as:
+        usual = replace(usual, checkpoint=spec.checkpoint)  # They are two halves of one network.
+    return replace(spec, source=with_source(spec.source or usual, task))
 
 
 def lacking(corpus: ResolvedData, encoder: PinnedEncoder, tokens: bool) -> int:
@@ -53,7 +57,7 @@ def cached_variants(
         wanted = identity["precision"] in own and identity["preprocess"] in preprocessing
         if same_code and wanted and checkpoint in description["checkpoints"]:
             revision = description.get("revisions", {}).get(checkpoint)
-            found.append(PinnedEncoder(spec.name, checkpoint, **identity, revision=revision))
+            found.append(PinnedEncoder(spec.name, checkpoint, **identity, revision=revision, question=spec.question))
     found.sort(key=lambda encoder: (preprocessing.index(encoder.preprocess), own.index(encoder.precision)))
     source = with_source(spec, corpus.data.task).source
     for encoder in found:
@@ -89,6 +93,7 @@ def find_cached(
         other
         for other in cached_specs(spec.name, cache)
         if spec.checkpoint in (None, other.checkpoint) and spec.source in (None, other.source)
+        if spec.question == other.question
     ]
     # A default checkpoint that covers part of the data is out of date, not absent.
     default_is_cached = spec.checkpoint is None and any(other.checkpoint == spec.kind.checkpoint for other in alike)
@@ -108,7 +113,7 @@ def _not_cached(spec: EncoderSpec, alike: list[EncoderSpec], corpus: ResolvedDat
     stores = [corpus.cache.store(e.fingerprint, name) for e in variants for name in corpus.cache.outputs(e.fingerprint)]
     if damage := next((error for store in stores for error in store.damaged.values()), None):
         return damage
-    fix = f"Run: meme featurize {corpus.data.path} --encoder {spec}{' --tokens' * tokens}"
+    fix = f"Run: meme featurize {corpus.data.path} --encoder {shlex.quote(str(spec))}{' --tokens' * tokens}"
     if corpus.files.changed and variants:
         changed = corpus.files.changed
         cause = f"{len(changed):,} images have changed since they were encoded: {first_few(changed)}"

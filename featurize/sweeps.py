@@ -11,13 +11,14 @@ from tqdm import tqdm
 from .decoding import Batch, Request, decoded_batches
 from .jobs import Outcome
 from .sinks import Sink
+from .workload import noun_for
 
 
 class Sweep:
     def __init__(self, sinks: list[Sink], outcome: Outcome, device: torch.device, cores: int) -> None:
         self.sinks = sinks
         self.modality = sinks[0].job.modality
-        self.label = f"{'+'.join(sink.job.encoder.name for sink in sinks)} {self.modality}s"
+        self.label = f"{'+'.join(sink.job.encoder.name for sink in sinks)} {noun_for(self.modality)}s"
         inputs = {key: payload for sink in sinks for key, payload in sink.job.inputs.items()}
         self.total = len(inputs)
         self._done = 0

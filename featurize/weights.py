@@ -44,6 +44,7 @@ def pin(spec: EncoderSpec, cache: Cache, precision: str, preprocess: str) -> Pin
         kind.version,
         source=spec.source and pin(spec.source, cache, precision, preprocess),
         revision=hub.commit_of(location) if repository_of(encoder.origin(checkpoint)) else None,
+        question=spec.question,
     )
     return _as_already_cached(pinned, cache, digests)
 

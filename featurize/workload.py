@@ -4,7 +4,11 @@ from collections.abc import Sequence
 
 from .jobs import Job, passes
 
-_NOUNS = {"grounded": "meme", "probe": "pair"}
+_NOUNS = {"grounded": "meme", "illustrated": "question", "probe": "pair"}
+
+
+def noun_for(modality: str) -> str:
+    return _NOUNS.get(modality, modality)
 
 
 def input_count(jobs: Sequence[Job]) -> int:
@@ -17,7 +21,7 @@ def describe_work(jobs: Sequence[Job]) -> str:
     parts = []
     for together in passes(jobs):
         count = input_count(together)
-        noun = _NOUNS.get(together[0].modality, together[0].modality)
+        noun = noun_for(together[0].modality)
         names = " and ".join(job.encoder.name for job in together)
         parts.append(f"{count:,} {noun if count == 1 else noun + 's'} with {names}")
     return "; ".join(parts)

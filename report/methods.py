@@ -10,7 +10,7 @@ from ..artifacts.run import Run
 from ..tasks.folds import FOLDS
 from ..tasks.reading.account import counted
 from ..training.resampling import RESAMPLES
-from .names import features_of, inputs_in_words, kind_of, sampler_of
+from .names import features_of, inputs_in_words, kind_of, questions_of, sampler_of
 from .sources import SAMPLER_REFERENCE, checkpoints_of, cite, head_reference
 from .subject import Subject
 from .summary import job_of, size_of
@@ -27,9 +27,10 @@ _COMBINED_BY = {
 
 def methods(subject: Subject) -> list[str]:
     """The data, the model and the evaluation. References are written as [@key], for `sources.bibtex_for`."""
+    parts = subject.parts
     return [
         sentences(_data(subject), _votes(subject), _missing_images(subject)),
-        sentences(_encoders(subject.parts), _model(subject.configuration.runs), _software(subject.parts)),
+        sentences(_encoders(parts), _questions(parts), _model(subject.configuration.runs), _software(parts)),
         sentences(_protocol(subject), _choices(subject), _left_out(subject), _result(subject)),
     ]
 
@@ -63,6 +64,11 @@ def _encoders(manifests: Sequence[Manifest]) -> str:
     return (
         f"Inputs were turned into vectors by frozen pretrained encoders: {'; '.join(described)}." if described else ""
     )
+
+
+def _questions(manifests: Sequence[Manifest]) -> str:
+    asked = dict.fromkeys(question for manifest in manifests for question in questions_of(manifest))
+    return f"The encoders' states were read just before they answered {listed(asked)}." if asked else ""
 
 
 def _model(runs: Sequence[Run]) -> str:

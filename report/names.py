@@ -105,7 +105,13 @@ def _traits(manifest: Manifest) -> dict[str, str]:
     settings = {name: value for name, value in manifest.settings.items() if name not in ("features", "candidates")}
     traits = {name.replace("_", " "): Path(str(value)).name for name, value in settings.items()}
     traits |= {f"{encoder.name} from": Path(encoder.checkpoint).name for encoder in manifest.encoders}
+    traits |= {"question": listed(questions_of(manifest)) or "of the task"}
     return traits | {"view": manifest.schema.view or "whole", "metric": manifest.schema.metric}
+
+
+def questions_of(manifest: Manifest) -> list[str]:
+    """The user's own, each in quotation marks."""
+    return list(dict.fromkeys(f"“{encoder.question}”" for encoder in manifest.encoders if encoder.question))
 
 
 def sampler_of(manifest: Manifest) -> str | None:

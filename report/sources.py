@@ -21,8 +21,9 @@ class _Published(NamedTuple):
 
 _PUBLISHED = {
     "FacebookAI/roberta-base": _Published("MIT", "liu2019roberta"),
+    "HuggingFaceTB/SmolVLM-256M-Instruct": _Published("Apache-2.0", "marafioti2025smolvlm"),
     "dslim/bert-base-NER": _Published("MIT", "devlin2018bert"),
-    "facebook/bart-large-mnli": _Published("MIT"),
+    "facebook/bart-large-mnli": _Published("MIT", "lewis2019bart"),
     "facebook/detr-resnet-50": _Published("Apache-2.0", "carion2020detr"),
     "google-bert/bert-base-uncased": _Published("Apache-2.0", "devlin2018bert"),
     "google/flan-t5-large": _Published("Apache-2.0", "chung2022flan"),

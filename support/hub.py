@@ -110,7 +110,7 @@ def _missing_files(repository: str, snapshot: Path, weights: bool) -> list[str] 
 
 def _wanted_files(names: Iterable[str], weights: bool) -> list[str]:
     """All the settings, and the weights in one format."""
-    suffixes = SETTING_SUFFIXES + WEIGHT_SUFFIXES if weights else SETTING_SUFFIXES
+    suffixes = (*SETTING_SUFFIXES, ".jinja", *(WEIGHT_SUFFIXES if weights else ()))
     return EVERY_FILE.files_read(name for name in names if is_in_reach(name) and name.endswith(suffixes))
 
 

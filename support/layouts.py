@@ -49,6 +49,7 @@ TRANSFORMERS = Layout(
     ),
     ("model.safetensors", "*-of-*.safetensors", "pytorch_model.bin", "*-of-*.bin", *_ANY_WEIGHTS),
 )
+CHAT = Layout((*TRANSFORMERS.settings, "chat_template.*"), TRANSFORMERS.weights)
 TIMM = Layout(("config.json",), (*_TORCH_WEIGHTS, *_OPEN_CLIP_WEIGHTS, *_ANY_WEIGHTS))
 OPEN_CLIP = Layout(("open_clip_config.json", *TOKENIZER_FILES), (*_OPEN_CLIP_WEIGHTS, *_TORCH_WEIGHTS, *_ANY_WEIGHTS))
 EVERY_FILE = Layout((*(f"*{suffix}" for suffix in SETTING_SUFFIXES), "*.onnx"), _ANY_WEIGHTS)

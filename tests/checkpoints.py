@@ -116,6 +116,27 @@ def t5(folder):
     _save(folder, "T5ForConditionalGeneration", "T5Config", size, decoder_start_token_id=0, **sizes)
 
 
+def smolvlm(folder):
+    import transformers
+
+    byte_tokenizer(folder)
+    words = transformers.GPT2Tokenizer.from_pretrained(folder, pad_token="<pad>")
+    words.add_tokens(["<global-img>"], special_tokens=True)
+    template = (
+        "User:{% for part in messages[0].content %}{{ part.text or '<image>' }}{% endfor %}<end_of_utterance>"
+        "{% if add_generation_prompt %}Assistant:{% endif %}"
+    )
+    pixels = transformers.Idefics3ImageProcessor(size={"longest_edge": 64}, max_image_size={"longest_edge": 32})
+    processor = transformers.Idefics3Processor(pixels, words, image_seq_len=4, chat_template=template)
+    processor.save_pretrained(folder)
+    vision = BERT | {"image_size": 32, "patch_size": 8}
+    text = BERT | {"model_type": "llama", "num_hidden_layers": 3, "vocab_size": len(words), "initializer_range": 0.2}
+    settings = {"image_token_id": processor.image_token_id, "pad_token_id": 1, "initializer_range": 0.2}
+    _save(
+        folder, "Idefics3ForConditionalGeneration", "Idefics3Config", vision_config=vision, text_config=text, **settings
+    )
+
+
 def ner(folder):
     bert_tokenizer(folder)
     _save(folder, "BertForTokenClassification", "BertConfig", id2label=dict(enumerate(["O", "B-PER", "I-PER"])), **BERT)
@@ -258,6 +279,7 @@ STAND_INS = {
     "facebook/detr-resnet-50": detr,
     "facebook/bart-large-mnli": entailment,
     "google/flan-t5-large": t5,
+    "HuggingFaceTB/SmolVLM-256M-Instruct": smolvlm,
     "dslim/bert-base-NER": ner,
     "uclanlp/visualbert-vcr-coco-pre": visualbert,
     "google/bigbird-roberta-base": bigbird,

@@ -199,7 +199,7 @@ def test_entailment_and_prompt(hub, tmp_path):
     ("name", "precision"),
     [
         (name, "bf16")
-        for name in ("clip", "text", "resnet50", "frcnn", "detr", "visualbert", "passages", "nli", "prompt")
+        for name in ("clip", "text", "resnet50", "frcnn", "detr", "visualbert", "passages", "nli", "prompt", "vlm")
     ]
     + [(name, "fp16") for name in ("clip", "text", "passages", "nli")],
 )

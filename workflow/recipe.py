@@ -83,6 +83,14 @@ class Recipe:
         steps = [step.to_json() for step in self.steps]
         return {"steps": steps, "ensemble": self.ensemble.model_dump(), "preprocess": self.preprocess}
 
+    def asking(self, question: str) -> Recipe:
+        """With the question put to every encoder that takes one and has none of its own."""
+        choices = [replace(step.choice, features=step.choice.features.asking(question)) for step in self.steps]
+        if choices == [step.choice for step in self.steps]:
+            raise MemeError("No step would read --question, which goes to `prompt` and `vlm`. Add --preset best.")
+        steps = [replace(step, choice=choice) for step, choice in zip(self.steps, choices, strict=True)]
+        return replace(self, steps=steps)
+
 
 def load_recipe(preset: str, corpus: Corpus, overrides: Mapping[str, Any], precision: str | None = None) -> Recipe:
     """Every key of `overrides` takes effect on the tasks that it is for, or is refused."""
@@ -226,6 +234,8 @@ def _has_input(feature: Feature, corpus: Corpus) -> bool:
     if not isinstance(feature, EncoderFeature):
         return _text_fields(corpus) > 0 or not feature.needs_text
     reads = feature.spec.kind.reads
+    if "illustrated" in reads:
+        reads = ("image",)
     images = sum(any(keys) for keys in corpus.image_keys.values()) if "image" in reads else 0
     texts = 0 if reads == ("image",) else _text_fields(corpus)
     return images + texts >= feature.least_fields
@@ -236,4 +246,4 @@ def _with_checkpoint(spec: EncoderSpec, checkpoints: Mapping[str, str]) -> Encod
     alike = [spec.name, *(name for name, kind in ENCODERS.items() if kind.checkpoint == spec.kind.checkpoint)]
     named = next((absolute(checkpoints[name]) for name in alike if name in checkpoints), None)
     checkpoint = spec.checkpoint or named or spec.kind.checkpoint
-    return EncoderSpec(spec.name, checkpoint, spec.source and _with_checkpoint(spec.source, checkpoints))
+    return replace(spec, checkpoint=checkpoint, source=spec.source and _with_checkpoint(spec.source, checkpoints))

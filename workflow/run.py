@@ -37,6 +37,7 @@ def run(
     out: StrPath,
     *,
     preset: str = "quick",
+    question: str | None = None,
     overrides: Mapping[str, Any] | None = None,
     by: str | None = None,
     cache: StrPath | None = None,
@@ -48,6 +49,7 @@ def run(
 ) -> dict[str, Any]:
     """Writes `out`/model, `out`/runs and `out`/report.html. The same call again goes on where it stopped.
 
+    `question` goes to the recipe's `prompt` and `vlm` encoders, in place of the task's.
     `by` names a column of the data, for whose values the model is also scored.
     """
     started, folder = time.perf_counter(), RunFolder(Path(out), overwrite)
@@ -56,6 +58,8 @@ def run(
         break_down(corpus.data, by)  # A mistake in it stops the command before any work.
     corpus = corpus.ready(allow_missing=allow_missing_images)
     recipe = load_recipe(preset, corpus, overrides or {}, precision)
+    if question is not None:
+        recipe = recipe.asking(question)
     described = {"preset": preset, "recipe": digest([recipe.to_json(), precision, corpus.data.schema])}
     folder.check_same(described, "the results of other settings")
 
