@@ -67,6 +67,7 @@ def _kept_of_the_data(subject: Subject) -> list[str]:
         )
     if subject.held_out.examples.query.any():
         kept.append("The names of the entities in the training split, in plain text.")
+        kept.append("How often each training word went with a name. Words are hashed, but can be guessed.")
     for manifest in subject.parts:
         features = (feature.partition("=")[0] for feature in features_of(manifest))
         # A head with word vectors of its own keeps nothing of the training words.

@@ -20,8 +20,8 @@ _MOST_MEMES = 24
 
 def find_data(run: Run, path: StrPath | None, cache: StrPath | None, options: DataOptions | None) -> Corpus | None:
     """The run's data at `path`, or where this cache last saw it. None, with a notice, if it is not there."""
-    opened, record = Cache(cache), run.manifest.data
-    place = path or last_seen(opened, record.hash) or record.path
+    opened = Cache(cache)
+    place = path or _place_of_data(run, opened)
     try:
         if place is None:
             raise MemeError("This cache has not seen the runs' data.")
@@ -35,6 +35,21 @@ def find_data(run: Run, path: StrPath | None, cache: StrPath | None, options: Da
         say(f"The report leaves out mistakes and entities. {error} Point at the data with --data.")
         return None
     return corpus
+
+
+def data_tables(run: Run, path: StrPath | None, cache: StrPath | None, options: DataOptions | None) -> list[StrPath]:
+    """The files that hold the run's data, as far as they are known."""
+    place = path or _place_of_data(run, Cache(cache))
+    if place is None:
+        return []
+    try:
+        return [*load_dataset(place, options, run.manifest.schema, quiet=True).tables]
+    except MemeError:
+        return [place]
+
+
+def _place_of_data(run: Run, cache: Cache) -> StrPath | None:
+    return last_seen(cache, run.manifest.data.hash) or run.manifest.data.path
 
 
 def _rows_in(corpus: Corpus, run: Run, held_out: HeldOut) -> np.ndarray:

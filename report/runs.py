@@ -9,7 +9,7 @@ from typing import Any
 from ..artifacts.aligning import aligned
 from ..artifacts.run import Run, find_runs
 from ..featurize import Corpus
-from ..support.files import StrPath, check_output_file, check_vacant, write_atomically
+from ..support.files import StrPath, check_apart, check_output_file, check_vacant, write_atomically
 from ..tasks import DataOptions
 from .card import card_of
 from .charts import COLOURS, Charts, charts_of
@@ -17,7 +17,7 @@ from .exhibits import pictures_of
 from .formats import FORMATS
 from .html import render
 from .methods import methods
-from .mistakes import confident_mistakes, find_data
+from .mistakes import confident_mistakes, data_tables, find_data
 from .names import features_of, inputs_in_words
 from .score_tables import class_table, comparison_table, per_class_table, verdict
 from .sources import bibtex_for, checkpoint_table, checkpoints_of
@@ -49,6 +49,8 @@ def report(
     if plots:
         check_vacant(Path(plots), overwrite)
     found = _Report(_sections(find_runs(runs)))
+    if out and Path(out).exists():
+        check_apart(out, data_tables(found.subject.run, data, cache, options))
     if plots or (out and Path(out).suffix.lower() == ".html"):
         found.corpus = find_data(found.subject.run, data, cache, options)
     if out:

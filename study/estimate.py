@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..support.errors import MemeError
-from ..support.files import StrPath
+from ..support.files import StrPath, check_apart
 from ..tasks import DataOptions
 from ..tasks.breakdown import Breakdown, break_down
 from .coding import Gatherer, Tables, labels_tables
@@ -47,9 +47,8 @@ def estimate(
     """
     tables = labels_tables(data, labels)
     check_out(out, data, overwrite, SUFFIXES)
-    if out and Path(out).resolve() in [table.resolve() for table in tables]:
-        raise MemeError(f"{out} holds the labels. Choose another --out.")
-    memes = Memes.open(data, cache, device, options, allow_missing_images)
+    check_apart(out, tables, "holds the labels")
+    memes = Memes.open(data, cache, device, options, allow_missing_images, out)
     breakdown = break_down(memes.source.data, by) if by else None
     found = Gatherer(memes, options or DataOptions()).gather(tables)
     coding, notes = found.coding, found.notes

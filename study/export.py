@@ -36,7 +36,7 @@ def vectors(
     """
     check_out(out, data, overwrite, TABLES)
     named = _checked(EncoderSpec.parse(encoder)) if encoder else None
-    memes = Memes.open(data, cache, device, options, allow_missing_images)
+    memes = Memes.open(data, cache, device, options, allow_missing_images, out)
     spec = named or next(iter(memes.encoders.values()), EncoderSpec("clip"))
     if spec.checkpoint is None and spec.name in ("clip", "clip-image", "text"):
         spec = default_encoder(spec.name, memes.source)

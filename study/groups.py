@@ -167,7 +167,7 @@ def group(
     if themes is not None and themes < 1:
         raise MemeError(f"--themes must be 1 or more, not {themes}.")
     check_out(out, data, overwrite)
-    memes = Memes.open(data, cache, device, options, allow_missing_images)
+    memes = Memes.open(data, cache, device, options, allow_missing_images, out)
     check_fits(out, len(memes))
     found = _find_groups(memes, themes, allow_missing_images)
     if out and is_page(out):

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..pages.cards import Card, Picture
 from ..support.errors import MemeError
-from ..support.files import StrPath, atomic_file, check_output_file, write_atomically
+from ..support.files import StrPath, atomic_file, check_apart, check_output_file, write_atomically
 from ..tasks.tables import cell_text, csv_text
 from .memes import Memes
 
@@ -22,8 +22,7 @@ def check_out(out: StrPath | None, data: StrPath, overwrite: bool, suffixes: tup
     """Refuses before any work is done."""
     if out is None:
         return
-    if Path(out).resolve() == Path(data).resolve():
-        raise MemeError(f"{out} is the data itself. Choose another --out.")
+    check_apart(out, [data])
     check_output_file(Path(out), overwrite, suffixes)
 
 

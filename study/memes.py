@@ -16,7 +16,7 @@ from ..featurize.memes import as_memes, caption_field
 from ..featurize.pipeline import Featurizer
 from ..support.console import say
 from ..support.errors import MemeError
-from ..support.files import StrPath
+from ..support.files import StrPath, check_apart
 from ..tasks import DataOptions, Dataset
 from ..tasks.items import ImageRef
 
@@ -55,9 +55,18 @@ class Memes:
 
     @classmethod
     def open(
-        cls, data: StrPath, cache: StrPath | None, device: str, options: DataOptions | None, allow_missing: bool
+        cls,
+        data: StrPath,
+        cache: StrPath | None,
+        device: str,
+        options: DataOptions | None,
+        allow_missing: bool,
+        out: StrPath | None = None,
     ) -> Memes:
-        source = Corpus.open(data, Featurizer(Cache(cache), device), options).ready(allow_missing=allow_missing)
+        """`out` is a file that the caller will replace, which must be none of the data's tables."""
+        source = Corpus.open(data, Featurizer(Cache(cache), device), options)
+        check_apart(out, source.data.tables)
+        source = source.ready(allow_missing=allow_missing)
         if not source.data.items:
             raise MemeError(f"{data} holds no memes.")
         _name_unused_fields(source.data)

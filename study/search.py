@@ -147,7 +147,7 @@ def search(
         raise MemeError(f"--top must be 1 or more, not {top}.")
     check_out(out, data, overwrite)
     image = like if like is None or isinstance(like, Image.Image) else _read_query(like)
-    memes = Memes.open(data, cache, device, options, allow_missing_images)
+    memes = Memes.open(data, cache, device, options, allow_missing_images, out)
     check_fits(out, min(top, len(memes)))
     if image is not None and "image" not in memes.encoders:
         raise MemeError(f"{data} has no images to compare with --like. Search it by words.")

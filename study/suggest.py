@@ -43,7 +43,7 @@ def suggest(
     extends = target.resolve() in [table.resolve() for table in tables]
     _check_target(target, data, extends, overwrite, options)
 
-    memes = Memes.open(data, cache, device, options, allow_missing_images)
+    memes = Memes.open(data, cache, device, options, allow_missing_images, None if extends else target)
     found = Gatherer(memes, options).gather(tables)
     for note in found.notes:
         say(note)

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -95,6 +95,15 @@ def check_output_file(path: Path, overwrite: bool, suffixes: tuple[str, ...]) ->
     if path.suffix.lower() not in suffixes or path.is_dir():
         raise MemeError(f"Cannot write {path}: --out must be a file that ends in {', '.join(suffixes)}.")
     check_vacant(path, overwrite)
+
+
+def check_apart(out: StrPath | None, inputs: Iterable[StrPath], what: str = "is the data itself") -> None:
+    """Even --overwrite lets no command replace a file that it reads, under whatever name."""
+    if out is None or not (written := Path(out).expanduser()).exists():
+        return
+    paths = (Path(path).expanduser() for path in inputs)
+    if any(path.exists() and path.samefile(written) for path in paths):
+        raise MemeError(f"{out} {what}. Choose another file to write.")
 
 
 @contextmanager

@@ -113,7 +113,10 @@ class _Loader:
         items = [item for part in self.parts for item in part.items]
         question = self.account.label_question or self._ask(task, sources)
         is_bare = all(part.table.is_bare for part in self.parts)
-        return Dataset(task, schema, self.path, items, by_file, label_question=question, is_bare=is_bare)
+        return Dataset(task, schema, self.path, items, by_file, question, is_bare, tuple(self._files_read()))
+
+    def _files_read(self) -> list[Path]:
+        return [*(part.table.path for part in self.parts), *(join.other.path for join in self.joins)]
 
     def describe(self, data: Dataset) -> str:
         account = self.account
@@ -123,8 +126,7 @@ class _Loader:
             join.describe(account)
         summary.describe_columns(((part.table, part.options) for part in self.parts), data.task.fixed_columns, account)
         summary.describe_classes(data.items, data.schema, account)
-        tables = [*(part.table for part in self.parts), *(join.other for join in self.joins)]
-        used = summary.describe_images(data.items, account) | {str(table.path) for table in tables}
+        used = summary.describe_images(data.items, account) | set(map(str, data.tables))
         summary.describe_leftovers(self.listing, used, self.layout.causes, account)
         if self.given.images and not data.images:
             account.add("unused", "--images, since no column names images")

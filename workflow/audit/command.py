@@ -7,7 +7,7 @@ from ...featurize import Corpus
 from ...featurize.pipeline import Featurizer
 from ...report.formats import FORMATS, as_csv
 from ...support.errors import MemeError
-from ...support.files import StrPath, check_output_file, write_atomically
+from ...support.files import StrPath, check_apart, check_output_file, write_atomically
 from ...tasks import DataOptions
 from ...training.examples import check_trainable, development
 from .balance import balance, classes_compared, missing_images
@@ -40,8 +40,11 @@ def audit(
     for path, suffixes in ((out, (".html", ".json", *FORMATS)), (review, (".csv",))):
         if path:
             check_output_file(Path(path), overwrite, suffixes)
+    if out and review and Path(out).resolve() == Path(review).resolve():
+        raise MemeError(f"{out} is named twice. Give --out and --review a file each.")
     whole = Corpus.open(data, Featurizer(Cache(cache), device), options)
-    _check_apart([path for path in (out, review) if path], [*whole.data.sources])
+    for path in (out, review):
+        check_apart(path, whole.data.tables)
     check_trainable(whole.data)
     whole = whole.ready(needs_images=False)
     whole.files.remembers = False  # Looking at the data gives later stages no leave to mask images.
@@ -62,12 +65,3 @@ def audit(
     if review:
         write_atomically(Path(review), as_csv(suspects))
     return checks
-
-
-def _check_apart(outputs: list[StrPath], tables: list[Path]) -> None:
-    """Even --overwrite does not let the audit replace the labels that it reads."""
-    taken = {table.resolve() for table in tables}
-    for output in outputs:
-        if Path(output).resolve() in taken:
-            raise MemeError(f"{output} is the data itself, or is named twice. Choose another file.")
-        taken.add(Path(output).resolve())
