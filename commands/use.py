@@ -46,6 +46,14 @@ def predict(
     aliases: Annotated[
         Path | None, Option(help="A table with the columns name and same_as: names that the gallery counts as one.")
     ] = None,
+    explain: Annotated[
+        bool | None,
+        Option(
+            "--explain/--no-explain",
+            help="For claims, find the passage that decided each verdict, in about four times the time. "
+            "A gallery does so by default.",
+        ),
+    ] = None,
     device: Device = "auto",
     allow_missing_images: AllowMissing = False,
     yes: Yes = False,

@@ -94,16 +94,17 @@ def evidence(corpus: ResolvedData, retriever: PinnedEncoder | None) -> list[str]
     data = corpus.data
     if retriever is None:
         return list(map(data.task.excerpt, data.contexts, data.queries))
-    return list(map(_opening_and_nearest, ranked_passages(corpus, retriever)))
+    read = map(passages_read, ranked_passages(corpus, retriever))
+    return [" ".join(passage.text for passage in passages) for passages in read]
 
 
-def _opening_and_nearest(ranked: list[Passage]) -> str:
-    """Nothing for an unrelated document, which needs no costly model to tell."""
+def passages_read(ranked: list[Passage]) -> list[Passage]:
+    """The opening and the nearest, in order. None of an unrelated document, which needs no costly model to tell."""
     if not ranked or ranked[0].similarity < _UNRELATED_BELOW:
-        return ""
+        return []
     opening = [passage for passage in ranked if passage.place == 0]
     later = [passage for passage in ranked if passage.place > 0]
-    return " ".join(passage.text for passage in sorted(opening + later[:_NEAREST_PASSAGES]))
+    return sorted(opening + later[:_NEAREST_PASSAGES])
 
 
 def _fill(templates: Sequence[str], data: Dataset, contexts: list[str]) -> list[tuple[str, ...] | None]:

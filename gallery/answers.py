@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ..featurize.memes import caption_field
 from ..pages import gallery
-from ..pages.cards import Card, Legend, Picture, Verdict
+from ..pages.cards import Card, Legend, Picture, Quote, Verdict
 from ..tasks import Dataset
 from ..tasks.base import Answer
 from ..tasks.items import Item
+from ..tasks.reading.account import counted
 from ..tasks.tables import cell_text
 from .aliases import alias_table, counted_as
 
@@ -32,6 +34,13 @@ def _verdicts(answer: Answer, entity: str) -> list[Verdict]:
     return [Verdict(label, answer.probabilities.get(label, answer.confidence), answer.name, entity) for label in labels]
 
 
+def _quote(notes: Mapping[str, Any]) -> Quote | None:
+    if passage := notes.get("deciding_passage"):
+        points = round(100 * notes["passage_effect"])
+        return Quote(f"Deciding passage: without it, the answer loses {counted(points, 'point')}", passage)
+    return Quote("Nearest passage", notes["passage"]) if notes.get("passage") else None
+
+
 def answered_cards(
     data: Dataset, answers: Sequence[Answer], classes: Sequence[str], aliases: Mapping[str, str]
 ) -> tuple[list[Card], Legend]:
@@ -40,7 +49,7 @@ def answered_cards(
     entity_of = counted_as((answer.name for answer in answers), aliases)
     for answer in answers:
         card = cards[data.item_of[answer.row]]
-        card.quote = answer.notes.get("passage", "")
+        card.quote = _quote(answer.notes)
         card.verdicts = [*card.verdicts, *_verdicts(answer, entity_of[answer.name])]
         card.probabilities = {**card.probabilities, answer.name: answer.probabilities}
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,13 @@ from ..gallery.aliases import read_aliases
 from ..gallery.answers import gallery_page
 from ..support.console import say
 from ..support.errors import MemeError, first_few
-from ..support.files import StrPath, check_output_file, write_atomically
+from ..support.files import StrPath, check_apart, check_output_file, write_atomically
 from ..tasks import DataOptions, Dataset
 from ..tasks.base import DEVELOPMENT
 from ..tasks.reading.splits import SPLITS, UNLABELLED
 from ..tasks.tables import cell_text, normalise
 from .answers import WRITERS, check_threshold
+from .deciding import deciding_passages
 from .model import Model
 
 
@@ -73,6 +75,7 @@ def predict(
     ner: str | None = None,
     unsure_below: float = 0.0,
     aliases: StrPath | None = None,
+    explain: bool | None = None,
     cache: StrPath | None = None,
     device: str = "auto",
     allow_missing_images: bool = False,
@@ -80,20 +83,26 @@ def predict(
     yes: bool = False,
     options: DataOptions | None = None,
 ) -> dict[str, Any]:
-    """Labels a data set, a folder of images or one image, and writes the answers by the extension of `out`."""
+    """Labels a data set, a folder of images or one image, and writes the answers by the extension of `out`.
+
+    `explain` finds the passage that decided each claim's verdict. A gallery does so by default.
+    """
     source, out = Path(source).expanduser(), Path(out)
     check_output_file(out, overwrite, tuple(WRITERS))
     if unsure_below and out.suffix.lower() == ".zip":
         raise MemeError("A submission has no place for unsure answers. Drop --unsure-below, or write .jsonl or .csv.")
     if aliases and out.suffix.lower() != ".html":
         raise MemeError("--aliases is for the gallery's summary. Drop it, or write .html.")
+    if explain and out.suffix.lower() == ".zip":
+        raise MemeError("A submission has no place for passages. Drop --explain, or write .jsonl, .csv or .html.")
     write = partial(gallery_page, aliases=read_aliases(aliases)) if aliases else WRITERS[out.suffix.lower()]
     loaded = Model(model, cache, device, keep_loaded=False, ner=ner, yes=yes)
     check_threshold(unsure_below, loaded.labels)
     loaded.check_entities(entities)
+    if explain and not loaded.task.long_context:
+        raise MemeError(f"--explain is for models of claims; this is a {loaded.task.name} model.")
     corpus = loaded.open(source, options)
-    if out.exists() and any(table.is_file() and table.samefile(out) for table in corpus.data.sources):
-        raise MemeError(f"{out} is the table to be answered. Choose another --out.")
+    check_apart(out, corpus.data.tables)
     if entities and not corpus.data.is_bare:
         raise MemeError(f"--entity is for bare images, but {source} is a table, which lists its own entities.")
     if ner and not (corpus.data.is_bare and loaded.task.query):
@@ -106,6 +115,11 @@ def predict(
     else:
         prediction = loaded.predict(corpus, allow_missing_images)
     answers = prediction.answers(unsure_below)
+    if explain and prediction.retriever is None and answers:
+        raise MemeError("--explain needs a model that reads `passages`, `nli` or `prompt`, and this one reads none.")
+    if prediction.retriever and (out.suffix.lower() == ".html" if explain is None else explain):
+        found = deciding_passages(loaded, prediction, allow_missing_images)
+        answers = [replace(answer, notes=answer.notes | found[answer.row]) for answer in answers]
     write_atomically(out, write(prediction.data, answers))
     given = (answer.label if isinstance(answer.label, list) else [answer.label] for answer in answers)
     return {

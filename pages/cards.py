@@ -29,13 +29,21 @@ class Verdict:
     """The name under which summaries count it."""
 
 
+@dataclass(frozen=True, slots=True)
+class Quote:
+    """A part of a long document, with the reason why it is shown."""
+
+    title: str
+    text: str
+
+
 @dataclass(slots=True)
 class Card:
     id: str
     text: str
     pictures: Sequence[Picture] = ()
     fields: Mapping[str, str] = field(default_factory=dict)
-    quote: str = ""
+    quote: Quote | None = None
     verdicts: Sequence[Verdict] = ()
     probabilities: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     """Of every class, by entity; "" stands for the meme itself."""
@@ -48,7 +56,7 @@ class Card:
             "text": self.text,
             "pictures": [[own.name, place] for own, place in zip(self.pictures, pictures, strict=True)],
             "fields": list(self.fields.items()),
-            "quote": self.quote,
+            "quote": self.quote and {"title": self.quote.title, "text": self.quote.text},
             "verdicts": [{"name": v.name, "entity": v.entity, "label": v.label, "p": v.p} for v in self.verdicts],
             "probabilities": [[name, list(chances.items())] for name, chances in self.probabilities.items()],
             "groups": groups,

@@ -42,7 +42,7 @@ class Answer:
     label: Any
     confidence: float
     probabilities: dict[str, float]
-    notes: dict[str, str]
+    notes: dict[str, Any]
 
 
 class Task(ABC):
@@ -146,6 +146,8 @@ class Dataset:
     """Why there are no labels to learn from or to score, with the option that settles it."""
     is_bare: bool = False
     """Whether it was read from images alone, with no table."""
+    tables: tuple[Path, ...] = ()
+    """The files that it was read from, joined ones included."""
 
     def __len__(self) -> int:
         return len(self.item_of)

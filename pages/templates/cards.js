@@ -50,7 +50,7 @@ function cardItem(source, card, view) {
     pictures.length && element("a", { className: "images", href }, ...pictures),
     ...verdictLines(card, source.legend, view),
     card.text && element("p", { className: "text", dir: "auto" }, card.text),
-    card.quote && element("blockquote", { dir: "auto" }, card.quote),
+    card.quote && element("blockquote", { dir: "auto", title: card.quote.title }, card.quote.text),
     short.length && element("p", { className: "note" }, short.map(([name, value]) => `${name}: ${value}`).join(" · ")),
     element("p", { className: "note" }, pictures.length ? card.id : element("a", { href }, `Open ${card.id}`)));
 }

@@ -17,7 +17,7 @@ function detailsOf(source, card) {
     element("p", { className: "links" }, ...(source.actions?.(card) ?? []), ...groups),
     ...section("Text", prose(card.text)),
     ...section("The model's answer", ...answers),
-    ...section("Nearest passage", prose(card.quote)),
+    ...section(card.quote?.title, prose(card.quote?.text)),
     ...card.fields.flatMap(([name, value]) => section(name, prose(value))),
   ];
 }
