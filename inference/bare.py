@@ -1,7 +1,7 @@
 """Images alone as a model's input: their items, and the entities that their text suggests."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from ..tasks import Dataset, Schema, Task
 from ..tasks.items import ImageRef, Item
 from ..tasks.records import IN_MEMORY, image_ref
 from ..tasks.words import plain
+from .entities import Propose
 
 
 def _bare_item(task: Task, name: str, image: ImageRef | None, text: str, queries: Sequence[str]) -> Item:
@@ -35,22 +36,23 @@ def bare_dataset(task: Task, schema: Schema, images: Sequence[Any], texts: Seque
     return Dataset(task, schema, IN_MEMORY, items, {IN_MEMORY: items}, is_bare=True)
 
 
-def with_proposed_entities(
-    corpus: Corpus, asked: Sequence[str], known_names: Mapping[str, Sequence[int]], ner: str | None
-) -> Corpus:
-    """Each image gets an example for each `asked` name, and for each name that its text suggests."""
-    from .entities import propose
+def _asked_and_proposed(asked: Sequence[str], proposed: Sequence[str]) -> list[str]:
+    """Each name once, in the user's spelling if they asked for it."""
+    distinct = {name.lower(): name for name in asked}
+    taken = set(map(plain, asked))
+    return [*distinct.values(), *(name for name in proposed if plain(name) not in taken)]
 
+
+def with_proposed_entities(corpus: Corpus, asked: Sequence[str], propose: Propose, ner: str | None) -> Corpus:
+    """Each image gets an example for each `asked` name, and for each name that its text suggests."""
     data = corpus.data
     (encoder,) = corpus.encode([EncoderSpec("ner", ner)])
     texts = [text for text in dict.fromkeys(data.contexts) if text.strip()]
     stored = corpus.cache.store(encoder.fingerprint, "text-names").read([content_key(text) for text in texts])
-    proposed = {
-        text: propose(text, json.loads(spans.tobytes()), known_names) for text, spans in zip(texts, stored, strict=True)
-    }
+    proposed = {text: propose(text, json.loads(spans.tobytes())) for text, spans in zip(texts, stored, strict=True)}
     items = []
     for item, text in zip(data.items, data.contexts, strict=True):
-        names = {plain(name): name for name in [*asked, *proposed.get(text, [])]}
-        made = _bare_item(data.task, item.id, item.images["image"], text, list(names.values()))
+        names = _asked_and_proposed(asked, proposed.get(text, []))
+        made = _bare_item(data.task, item.id, item.images["image"], text, names)
         items.append(replace(item, texts=made.texts, examples=made.examples))
     return corpus.with_data(replace(data, items=items))

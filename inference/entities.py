@@ -1,36 +1,34 @@
 """Proposing the entities of a meme from its text."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-from ..tasks.words import phrases, plain
+from ..artifacts.arrays import State, under, unpack
+from ..training.naming.captions import name_form
+from ..training.naming.proposer import PROPOSER, Proposer
+from .counted_names import KNOWN_NAMES, propose_by_counts
 
 MOST_ENTITIES = 6
-_NAMED_ODDS = 0.35
-_UNKNOWN_WORD_ODDS = 0.03
-_LEAST_ODDS = 0.02
-_ADDRESS = re.compile(r"\S+\.(?:com|net|org)\b\S*|@\w+|https?:\S+", re.IGNORECASE)
+_LEAST_CHANCE = 0.3
+"""Macro-F1 over (meme, name, role) is level from 0.25 to 0.35, out of fold on HVVMemes."""
+
+Spans = Sequence[Sequence[int]]
+Propose = Callable[[str, Spans], list[str]]
+"""From a text, and a named-entity model's spans in it, to names."""
 
 
-def propose(text: str, named: Sequence[Sequence[int]], known: Mapping[str, Sequence[int]]) -> list[str]:
-    """The likeliest names, as the text spells them.
+def propose(text: str, named: Spans, proposer: Proposer) -> list[str]:
+    """The likeliest names. A training name is spelled as in training, and a new one as in the text."""
+    chances = proposer.chances(text, {name_form(text[start:end]) for start, end in named})
+    return [name for name, chance in chances.items() if chance >= _LEAST_CHANCE][:MOST_ENTITIES]
 
-    `named` holds a named-entity model's spans. `known` tells, for each training name, in how many captions it was
-    an entity and in how many it occurred. Other long words fill the places that are left.
-    """
-    text = _ADDRESS.sub(lambda match: "/" * len(match[0]), text)
-    spotted = {plain(text[start:end]): (start, end) for start, end in named if len(plain(text[start:end])) > 1}
-    odds: dict[str, tuple[float, int, int]] = {}
-    for phrase, start, end in [*phrases(text), *((phrase, *span) for phrase, span in spotted.items())]:
-        if phrase in odds or re.search(r"[,:;!?/()\"]|\.\s", text[start:end]):
-            continue
-        if phrase in known or phrase in spotted:
-            chosen, occurs = known.get(phrase, (0, 0))
-            prior = _NAMED_ODDS if phrase in spotted else _NAMED_ODDS / 2
-            odds[phrase] = (chosen + 2 * prior) / (occurs + 2), start, end
-        elif phrase.isalpha() and len(phrase) > 3 and phrase not in ENGLISH_STOP_WORDS:
-            odds[phrase] = _UNKNOWN_WORD_ODDS + min(len(phrase), 10) / 1000, start, end
-    best = sorted(odds.values(), key=lambda found: (-found[0], found[1]))[:MOST_ENTITIES]
-    return [" ".join(text[start:end].split()) for chance, start, end in best if chance >= _LEAST_ODDS]
+
+def stored_proposer(weights: Iterable[State]) -> Propose:
+    """The first learned proposer among the weights of a model's parts. Failing that, their counts of names."""
+    counts = {}
+    for state in weights:
+        if learned := under(PROPOSER, state):
+            return partial(propose, proposer=Proposer.restored(learned))
+        if KNOWN_NAMES in state:
+            counts = unpack(state[KNOWN_NAMES])
+    return partial(propose_by_counts, known=counts)

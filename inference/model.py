@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..artifacts.arrays import unpack
 from ..artifacts.run import Run, single_run
 from ..artifacts.saving import Trained
 from ..cache import Cache
@@ -26,9 +25,9 @@ from ..support.errors import MemeError
 from ..support.files import StrPath
 from ..tasks import TASKS, DataOptions, Dataset
 from ..training.examples import filled_fields
-from ..training.plan import KNOWN_NAMES
 from .answers import Prediction
 from .bare import bare_dataset, with_proposed_entities
+from .entities import Propose, stored_proposer
 from .parts import Part
 
 ImageLike = StrPath | Image.Image
@@ -59,11 +58,11 @@ class Model:
         return self.schema.labels
 
     @cached_property
-    def known_names(self) -> dict[str, Any]:
-        """Every trained part has them, and a head's file is the smallest."""
+    def propose(self) -> Propose:
+        """Every trained part has a proposer, and a head's file is the smallest."""
         trained = [part for part in self._parts if part.manifest.kind != "ensemble"]
-        weights = min(trained, key=lambda part: part.manifest.kind != "head").run.weights()
-        return unpack(weights[KNOWN_NAMES]) if KNOWN_NAMES in weights else {}
+        heads_first = sorted(trained, key=lambda part: part.manifest.kind != "head")
+        return stored_proposer(part.run.weights() for part in heads_first)
 
     def __call__(
         self,
@@ -95,7 +94,7 @@ class Model:
             say("No table gives the text, so it is read from the images (OCR).")
             corpus = corpus.with_ocr(allow_missing)
         if self.task.query:
-            corpus = with_proposed_entities(corpus, entities, self.known_names, self.ner_checkpoint)
+            corpus = with_proposed_entities(corpus, entities, self.propose, self.ner_checkpoint)
         return self._predict(corpus, allow_missing)
 
     def predict(self, corpus: Corpus, allow_missing: bool = False) -> Prediction:

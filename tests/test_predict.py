@@ -13,7 +13,6 @@ from sklearn.metrics import f1_score
 
 from meme.featurize.encoders.base import Encoder
 from meme.inference import load_model
-from meme.inference.entities import propose
 
 
 def test_the_three_formats_agree_and_handle_the_quirks(meme, roles, model):
@@ -187,7 +186,7 @@ def test_bare_images_get_text_entities_and_roles(meme, model, tmp_path):
     assert "(OCR)" in meme.run("predict", model, "bare", "--out", "bare/a.jsonl", "--entity", "The Mayor").err
     empty, found = read_lines(Path("bare/a.jsonl"))
     assert (found["image"], found["OCR"]) == ("more/a.PNG", "THE FOX STEALS\nTOWN")
-    assert {"FOX", "The Mayor"} <= set(found["probabilities"]) and list(empty["probabilities"]) == ["The Mayor"]
+    assert {"fox", "The Mayor"} <= set(found["probabilities"]) and list(empty["probabilities"]) == ["The Mayor"]
     assert meme("predict", model, "bare/b.jpg", "--out", "b.csv")["examples"] == 0
     assert meme("predict", model, "bare", "--out", "c.html")["items"] == 2
 
@@ -217,17 +216,6 @@ def test_a_loaded_model_does_not_reload(roles, model, monkeypatch):
     image.save("turned.png")
     first, second = loaded([image, "turned.png"], texts=["the dog steals"] * 2, entities=["dog"])
     assert first["probabilities"] == second["probabilities"] and "dog" in first["villain"]
-
-
-def test_proposals_keep_the_captions_spelling_and_stop_at_six():
-    known = {"joe bloggs": (9, 10), "vote": (1, 200), "cat": (5, 10)}
-    assert propose("VOTE JOE\nBLOGGS or a Cat, Zed\ncat.com", [[26, 29]], known) == [
-        "JOE BLOGGS",
-        "Cat",
-        "Zed",
-        "BLOGGS",
-    ]
-    assert len(propose(" ".join(letter * 5 for letter in "abcdefghij"), [], {})) == 6
 
 
 def test_a_foreign_model_is_checked(meme, roles, model, tmp_path):

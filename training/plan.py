@@ -2,7 +2,6 @@
 
 import inspect
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property
@@ -11,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..artifacts.arrays import State, pack
+from ..artifacts.arrays import State
 from ..artifacts.examples import Examples, HeldOut, standing_of
 from ..artifacts.manifest import EncoderRecord, Manifest
 from ..artifacts.run import Run
@@ -19,20 +18,18 @@ from ..artifacts.saving import Trained
 from ..features import FeatureSet
 from ..featurize import Corpus
 from ..featurize.catalog import PinnedEncoder
-from ..featurize.resolved import per_corpus
 from ..support.files import content_key, digest, file_key
 from ..tasks.decision import Decision
 from ..tasks.folds import assign_folds
-from ..tasks.words import phrases, plain
 from .decision import calibrate, tune
 from .examples import data_record, examples_of
 from .fold_offsets import without_fold_offsets
 from .holdout import Outcome
+from .naming.proposer import proposer_state
 from .scores import run_scores
 from .settings import ModelSettings
 
-KNOWN_NAMES = "known names"
-_SHARED_CODE = ("features/*.py", "training/*.py", "tasks/*.py", "support/language.py")
+_SHARED_CODE = ("features/*.py", "training/**/*.py", "tasks/*.py", "support/language.py")
 
 
 @dataclass
@@ -72,7 +69,7 @@ class Plan:
         schema = self.corpus.data.schema
         decision, held_out = _decided(examples_of(self.corpus), outcome, schema.metric)
         if any(self.corpus.data.names):
-            state = state | {KNOWN_NAMES: _known_names(self.corpus)}
+            state = state | proposer_state(self.corpus)
         manifest = Manifest(
             kind=self.kind,
             name=self.name,
@@ -133,7 +130,9 @@ def pinned_encoder(record: EncoderRecord) -> PinnedEncoder:
 
 
 def _fingerprints(encoder: PinnedEncoder) -> list[str]:
-    return [encoder.fingerprint, *(_fingerprints(encoder.source) if encoder.source else ())]
+    """With its source's, and the user's question, which goes into keys and not into a fingerprint."""
+    own = [encoder.fingerprint, encoder.question] if encoder.question else [encoder.fingerprint]
+    return own + (_fingerprints(encoder.source) if encoder.source else [])
 
 
 @cache
@@ -148,19 +147,3 @@ def _code_of(kind: type) -> list[str]:
     modules = [inspect.getmodule(base) for base in kind.__mro__ if not base.__module__.startswith("torch")]
     paths = [Path(path) for module in modules if (path := getattr(module, "__file__", None))]
     return [kind.__qualname__, *(file_key(path).hex() for path in paths if path.is_file())]
-
-
-@per_corpus
-def _known_names(corpus: Corpus) -> np.ndarray:
-    """For each training name: in how many captions it is an entity, and in how many it occurs at all."""
-    data = corpus.data
-    queries, listed = data.queries, dict[int, set[str]]()
-    for row in data.rows("train").tolist():
-        listed.setdefault(int(data.item_of[row]), set()).add(plain(queries[row]))
-    names = set().union(*listed.values()) - {""}
-    chosen, occurs = Counter[str](), Counter[str]()
-    for item, entities in listed.items():
-        found = {phrase for phrase, _, _ in phrases(data.items[item].texts.get(data.task.context, ""))} & names
-        occurs.update(found)
-        chosen.update(found & entities)
-    return pack({name: (chosen[name], occurs[name]) for name in sorted(names)})
