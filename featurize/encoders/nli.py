@@ -25,7 +25,7 @@ class Entailment(Encoder):
         self.length = context_length(self.model, self.tokenizer)
         self.classifier = [layer for layer in self.model.modules() if isinstance(layer, nn.Linear)][-1]
         if self.pinned.precision == "int8":
-            quantise_layers(self.model.base_model, spared=["fc2", "dense"])
+            quantise_layers(self.model.base_model)
 
     def sort_key(self, payload: Any) -> Any:
         return -len(self.tokenizer.tokenize(" ".join(payload)))

@@ -27,7 +27,7 @@ class Prompt(Encoder):
                 layer.act = torch.nn.GELU("tanh")  # The same function in one pass.
         self.reader, self.writer = self.place(model.get_encoder()), self.place(model.get_decoder())
         if self.pinned.precision == "int8":
-            quantise_layers(self.reader, spared=["wo"])
+            quantise_layers(self.reader)
         self.start = model.config.decoder_start_token_id
         self.tokenizer = load_tokenizer(location)
         self.tokenizer.truncation_side = "left"
