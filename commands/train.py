@@ -93,7 +93,7 @@ def train_head(
         list[str] | None,
         Option(
             help="Encoders joined by +, with any of entities, caption, signals, memory, words, lengths, domains, "
-            "cosine=ENCODER and neighbours=ENCODER."
+            "cosine=ENCODER, likeness=ENCODER and neighbours=ENCODER."
         ),
     ] = None,
     samplers: Annotated[list[str] | None, Option("--sampler", help=_SAMPLERS)] = None,

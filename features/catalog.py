@@ -7,6 +7,7 @@ from .cosine import Cosine
 from .domains import Domains
 from .entities import Entities
 from .lengths import Lengths
+from .likeness import Likeness
 from .memory import Memory
 from .neighbours import Neighbours
 from .signals import Signals
@@ -23,6 +24,7 @@ FEATURES = Registry[type[Feature]](
         "lengths": Lengths,
         "domains": Domains,
         "cosine": Cosine,
+        "likeness": Likeness,
         "neighbours": Neighbours,
     },
 )

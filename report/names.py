@@ -30,6 +30,7 @@ _FEATURES = {
 }
 _FEATURES_OF_AN_ENCODER = {
     "cosine": "cosines between the {} vectors",
+    "likeness": "cosines between the centred {} vectors",
     "neighbours": "the labels of the nearest training examples by {} vectors",
 }
 

@@ -87,7 +87,10 @@ class Recipe:
         """With the question put to every encoder that takes one and has none of its own."""
         choices = [replace(step.choice, features=step.choice.features.asking(question)) for step in self.steps]
         if choices == [step.choice for step in self.steps]:
-            raise MemeError("No step would read --question, which goes to `prompt` and `vlm`. Add --preset best.")
+            raise MemeError(
+                "No step would read --question, which goes to `prompt` and `vlm`. "
+                "For roles and own labels, --preset best has such steps."
+            )
         steps = [replace(step, choice=choice) for step, choice in zip(self.steps, choices, strict=True)]
         return replace(self, steps=steps)
 
