@@ -15,7 +15,6 @@ from meme.featurize.inputs import slots
 from meme.featurize.weights import pin
 
 BATCHES = 3
-BATCH_SIZE = 12
 
 
 def main(data, name):
@@ -23,15 +22,18 @@ def main(data, name):
     engine = Engine(corpus.cache, "cpu")
     pinned = {precision: pin(EncoderSpec(name), corpus.cache, precision, "whole") for precision in ("fp32", "int8")}
     slot = slots(corpus, pinned["fp32"])[0]
-    by_length = sorted(slot.distinct.values(), key=lambda texts: len(texts[0]))
+    networks = {precision: engine.network(encoder) for precision, encoder in pinned.items()}
+    by_length = sorted(slot.distinct.values(), key=networks["fp32"].sort_key)
+    size = networks["fp32"].batch_size[slot.modality]
+    for network in networks.values():
+        network.compute(slot.modality, by_length[-2:])  # The first call reads the weights from the disk.
     results = {precision: [] for precision in pinned}
     for index in range(1, BATCHES + 1):
-        batch = by_length[len(by_length) * index // (BATCHES + 1) :: 10][:BATCH_SIZE]
-        for precision, encoder in pinned.items():
-            network = engine.network(encoder)
-            started = time.process_time()
+        batch = by_length[len(by_length) * index // (BATCHES + 1) :][:size]
+        for precision, network in networks.items():
+            started = time.perf_counter()
             results[precision].append(network.compute(slot.modality, batch))
-            print(f"batch {index}, {precision}: {time.process_time() - started:.2f} CPU-seconds")
+            print(f"batch {index}, {precision}: {time.perf_counter() - started:.2f} s")
     for output in pinned["fp32"].kind.vectors:
         exact, rough = (torch.cat([found[output] for found in results[precision]]) for precision in pinned)
         # Centred, since what all inputs share would hide the error.

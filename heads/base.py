@@ -27,6 +27,8 @@ class Head(ABC):
     Settings: ClassVar[type[ModelSettings]] = HeadSettings
     criterion: ClassVar[Criterion] = "metric"
     """By what its candidates are compared, if it has any."""
+    fits_in_threads: ClassVar[bool] = False
+    """Whether folds may be fitted side by side. Its `fit` must then use no global state, such as torch's seed."""
     usual_view: ClassVar[str | None] = None
     """The coarser labels that it learns by default, where the task has them."""
 

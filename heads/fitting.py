@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_info
 
 from ..artifacts.aligning import held_out_for
 from ..artifacts.arrays import State, nest, under
@@ -21,6 +23,7 @@ from ..featurize import Corpus
 from ..featurize.catalog import ENCODERS, EncoderSpec
 from ..featurize.resolve import NotCachedError, cached_specs, find_cached
 from ..support.errors import MemeError
+from ..tasks.folds import FOLDS
 from ..training.examples import data_record, examples_of
 from ..training.holdout import Holdout
 from ..training.plan import Plan, as_stored
@@ -29,6 +32,9 @@ from ..training.settings import ModelSettings
 from .base import Head
 from .catalog import HEADS
 from .format_1 import renamed_weights
+
+_MOST_ROWS_IN_THREADS = 30_000
+"""Past this, several folds' matrices at once would take gigabytes."""
 
 
 @dataclass(frozen=True)
@@ -109,16 +115,25 @@ class HeadTraining:
             self.learns_from_val = True
         return features.plus(Stacked.of(held_out.raw))
 
+    def _at_once(self) -> int:
+        """A thread for each fold beats BLAS's threads, which all wait for the one that shares a busy core."""
+        if not self.choice.kind.fits_in_threads or len(self.train) > _MOST_ROWS_IN_THREADS:
+            return 1
+        blas_threads = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+        return min(max(blas_threads, default=1), FOLDS + 1)
+
     def fit(self, seed: int) -> Trained:
         schema, settings = self.corpus.data.schema, self.choice.settings
+        assembling = Lock()  # Folds share what the corpus remembers.
 
         def learn(rows: np.ndarray, search: Search) -> _Fit:
-            feature_state, inputs = self.assembly.fit(self.corpus, rows, np.union1d(self.train, rows))
+            with assembling:
+                feature_state, inputs = self.assembly.fit(self.corpus, rows, np.union1d(self.train, rows))
             head = self.choice.kind(settings, schema.labels, schema.multi_label)
             head.fit(inputs, self.corpus.data.targets.take(rows), seed, search)
             return _Fit(head, feature_state, inputs)
 
-        holdout = Holdout(learn, examples_of(self.corpus), schema.metric, self.choice.kind.criterion)
+        holdout = Holdout(learn, examples_of(self.corpus), schema.metric, self.choice.kind.criterion, self._at_once())
         outcome = holdout.run(self.train, self.val, settings)
         head = outcome.fit.head
         state = nest("features", outcome.fit.feature_state) | nest("head", head.state)

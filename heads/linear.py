@@ -29,6 +29,7 @@ class LinearSettings(HeadSettings):
 class Linear(Head):
     Settings = LinearSettings
     criterion = "loss"
+    fits_in_threads = True
     widest_expansion: ClassVar[int] = 0
 
     @classmethod

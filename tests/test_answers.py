@@ -43,9 +43,7 @@ def test_answers_join_back_to_the_table(meme, of_texts):
     assert list(row) == ["id", "label", "confidence", "p_n", "p_y", *ours, "source"] and row["source"] == "'=x"
     submitted = zipfile.ZipFile("a.zip").read("answer.csv").decode().splitlines()
     assert submitted == ["id,label", f"-abc,{first['label']}", f"007,{second['label']}"]
-    assert "is the data itself" in meme.fails(
-        "predict", of_texts, "new.csv", "--out", "new.csv", "--overwrite"
-    )
+    assert "is the data itself" in meme.fails("predict", of_texts, "new.csv", "--out", "new.csv", "--overwrite")
 
 
 def test_predict_says_which_rows_it_takes(meme, of_texts):

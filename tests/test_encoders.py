@@ -266,3 +266,10 @@ def test_int8_layers_are_near_and_keep_tokens_apart(tmp_path, encoder):
     torch.manual_seed(0)
     layer, tokens = torch.nn.Linear(64, 32), torch.randn(1, 6, 64) * torch.tensor([1, 1, 1, 1, 1e4, 0])[:, None]
     assert torch.cosine_similarity(Int8Linear(layer)(tokens), layer(tokens), -1).min() > 0.999
+
+    # As in a feed-forward block's output layer: a huge channel that the weights hardly read.
+    tokens = torch.randn(50, 64) + 100 * torch.eye(64)[0]
+    layer.weight.data[:, 0] = 0
+    plainly_rounded = layer((tokens / 100 * 127).round() * 100 / 127)
+    errors = [(found - layer(tokens)).norm() for found in (Int8Linear(layer)(tokens), plainly_rounded)]
+    assert errors[0] < errors[1]

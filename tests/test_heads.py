@@ -12,6 +12,7 @@ from meme.features.assembly import Assembly
 from meme.features.projection import fit_projection, project
 from meme.featurize import Corpus
 from meme.heads import HEADS, train_head
+from meme.heads.fitting import HeadTraining
 from meme.inference import load_model
 from meme.training.attention import EntityAttention, Source
 from meme.training.examples import development
@@ -255,3 +256,16 @@ def test_settings_come_from_toml_and_the_command_line_wins(meme, roles, tmp_path
     assert (settings["sampler"], settings["epochs"], settings["epoch_size"]) == ("macro", 1, 9)
     (tmp_path / "a.toml").write_text("[train-head]\nepoch = 3\n")
     assert "'epoch'" in meme.fails("train-head", roles, "--config", "a.toml")
+
+
+@pytest.mark.parametrize("head", ["linear", "kernel"])
+def test_folds_fitted_side_by_side_give_the_same_run(meme, table, head, monkeypatch):
+    (table / "val.csv").unlink()
+    meme("featurize", table)
+    runs = []
+    for at_once in (1, 3):
+        monkeypatch.setattr(HeadTraining, "_at_once", lambda _, at_once=at_once: at_once)
+        runs += train_head(table, f"runs{at_once}", heads=[head], features=["clip+words+memory"])
+    in_turn, together = runs
+    np.testing.assert_allclose(together.held_out().raw, in_turn.held_out().raw, atol=1e-5)
+    np.testing.assert_allclose(together.weights()["head/weights"], in_turn.weights()["head/weights"], atol=1e-5)

@@ -4,11 +4,13 @@ With a validation table, the model learns from the training rows and chooses on 
 make the choice and give the probabilities, and the model then learns from every row.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ..artifacts.examples import Examples
 from ..artifacts.manifest import Epoch
@@ -33,6 +35,7 @@ class Fit(Protocol):
 
 
 AnyFit = TypeVar("AnyFit", bound=Fit)
+_Result = TypeVar("_Result")
 Split = tuple[np.ndarray, np.ndarray]
 """Rows to learn from, and rows to predict."""
 
@@ -63,6 +66,8 @@ class Holdout(Generic[AnyFit]):
     examples: Examples
     metric: str
     criterion: Criterion
+    at_once: int = 1
+    """How many fits run side by side, in threads."""
 
     def run(self, train: np.ndarray, val: np.ndarray, settings: ModelSettings) -> Outcome[AnyFit]:
         raw = np.full(self.examples.shares.shape, np.nan, np.float32)
@@ -81,13 +86,32 @@ class Holdout(Generic[AnyFit]):
         del last_fit  # Or two large networks would be in memory at once.
 
         choice = search.best if search.trace else None
-        for rows, held_out in splits[watching:]:
-            raw[held_out] = self.learn(rows, Search(fixed=choice)).predict(held_out)
+
+        def fit_as_chosen(split: Split) -> AnyFit | None:
+            """Fills `raw` for a fold. Only the fit that holds nothing out is kept."""
+            rows, held_out = split
+            fit = self.learn(rows, Search(fixed=choice))
+            if not len(held_out):
+                return fit
+            raw[held_out] = fit.predict(held_out)
+            return None
+
+        on_every_row = [] if final else [(np.union1d(train, val), val[:0])]
+        for fit in self._each(fit_as_chosen, splits[watching:] + on_every_row):
+            final = fit or final
+        assert final is not None
         folds = np.full(len(raw), -1)
         for fold, (_, held_out) in enumerate(splits):
             folds[held_out] = fold
         folds[val] = -1
-        return Outcome(final or self.learn(np.union1d(train, val), Search(fixed=choice)), raw, folds, history)
+        return Outcome(final, raw, folds, history)
+
+    def _each(self, work: Callable[[Split], _Result], splits: list[Split]) -> Iterator[_Result]:
+        if self.at_once == 1 or len(splits) < 2:
+            yield from map(work, splits)
+            return
+        with ThreadPoolExecutor(self.at_once) as pool, threadpool_limits(1, "blas"):
+            yield from pool.map(work, splits)
 
     def _check_scorable(self, val: np.ndarray) -> None:
         if not self.examples.scorable[val].any():
@@ -98,18 +122,22 @@ class Holdout(Generic[AnyFit]):
 
     def _watch(self, splits: list[Split], raw: np.ndarray) -> tuple[AnyFit, Search]:
         """Fills `raw` for the splits' held-out rows. Gives the last fit, and the search over all those rows."""
-        searches, fits = [], list[AnyFit]()
-        for rows, held_out in splits:
+
+        def watch(split: Split) -> tuple[AnyFit | None, Search]:
+            rows, held_out = split
             search = Search(held_out, self.examples.take(held_out), self.metric, self.criterion, pooled=len(splits) > 1)
-            fits.clear()
-            fits.append(self.learn(rows, search))
-            searches.append(search)
+            fit = self.learn(rows, search)
             if not search.trace:
-                raw[held_out] = fits[0].predict(held_out)
+                raw[held_out] = fit.predict(held_out)
+            return fit if split is splits[-1] else None, search
+
+        watched = list(self._each(watch, splits))
+        last_fit, searches = watched[-1][0], [search for _, search in watched]
+        assert last_fit is not None
         search = Search.joined(searches, self.examples) if len(searches) > 1 else searches[0]
         if search.trace:
             raw[search.rows] = search.cross_chosen(self._parts(search.rows))
-        return fits[0], search
+        return last_fit, search
 
     def _parts(self, rows: np.ndarray) -> np.ndarray:
         """Splits watched rows for `cross_chosen`, by other bits of the hash, so that even one fold has parts."""
