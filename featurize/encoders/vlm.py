@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from PIL import Image
 from torch.nn.utils.rnn import pad_sequence
@@ -71,8 +72,8 @@ class VisionLanguage(Encoder):
         # No token attends to a later one, so padding at the end needs no mask.
         ids = pad_sequence(rows, batch_first=True).to(self.device)
         embedded = self.model.get_input_embeddings()(ids)
-        seen = [torch.tensor(self.cache.store(source, "image-tokens").read([key])[0]) for _, key, source in batch]
-        embedded[ids == self.model.config.image_token_id] = torch.cat(seen).to(embedded)
+        seen = [self.cache.store(source, "image-tokens").read([key])[0] for _, key, source in batch]
+        embedded[ids == self.model.config.image_token_id] = torch.from_numpy(np.concatenate(seen)).to(embedded)
         states = self.model.text_model(inputs_embeds=embedded, use_cache=False).last_hidden_state
         return {"answer": states[range(len(rows)), [len(row) - 1 for row in rows]]}
 
