@@ -11,7 +11,7 @@ import torch
 from ..cache import Cache
 from ..support.checkpoints import loading
 from ..support.console import format_wait, progress, say
-from ..support.device import choose_device, describe_device, has_bf16, usable_cores
+from ..support.device import choose_device, describe_device, has_bf16, has_int8_layers, usable_cores
 from ..support.errors import MemeError
 from .catalog import PinnedEncoder
 from .encoders.base import Encoder
@@ -52,8 +52,14 @@ class Engine:
         pooled = network.compute(modality, batch)["pooled"]
         return torch.stack(list(pooled)).float().cpu().numpy()
 
-    def runs_quickly(self, precision: str) -> bool:
-        return self.device.type != "cpu" or (precision == "bf16" and has_bf16())
+    def runs_quickly(self, pinned: PinnedEncoder) -> bool:
+        """Whether its precision suits this machine."""
+        if pinned.precision == "int8":
+            return encoder_class(pinned.kind).int8_form != "layers" or self.runs_int8_layers()
+        return pinned.precision == "fp32" or self.device.type != "cpu" or (pinned.precision == "bf16" and has_bf16())
+
+    def runs_int8_layers(self) -> bool:
+        return self.device.type == "cpu" and has_int8_layers()
 
     def release(self, keep: Sequence[Job] = ()) -> None:
         """Frees the networks, but for those that `keep` needs."""

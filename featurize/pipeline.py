@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,7 +13,7 @@ from .catalog import PRECISIONS, PREPROCESSING, EncoderSpec, PinnedEncoder
 from .inputs import reads_images, reads_source_tokens
 from .jobs import Job, Outcome, jobs_for
 from .questions import check_question
-from .resolve import cached_variants, lacking, with_source
+from .resolve import cached_variants, lacking, share_lacking, with_source
 from .resolved import ResolvedData
 from .weights import pin
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 ENGINES = ("local", "ray")
 _DEFAULT_PRECISIONS = ("fp32", "fp16")
+_INT8_SPEED = 2
+"""About how many times as fast as float32."""
 
 
 class Wanted(NamedTuple):
@@ -79,6 +82,16 @@ class Featurizer:
         on_gpu = self.device.startswith("cuda") if self.ray_address else self.engine.device.type == "cuda"
         precision = precision or ("fp16" if on_gpu else "fp32")
         return pin(with_source(spec, corpus.data.task), self.cache, precision, preprocess)
+
+    def quickest(self, spec: EncoderSpec, corpus: ResolvedData, preprocess: str) -> PinnedEncoder:
+        """As `choose`, for an encoder that may run in int8: where this machine can, and that leaves less to wait for."""
+        for variant in cached_variants(spec, corpus, PRECISIONS, [preprocess]):
+            if not lacking(corpus, variant, tokens=False):
+                return variant
+        exact = self.choose(spec, corpus, preprocess=preprocess)
+        in_int8 = replace(exact, precision="int8")
+        saves_time = share_lacking(corpus, in_int8) < _INT8_SPEED * share_lacking(corpus, exact)
+        return in_int8 if saves_time and self.engine.runs_int8_layers() else exact
 
     def fill(self, corpus: ResolvedData, wanted: Sequence[Wanted], allow_missing: bool = False) -> None:
         """Encodes what the cache lacks. Images that turn out to be unreadable are masked, or stop it at the end."""

@@ -40,6 +40,13 @@ def lacking(corpus: ResolvedData, encoder: PinnedEncoder, tokens: bool) -> int:
     return total
 
 
+def share_lacking(corpus: ResolvedData, encoder: PinnedEncoder) -> float:
+    """From 0 to 1. Until its source has run, an encoder's inputs are unknown, and all count as lacking."""
+    if encoder.source and lacking(corpus, encoder.source, reads_source_tokens(encoder.kind)):
+        return 1
+    return lacking(corpus, encoder, False) / max(sum(len(slot.distinct) for slot in slots(corpus, encoder)), 1)
+
+
 def cached_variants(
     spec: EncoderSpec,
     corpus: ResolvedData,

@@ -174,8 +174,8 @@ class Model:
         if not lacking(corpus, encoder, tokens):
             return encoder
         encoder = replace(encoder, source=encoder.source and self._usable(encoder.source, corpus, True))
-        if encoder.precision in ("fp16", "bf16") and not self.featurizer.engine.runs_quickly(encoder.precision):
-            say(f"{encoder.name} was encoded in {encoder.precision}, which is slow here; this data is encoded in fp32.")
+        if not self.featurizer.engine.runs_quickly(encoder):
+            say(f"{encoder.name} was encoded in {encoder.precision}, which does not suit this machine; using fp32.")
             return replace(encoder, precision="fp32")
         return encoder
 

@@ -111,6 +111,10 @@ def has_bf16() -> bool:
     return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
 
 
+def has_int8_layers() -> bool:
+    return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+
+
 class _OneDnnLinear(TorchFunctionMode):
     """Sends large float32 layers to oneDNN, which uses AVX-512 on AMD processors where the default BLAS does not."""
 

@@ -17,10 +17,11 @@ from meme.cache import Cache
 from meme.cache.cache import default_folder
 from meme.featurize import featurize
 from meme.featurize.encoders.int8 import Int8Tower
-from meme.featurize.encoders.int8_layers import Int8Linear, has_int8_layers
+from meme.featurize.encoders.int8_layers import Int8Linear
 from meme.featurize.encoders.ocr import reading_order
 from meme.featurize.inputs import split_passages
 from meme.inference import load_vectors
+from meme.support.device import has_int8_layers
 from meme.support.files import content_key, file_key
 from meme.tasks import load_dataset
 

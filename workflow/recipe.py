@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -52,6 +52,8 @@ class _TaskTable(_Table):
     ensemble: Values = Field(default_factory=dict)
     head_defaults: Values = Field(default_factory=dict)
     finetune_defaults: Values = Field(default_factory=dict)
+    question: str = ""
+    int8: list[Literal["prompt", "nli"]] = Field(default_factory=list)
     steps: dict[str, Values | Literal[False]] = Field(default_factory=dict)
 
 
@@ -78,24 +80,21 @@ class Recipe:
     steps: list[Step]
     ensemble: EnsembleSettings
     preprocess: str
+    int8: Sequence[str] = ()
+    """Encoders that lose nothing on this task in int8, and so run in it unless a precision is named."""
 
     def to_json(self) -> Values:
         steps = [step.to_json() for step in self.steps]
         return {"steps": steps, "ensemble": self.ensemble.model_dump(), "preprocess": self.preprocess}
 
-    def asking(self, question: str) -> Recipe:
-        """With the question put to every encoder that takes one and has none of its own."""
-        choices = [replace(step.choice, features=step.choice.features.asking(question)) for step in self.steps]
-        if choices == [step.choice for step in self.steps]:
-            raise MemeError(
-                "No step would read --question, which goes to `prompt` and `vlm`. "
-                "For roles and own labels, --preset best has such steps."
-            )
-        steps = [replace(step, choice=choice) for step, choice in zip(self.steps, choices, strict=True)]
-        return replace(self, steps=steps)
 
-
-def load_recipe(preset: str, corpus: Corpus, overrides: Mapping[str, Any], precision: str | None = None) -> Recipe:
+def load_recipe(
+    preset: str,
+    corpus: Corpus,
+    overrides: Mapping[str, Any],
+    precision: str | None = None,
+    question: str | None = None,
+) -> Recipe:
     """Every key of `overrides` takes effect on the tasks that it is for, or is refused."""
     task, published = corpus.data.task.name, _read(check_choice("preset", preset, PRESETS))
     for_gpu = published.pop("gpu", {})
@@ -116,7 +115,23 @@ def load_recipe(preset: str, corpus: Corpus, overrides: Mapping[str, Any], preci
             check_choice("earlier step", name, [earlier.name for earlier in steps[:place]])
     if not any(step.options.member for step in steps):
         raise MemeError(f"No step of the {preset} preset can read {corpus.data.path}.")
-    return Recipe(steps, EnsembleSettings.checked(tasks[task].ensemble, "the recipe's ensemble"), shared.preprocess)
+    if question is not None or tasks[task].question:
+        steps = _asking(
+            steps, tasks[task].question if question is None else question, must_be_read=question is not None
+        )
+    ensemble = EnsembleSettings.checked(tasks[task].ensemble, "the recipe's ensemble")
+    return Recipe(steps, ensemble, shared.preprocess, tasks[task].int8)
+
+
+def _asking(steps: list[Step], question: str, must_be_read: bool) -> list[Step]:
+    """With the question put to every encoder that takes one and has none of its own."""
+    choices = [replace(step.choice, features=step.choice.features.asking(question)) for step in steps]
+    if must_be_read and choices == [step.choice for step in steps]:
+        raise MemeError(
+            "No step would read --question, which goes to `prompt` and `vlm`. "
+            "For roles and own labels, --preset best has such steps."
+        )
+    return [replace(step, choice=choice) for step, choice in zip(steps, choices, strict=True)]
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Values:

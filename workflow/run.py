@@ -49,7 +49,7 @@ def run(
 ) -> dict[str, Any]:
     """Writes `out`/model, `out`/runs and `out`/report.html. The same call again goes on where it stopped.
 
-    `question` goes to the recipe's `prompt` and `vlm` encoders, in place of the task's.
+    `question` goes to the recipe's `prompt` and `vlm` encoders, in place of the preset's.
     `by` names a column of the data, for whose values the model is also scored.
     """
     started, folder = time.perf_counter(), RunFolder(Path(out), overwrite)
@@ -57,9 +57,7 @@ def run(
     if by:
         break_down(corpus.data, by)  # A mistake in it stops the command before any work.
     corpus = corpus.ready(allow_missing=allow_missing_images)
-    recipe = load_recipe(preset, corpus, overrides or {}, precision)
-    if question is not None:
-        recipe = recipe.asking(question)
+    recipe = load_recipe(preset, corpus, overrides or {}, precision, question)
     described = {"preset": preset, "recipe": digest([recipe.to_json(), precision, corpus.data.schema])}
     folder.check_same(described, "the results of other settings")
 
@@ -105,7 +103,10 @@ def _encode(recipe: Recipe, corpus: Corpus, precision: str | None, allow_missing
                 choice.pretrained()
                 checked_networks.add((choice.family, choice.settings.model))
             for spec in choice.features.specs:
-                encoder = featurizer.choose(spec, corpus, choice.reads_tokens, precision, recipe.preprocess)
+                if precision is None and spec.name in recipe.int8:
+                    encoder = featurizer.quickest(spec, corpus, recipe.preprocess)
+                else:
+                    encoder = featurizer.choose(spec, corpus, choice.reads_tokens, precision, recipe.preprocess)
                 wanted.append(Wanted(encoder, choice.reads_tokens))
         except UnavailableCheckpointError as error:
             unavailable[step.name] = error

@@ -6,6 +6,7 @@ import torch
 from scipy.linalg import hadamard
 from torch import nn
 
+from ...support.device import has_int8_layers
 from ...support.errors import MemeError
 
 _LARGEST_WEIGHT = 63
@@ -15,10 +16,6 @@ _INPUT_ZERO = 128
 _MIXED_CHANNELS = 32
 _NUMBERS_AT_ONCE = 2**17
 """So that the several passes over them stay within the processor's cache."""
-
-
-def has_int8_layers() -> bool:
-    return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 
 
 def quantise_layers(model: nn.Module) -> None:
