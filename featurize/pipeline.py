@@ -84,7 +84,7 @@ class Featurizer:
         return pin(with_source(spec, corpus.data.task), self.cache, precision, preprocess)
 
     def quickest(self, spec: EncoderSpec, corpus: ResolvedData, preprocess: str) -> PinnedEncoder:
-        """As `choose`, for an encoder that may run in int8: where this machine can, and that leaves less to wait for."""
+        """As `choose`, for an encoder that may run in int8: where this machine can, and that saves time."""
         for variant in cached_variants(spec, corpus, PRECISIONS, [preprocess]):
             if not lacking(corpus, variant, tokens=False):
                 return variant

@@ -29,6 +29,8 @@ class Head(ABC):
     """By what its candidates are compared, if it has any."""
     fits_in_threads: ClassVar[bool] = False
     """Whether folds may be fitted side by side. Its `fit` must then use no global state, such as torch's seed."""
+    fits_in_processes: ClassVar[bool] = False
+    """Whether a grid may fit its runs in forked processes, as suits a small torch network."""
     usual_view: ClassVar[str | None] = None
     """The coarser labels that it learns by default, where the task has them."""
 

@@ -17,6 +17,7 @@ class MlpSettings(NeuralSettings, HeadSettings):
 
 class Mlp(NeuralHead):
     Settings = MlpSettings
+    fits_in_processes = True
 
     def prepare(self, inputs: Inputs) -> dict[str, Any]:
         return {"inputs": inputs.width}

@@ -1,9 +1,9 @@
 """`meme train-head`: a grid of heads over cached features."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..artifacts.run import Run, check_runs_folder, is_run, single_run
 from ..featurize import Corpus
@@ -68,13 +68,33 @@ def _grid(
 
 def train_into(out: Path, trainings: Sequence[HeadTraining], seeds: Sequence[int]) -> list[Run]:
     """A run that is already in `out` is kept, so an interrupted grid goes on where it stopped."""
-    runs = []
-    planned = [(training, seed, training.plan.path(out, seed)) for training, seed in product(trainings, seeds)]
-    missing = sum(not is_run(path) for _, _, path in planned)
-    if missing < len(planned):
-        say(f"Keeping {counted(len(planned) - missing, 'run')} that {out} already holds.")
-    with progress("training", len(planned), "run", quiet=missing <= 1) as bar:
-        for training, seed, path in planned:
-            runs.append(Run(path) if is_run(path) else training.fit(seed).save(path))
+    planned = [_Planned(training, seed, training.plan.path(out, seed)) for training, seed in product(trainings, seeds)]
+    missing = list({run.path: run for run in planned if not is_run(run.path)}.values())
+    if kept := sum(is_run(run.path) for run in planned):
+        say(f"Keeping {counted(kept, 'run')} that {out} already holds.")
+    with progress("training", len(missing), "run", quiet=len(missing) <= 1) as bar:
+        for _ in _train_all(missing):
             bar.update()
-    return runs
+    return [Run(run.path) for run in planned]
+
+
+class _Planned(NamedTuple):
+    training: HeadTraining
+    seed: int
+    path: Path
+
+    def train(self) -> None:
+        self.training.fit(self.seed).save(self.path)
+
+
+def _train_all(planned: Sequence[_Planned]) -> Iterator[None]:
+    """Yields as each run is saved."""
+    # The first stays in this process, where it prepares the features that the others inherit.
+    forked = [run for run in planned if run.training.choice.kind.fits_in_processes][1:]
+    for run in planned:
+        if run not in forked:
+            yield run.train()
+    if forked:
+        from .side_by_side import side_by_side
+
+        yield from side_by_side([run.train for run in forked])

@@ -1,4 +1,4 @@
-"""Workers that return large arrays, with a bound on the memory in flight."""
+"""Workers in threads or processes, which may return large arrays, with a bound on the memory in flight."""
 
 import mmap
 import multiprocessing

@@ -1,6 +1,8 @@
 """8-bit linear layers through oneDNN, for models that are too large to convert to an ONNX graph."""
 
 import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from scipy.linalg import hadamard
@@ -26,6 +28,27 @@ def quantise_layers(model: nn.Module) -> None:
         for name, layer in parent.named_children():
             if isinstance(layer, nn.Linear):
                 setattr(parent, name, Int8Linear(layer))
+
+
+def in_threads(network: Callable[..., torch.Tensor], *inputs: torch.Tensor) -> torch.Tensor:
+    """`network(*inputs)`, with a share of the batch for each of torch's threads.
+
+    Between its products an int8 network does many short steps, which threads do better apart than together.
+    """
+    threads = torch.get_num_threads()
+    if not 1 < threads <= len(inputs[0]):
+        return network(*inputs)
+
+    def alone(*share: torch.Tensor) -> torch.Tensor:
+        torch.set_num_threads(1)
+        with torch.inference_mode():
+            return network(*share)
+
+    try:
+        with ThreadPoolExecutor(threads) as pool:
+            return torch.cat(list(pool.map(alone, *(values.tensor_split(threads) for values in inputs))))
+    finally:
+        torch.set_num_threads(threads)
 
 
 class Int8Linear(nn.Module):

@@ -11,7 +11,7 @@ from transformers import AutoModelForSequenceClassification
 from ...support.console import say
 from ...support.pretrained import context_length, load_model, load_tokenizer
 from .base import Encoder, Outputs
-from .int8_layers import quantise_layers
+from .int8_layers import in_threads, quantise_layers
 
 
 class Entailment(Encoder):
@@ -23,7 +23,9 @@ class Entailment(Encoder):
         self.model.config.use_cache = False
         self.tokenizer = load_tokenizer(location)
         self.length = context_length(self.model, self.tokenizer)
-        self.classifier = [layer for layer in self.model.modules() if isinstance(layer, nn.Linear)][-1]
+        # Without its last layer, the model gives the state that its verdict rests on.
+        name, self.classifier = [each for each in self.model.named_modules() if isinstance(each[1], nn.Linear)][-1]
+        self.model.set_submodule(name, nn.Identity())
         if self.pinned.precision == "int8":
             quantise_layers(self.model.base_model)
 
@@ -44,7 +46,11 @@ class Entailment(Encoder):
         )
         if cut := int((inputs["attention_mask"].sum(1) >= self.length).sum()):
             say(f"{cut} pairs fill the entailment model's {self.length} tokens; their ends are not read.")
-        states: list[torch.Tensor] = []
-        with self.classifier.register_forward_pre_hook(lambda _, given: states.append(given[0])):
-            logits = self.model(**inputs.to(self.device)).logits
-        return {"verdict": logits.float().log_softmax(1), "state": states[0]}
+        inputs = inputs.to(self.device)
+
+        def last_states(*values: torch.Tensor) -> torch.Tensor:
+            return self.model(**dict(zip(inputs, values, strict=True))).logits
+
+        values = inputs.values()
+        states = in_threads(last_states, *values) if self.pinned.precision == "int8" else last_states(*values)
+        return {"verdict": self.classifier(states).float().log_softmax(1), "state": states}

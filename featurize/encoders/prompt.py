@@ -11,7 +11,7 @@ from transformers.activations import NewGELUActivation
 from ...support.console import say
 from ...support.pretrained import context_length, load_model, load_tokenizer
 from .base import Encoder, Outputs
-from .int8_layers import quantise_layers
+from .int8_layers import in_threads, quantise_layers
 
 
 class Prompt(Encoder):
@@ -50,11 +50,16 @@ class Prompt(Encoder):
             say(f"{cut} questions fill the model's {self.length} tokens; their openings are not read.")
         subject = _subject_mask(batch, inputs["offset_mapping"]).to(self.device)[..., None]
         mask = inputs["attention_mask"].to(self.device)
-        read = self.reader(input_ids=inputs["input_ids"].to(self.device), attention_mask=mask).last_hidden_state
+        ids = inputs["input_ids"].to(self.device)
+        read = in_threads(self._read, ids, mask) if self.pinned.precision == "int8" else self._read(ids, mask)
         return {
             "answer": self._first_state(read, mask),
             "subject": (read.float() * subject).sum(1) / subject.sum(1).clamp(min=1),
         }
+
+    def _read(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        """(batch, tokens, width)."""
+        return self.reader(input_ids=ids, attention_mask=mask).last_hidden_state
 
     def _first_state(self, read: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         """The decoder's first step, where self-attention has only one position to look at."""
