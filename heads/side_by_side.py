@@ -15,8 +15,7 @@ _MOST_PROCESSES = 8
 def side_by_side(jobs: Sequence[Callable[[], object]]) -> Iterator[None]:
     """Does each job, and yields as each is done. What a job makes it must write to the disk."""
     count = min(torch.get_num_threads(), usable_cores(), len(jobs), _MOST_PROCESSES)
-    # Where torch sees a GPU it has threads for it, and cannot train in a forked process.
-    if count < 2 or not can_fork() or torch.cuda.device_count():
+    if count < 2 or not can_fork() or not _trains_when_forked():
         for job in jobs:
             job()
             yield
@@ -30,6 +29,21 @@ def side_by_side(jobs: Sequence[Callable[[], object]]) -> Iterator[None]:
             workers.submit(place)
         for _ in jobs:
             yield workers.next_result()
+
+
+def _trains_when_forked() -> bool:
+    """torch refuses once it has trained with a thread for a GPU or another device, and only trying tells."""
+
+    def one_step(_: None) -> None:
+        torch.ones(1, requires_grad=True).sum().backward()
+
+    with closing(Processes(one_step, 1, slots=1, slot_bytes=1, prepare=_use_one_thread)) as worker:
+        worker.submit(None)
+        try:
+            worker.next_result()
+        except RuntimeError:
+            return False
+    return True
 
 
 def _use_one_thread() -> None:

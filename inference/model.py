@@ -175,7 +175,7 @@ class Model:
             return encoder
         encoder = replace(encoder, source=encoder.source and self._usable(encoder.source, corpus, True))
         if not self.featurizer.engine.runs_quickly(encoder):
-            say(f"{encoder.name} was encoded in {encoder.precision}, which does not suit this machine; using fp32.")
+            say(f"{encoder.name} was encoded in {encoder.precision}, which is slow here; this data is encoded in fp32.")
             return replace(encoder, precision="fp32")
         return encoder
 

@@ -42,5 +42,5 @@ def test_a_machine_without_int8_trains_and_answers_in_float32(meme, roles, run, 
     run()
     monkeypatch.setattr(Engine, "runs_int8_layers", lambda _: False)
     finished = meme.run("predict", "out", roles, "--out", "answers.csv")
-    assert finished.status == 0 and "using fp32" in finished.err
+    assert finished.status == 0 and "encoded in fp32" in finished.err
     assert run("--cache", "empty")["prompt"] == "fp32"

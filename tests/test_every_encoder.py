@@ -60,16 +60,19 @@ def test_it_stores_what_it_declares_whatever_the_batch(hub, name, monkeypatch):
     fingerprint = encode("together")["encoders"][0]["fingerprint"]
     assert encode("together")["encoded"] == 0
     together = stored(Cache("together"), fingerprint)
+    if name == "vlm":  # Its source is the same network, and so has the same fingerprint.
+        del together["image-pooled"], together["image-tokens"]
     assert set(together) == {f"{modality}-{output}" for modality in kind.reads for output in outputs(kind, True)}
     for output, entries in together.items():
         is_vector = output.partition("-")[2] in kind.vectors
         assert {entry.ndim for entry in entries} == {1 if is_vector else 2}
         assert len({entry.shape[-1] for entry in entries}) == 1
 
-    monkeypatch.setattr(encoder_class(kind), "batch_size", dict.fromkeys(kind.reads, 1))
+    monkeypatch.setattr(encoder_class(kind), "batch_size", dict.fromkeys(encoder_class(kind).batch_size, 1))
     encode("alone")
-    for output, entries in stored(Cache("alone"), fingerprint).items():
-        for alone, batched in zip(entries, together[output], strict=True):
+    one_by_one = stored(Cache("alone"), fingerprint)
+    for output, entries in together.items():
+        for alone, batched in zip(one_by_one[output], entries, strict=True):
             np.testing.assert_allclose(alone, batched, rtol=0.01, atol=0.01 * np.abs(batched).max(initial=0))
 
 
