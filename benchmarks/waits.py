@@ -12,13 +12,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import contextmanager
-from itertools import count
+from itertools import count, product
 from pathlib import Path
+from statistics import median
 
 OURS = Path(sys.executable).with_name("meme")
 BASELINES = Path(__file__).with_name("baselines.py")
 PREDICTED = 300
+ROUNDS = 3
 _numbers = count()
 
 
@@ -39,8 +42,12 @@ def row(work, ours, theirs=None):
     print(f"| {work} | {ours:.1f} | {against} |", flush=True)
 
 
+def programs(options):
+    return [OURS, options.against.absolute()] if options.against else [OURS]
+
+
 def compare(options, work, timing):
-    row(work, *map(timing, filter(None, [OURS, options.against])))
+    row(work, *map(timing, programs(options)))
 
 
 @contextmanager
@@ -75,10 +82,15 @@ def cached(options):
         rows = [[options.table.parent.absolute() / row["image"], row["text"]] for row in csv.DictReader(file)]
     with (few := fresh(options, ".csv")).open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([["image", "text"], *rows[:PREDICTED]])
-    compare(options, f"`run` on {len(rows):,} cached memes", run)
+    # In turn, so that a drift in the machine's speed falls on both alike.
+    idle, busy = defaultdict(list), defaultdict(list)
+    for _, program in product(range(ROUNDS), programs(options)):
+        idle[program].append(run(program))
+        with a_core_taken():
+            busy[program].append(run(program))
+    compare(options, f"`run` on {len(rows):,} cached memes", lambda program: median(idle[program]))
+    compare(options, "that `run`, while another program takes a core", lambda program: median(busy[program]))
     compare(options, f"`predict` on {PREDICTED} cached memes", predict)
-    with a_core_taken():
-        compare(options, "that `run`, while another program takes a core", run)
 
 
 def peers(options):
