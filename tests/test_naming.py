@@ -55,7 +55,7 @@ def proposer():
     [
         ("just gone HARBOUR today stockpix", {"harbour"}),
         ("so quill is never moon\ncheese", {"Dr. Ada Quill", "moon cheese"}),
-        ("really drq again now", {"Dr. Ada Quill"}),
+        ("really drq again now", set()),
         ("when mooncheeseforall so gone", {"moon cheese"}),
         ("now blame Zorvax again wibnut so", {"Zorvax"}),
         ("just umbrella today again", set()),

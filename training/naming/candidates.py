@@ -11,11 +11,10 @@ from .captions import Caption, Span, word_key
 from .memory import CLUES, KnownName, NameMemory, clue_keys
 
 KINDS = ("new", "known", "implied")
-"""A phrase that no training list has; a training name that is written in the caption; one that is not."""
+"""A phrase that no training list has; a training name that is written in the caption; one that is written in part."""
 
 _LONGEST_NEW_NAME = 3
 _LEAST_CUE = 0.12
-_LEAST_CUE_FOR_GUESS = 0.5
 """A cue is the share of the training captions with some word that list the name."""
 _USUAL_RATE = 0.1
 """About this share of a caption's words are in a name. The rate of a rare word is drawn towards it."""
@@ -33,11 +32,6 @@ class Candidate(NamedTuple):
     kind: str
     evidence: Evidence
     """Candidates of one kind have the same columns."""
-
-    @property
-    def is_guess(self) -> bool:
-        """Whether no word of the name is in the caption."""
-        return self.kind == "implied" and not self.evidence["hidden"] and not self.evidence["share written"]
 
 
 def candidates(caption: Caption, memory: NameMemory, spotted: Collection[str] = ()) -> list[Candidate]:
@@ -105,11 +99,10 @@ class _Reading:
         return len(set(self.caption.words[first:end])) == end - first
 
     def implied(self) -> list[str]:
-        cued = {name for name, shares in self.cues.items() if shares[0] >= self._least_cue(name)}
-        return sorted((cued | self.hidden) - self.caption.phrases.keys())
-
-    def _least_cue(self, name: str) -> float:
-        return _LEAST_CUE if any(self._written_words(name)) else _LEAST_CUE_FOR_GUESS
+        """A word of the name must be written. Mere company names nobody, or ice cream would name a politician."""
+        cued = {name for name, shares in self.cues.items() if shares[0] >= _LEAST_CUE}
+        partly_written = {name for name in cued if any(self._written_words(name))}
+        return sorted((partly_written | self.hidden) - self.caption.phrases.keys())
 
     def _written_words(self, name: str) -> list[bool]:
         return [word.removesuffix("s") in self.stems for word in name.split()]

@@ -25,8 +25,6 @@ _ENOUGH_CAPTIONS = 1000
 _PENALTY = 10
 _HALF_TRUSTED = 10
 """A filter that saw this many listed names counts as much as the rule of thumb."""
-_LEAST_CHANCE_FOR_GUESS = 0.5
-"""Mere company should not name anyone: many memes about masks list a politician, but most do not."""
 _SPOTTED_CHANCE = 0.5
 _SPOTTED_LOG_ODDS = 0.9
 """What a named-entity model's vote adds for a new name. It is fixed, so that training need not run that model."""
@@ -96,11 +94,8 @@ class Proposer:
 
     def chances(self, text: str, spotted: Collection[str] = ()) -> dict[str, float]:
         """By spelling, likeliest first. `spotted` has the `name_form` of what a named-entity model found."""
-        chances = {}
-        for candidate in candidates(Caption(text), self.memory, spotted):
-            chance = self._chance(candidate, candidate.name in spotted)
-            if chance >= _LEAST_CHANCE_FOR_GUESS or not candidate.is_guess:
-                chances[candidate.spelling] = chance
+        found = candidates(Caption(text), self.memory, spotted)
+        chances = {candidate.spelling: self._chance(candidate, candidate.name in spotted) for candidate in found}
         return dict(sorted(chances.items(), key=lambda pair: -pair[1]))
 
     def _chance(self, candidate: Candidate, is_spotted: bool) -> float:
