@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from math import log
 
 import numpy as np
 
@@ -41,8 +42,10 @@ class _Filter:
     @classmethod
     def fit(cls, found: Sequence[Candidate], is_listed: Sequence[bool]) -> _Filter:
         listed = sum(is_listed)
+        trust = listed / (listed + _HALF_TRUSTED)
         if listed in (0, len(found)):
-            return cls({}, 0, 0)
+            # Nothing tells them apart, so each has the same odds: Laplace's, for that many in a row.
+            return cls({}, log(listed + 1), trust)
         matrix = np.array([list(candidate.evidence.values()) for candidate in found], np.float32)
         # The floor keeps a column that barely varies here from outweighing the rest on other memes.
         mean, scale = matrix.mean(0), np.maximum(matrix.std(0), 0.2)
@@ -50,7 +53,7 @@ class _Filter:
         fitted = fit_logistic([(matrix - mean) / scale], shares, _PENALTY, multi_label=True)[:, 0]
         weights = fitted[:-1] / scale
         by_column = dict(zip(found[0].evidence, weights.tolist(), strict=True))
-        return cls(by_column, float(fitted[-1] - mean @ weights), listed / (listed + _HALF_TRUSTED))
+        return cls(by_column, float(fitted[-1] - mean @ weights), trust)
 
     def log_odds(self, candidate: Candidate) -> float:
         return self.intercept + sum(weight * candidate.evidence[column] for column, weight in self.weights.items())
