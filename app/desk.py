@@ -1,40 +1,49 @@
-"""Labelling from several tabs at once, while the model refits behind them."""
+"""Labelling by several coders and tabs at once, while the model refits behind them."""
 
 import threading
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field
 
+from ..study.classes import classes_of_format_1
 from ..study.labelling import Labelling
 from ..study.sampling.draws import Draw
 from ..support.console import say
-from ..support.errors import MemeError, first_few
-from ..support.files import write_atomically
+from ..support.errors import MemeError
 from ..tasks import DataOptions
-from ..tasks.schema import label_key
+from ..tasks.label_store.answers import Change
+from ..tasks.label_store.cells import name_key
 from .learner import Learner
+from .table_writer import TableWriter
 from .workshop import Workshop
 
 _HELD_SECONDS = 15 * 60
 """A tab that is silent for this long was probably closed, and another may have its meme."""
+_FEW_ROWS = 500
+"""A table this short is written before the next meme shows, since nobody can feel the wait."""
 
 
 class Setup(BaseModel):
     classes: list[str] = []
     multi_label: bool = False
-    coder: str = ""
 
 
 class TabRequest(BaseModel):
     tab: str
+    coder: str = Field("", max_length=100)
+    """The browser sends its coder with every request, so no other browser can change whose an answer is."""
 
 
 class SettingUp(TabRequest):
     setup: Setup
+    renamed: dict[str, str] = {}
+    """For each class that goes, the one that takes its labels."""
+    before: Setup | None = None
+    """What the tab was shown."""
 
 
 class Showing(TabRequest):
@@ -47,15 +56,22 @@ class Answering(TabRequest):
     labels: list[str] | None
     """None skips the meme."""
     before: list[str] | None
-    """The coder's labels for it when the tab was shown it."""
+    """The labels that the answer replaces, as the tab was shown them."""
+
+
+class _Step(NamedTuple):
+    draw: Draw
+    labels: list[str] | None
+    """What the meme had from this coder after it."""
+    changes: list[Change]
 
 
 @dataclass
 class _Tab:
+    coder: str = ""
     waiting: list[Draw] = field(default_factory=list)
     """The last is on screen. The others were put aside by an undo or a choice, and come back in turn."""
-    done: list[tuple[Draw, list[str] | None]] = field(default_factory=list)
-    """Each with its labels before, which an undo restores."""
+    done: list[_Step] = field(default_factory=list)
     seen: float = 0.0
 
 
@@ -64,67 +80,74 @@ class Desk:
         self.path = path
         self._workshop = workshop
         self._options = options
-        # The table alone would forget a class that has no label yet, and which key each class has.
-        self._setup_path = path.with_name(f".{path.name}.json")
-        self._labelling = self._open(self._last_setup())
+        self._labelling = self._open()
         for note in self._labelling.notes:
             say(note)
-        self._is_set_up = False
         self._tabs: defaultdict[str, _Tab] = defaultdict(_Tab)
         self._lock = threading.Lock()
         self.learner = Learner(workshop)
+        self._keep_in_step()
+        self._writer = TableWriter(self._keep_in_step)
 
-    def _last_setup(self) -> Setup:
-        if not (self.path.exists() and self._setup_path.exists()):
-            return Setup()
-        try:
-            return Setup.model_validate_json(self._setup_path.read_bytes())
-        except ValidationError as error:
-            raise MemeError(f"{self._setup_path} is damaged. Delete it, and name the classes again.") from error
-
-    def _open(self, setup: Setup) -> Labelling:
+    def _open(self) -> Labelling:
         corpus = self._opened_on = self._workshop.corpus
         if self._workshop.model and not any(example.votes for item in corpus.data.items for example in item.examples):
             # The data was read with the model's classes, but the user may be asking another question.
             schema = replace(corpus.data.schema, labels=(), spellings=(), multi_label=False)
             corpus = corpus.with_data(replace(corpus.data, schema=schema))
-        return Labelling(corpus, self.path, setup.classes, setup.multi_label, setup.coder, self._options)
-
-    def _setup(self) -> Setup:
-        labelling = self._labelling
-        return Setup(classes=labelling.classes, multi_label=labelling.multi_label, coder=labelling.coder)
+        return Labelling(corpus, self.path, self._options, classes_of_format_1(self.path))
 
     def start_learning(self) -> None:
         """Once the memes are encoded. Until then, all are drawn at random."""
         with self._lock:
             if self._opened_on is not self._workshop.corpus:  # Their text was read meanwhile.
-                self._labelling = self._open(self._setup())
+                with self._workshop.stage("Adding the text in the images to the labels"):
+                    self._labelling = self._open()
         self.learner.start(self._labelling)
+
+    def close(self) -> None:
+        self._writer.stop()
+        self.learner.stop()
+
+    def _keep_in_step(self, at_once: bool = False) -> None:
+        """A table that cannot be read or written stops nobody, since the history has every answer."""
+        labelling = self._labelling
+        try:
+            if labelling.keep_in_step(at_once):
+                self.learner.refit_soon()
+        except (MemeError, OSError) as error:
+            self._workshop.report(str(error))
+        for note in labelling.take_notes():
+            self._workshop.report(note)
 
     def labels_of(self, row: int) -> list[str] | None:
         return self._labelling.labels_of(row)
 
     def status(self) -> dict[str, Any]:
-        return {"classes": self._labelling.classes, "scores": self.learner.scores}
+        return {"classes": list(self._labelling.counts()), "scores": self.learner.scores}
+
+    def _tab_of(self, asked: TabRequest) -> _Tab:
+        tab, coder = self._tabs[asked.tab], " ".join(asked.coder.split())
+        if name_key(coder) != name_key(tab.coder):
+            tab.done.clear()  # Nobody undoes another's answers.
+        tab.coder = coder if name_key(coder) else ""
+        return tab
+
+    def _setup(self) -> Setup:
+        return Setup(classes=self._labelling.classes, multi_label=self._labelling.multi_label)
 
     def set_up(self, asked: SettingUp) -> dict[str, Any]:
-        setup = asked.setup
-        if len(set(map(label_key, setup.classes))) < (1 if setup.multi_label else 2):
-            raise MemeError("Name at least two different classes, one on each line.")
-        if not setup.coder.strip():
-            raise MemeError("Give your name, so that your labels can be told from other coders'.")
         with self._lock:
-            self._labelling.set_up(setup.classes, setup.multi_label, setup.coder)
-            write_atomically(self._setup_path, self._setup().model_dump_json())
-            self._is_set_up = True
-            self.learner.refit_soon()
-            kept = [name for name in self._labelling.classes if name not in setup.classes]
-            message = f"Classes that the labels so far have are kept: {first_few(kept)}." if kept else ""
-            return self._state(self._tabs[asked.tab], message)
+            tab = self._tab_of(asked)
+            _check_coder(tab)
+            if self._labelling.has_codebook and self._setup() not in (asked.before, asked.setup) and asked.before:
+                return self._state(tab, "Somebody else has just set these classes, so yours were not saved.")
+            self._labelling.set_classes(asked.setup.classes, asked.setup.multi_label, asked.renamed)
+            return self._after_change(tab, "")
 
     def show(self, asked: Showing) -> dict[str, Any]:
         with self._lock:
-            tab = self._tabs[asked.tab]
+            tab = self._tab_of(asked)
             if asked.key:
                 row = self._workshop.shelf.row(asked.key)
                 drawn = [draw for draw in tab.waiting if draw.row == row]
@@ -135,56 +158,67 @@ class Desk:
     def answer(self, asked: Answering) -> dict[str, Any]:
         """Returns only once the label is on disk."""
         with self._lock:
-            tab, row = self._tabs[asked.tab], self._workshop.shelf.row(asked.key)
-            before = self._labelling.own_labels(row)
-            if not tab.waiting or tab.waiting[-1].row != row or before != asked.before:
-                return self._state(tab, f"Not saved, as another tab has dealt with {asked.key} meanwhile.")
-            if asked.labels is not None:
-                self._labelling.label(tab.waiting[-1], asked.labels)
-            elif before is None:
-                self._labelling.skip(tab.waiting[-1])
-            tab.done.append((tab.waiting.pop(), before))
-            self.learner.refit_soon()
+            tab, row, labelling = self._tab_of(asked), self._workshop.shelf.row(asked.key), self._labelling
+            _check_coder(tab)
+            if not tab.waiting or tab.waiting[-1].row != row or not self._still_has(row, tab, asked.before):
+                return self._state(tab, f"Not saved, as {asked.key} was dealt with elsewhere meanwhile.")
+            # To pass over a meme that has a label leaves that label.
+            is_left = asked.labels is None and asked.before is not None
+            changes = [] if is_left else labelling.answer(tab.waiting[-1], asked.labels, tab.coder)
+            tab.done.append(_Step(tab.waiting.pop(), labelling.replaced_by(row, tab.coder), changes))
             saved = "Skipped" if asked.labels is None else f"Saved “{'; '.join(asked.labels) or 'none apply'}” for"
-            return self._state(tab, f"{saved} {asked.key}.")
+            return self._after_change(tab, f"{saved} {asked.key}.")
 
     def undo(self, asked: TabRequest) -> dict[str, Any]:
         with self._lock:
-            tab = self._tabs[asked.tab]
+            tab = self._tab_of(asked)
             if not tab.done:
                 return self._state(tab, "There is nothing to undo in this tab.")
-            draw, before = tab.done[-1]
-            undone = self._labelling.own_labels(draw.row)
-            if before is None:
-                self._labelling.undo(draw.row)
-            else:
-                self._labelling.label(draw, before)
+            step = tab.done[-1]
+            is_unchanged = self._still_has(step.draw.row, tab, step.labels)
+            if is_unchanged:
+                self._labelling.undo(step.changes)
             tab.done.pop()
-            tab.waiting.append(draw)
-            self.learner.refit_soon()
-            return self._state(tab, "Undone. Label this meme again.") | {"chosen": undone or []}
+            tab.waiting.append(step.draw)
+            if not is_unchanged:
+                return self._state(tab, "Not undone, as this label was changed elsewhere meanwhile.")
+            state = self._after_change(tab, "Undone. Label this meme again.")
+            return state | {"chosen": sorted(self._labelling.present_names(step.labels) or ())}
+
+    def _still_has(self, row: int, tab: _Tab, labels: list[str] | None) -> bool:
+        names = self._labelling.present_names
+        return names(self._labelling.replaced_by(row, tab.coder)) == names(labels)
+
+    def _after_change(self, tab: _Tab, message: str) -> dict[str, Any]:
+        self.learner.refit_soon()
+        if self._labelling.rows_in_table() <= _FEW_ROWS:
+            self._keep_in_step()
+        return self._state(tab, message)
 
     def _state(self, tab: _Tab, message: str = "") -> dict[str, Any]:
         """What the tab is to show now."""
         tab.seen = time.monotonic()
-        if self._is_set_up and not tab.waiting:
+        is_set_up = self._labelling.has_codebook and bool(tab.coder)
+        if is_set_up and not tab.waiting:
             live_tabs = [other for other in self._tabs.values() if other.seen > tab.seen - _HELD_SECONDS]
             if draw := self._labelling.next(exclude={draw.row for other in live_tabs for draw in other.waiting}):
                 tab.waiting.append(draw)
         state = {
             "setup": self._setup().model_dump(),
-            "isSetUp": self._is_set_up,
+            "hasCodebook": self._labelling.has_codebook,
+            "isSetUp": is_set_up,
+            "coder": tab.coder,
             "path": str(self.path),
-            "counts": list(self._labelling.counts().values()),
+            "counts": list(self._labelling.counts().items()),
             "canUndo": bool(tab.done),
             "message": message,
         }
-        return state | self._on_screen(tab.waiting[-1]) if tab.waiting else state
+        return state | self._on_screen(tab.waiting[-1], tab.coder) if tab.waiting else state
 
-    def _on_screen(self, draw: Draw) -> dict[str, Any]:
+    def _on_screen(self, draw: Draw, coder: str) -> dict[str, Any]:
         """Nothing that could sway the coder: no column of the table, and no answer of a --model."""
         shelf = self._workshop.shelf
-        card, labels = shelf.card_json(draw.row), self._labelling.own_labels(draw.row)
+        card, labels = shelf.card_json(draw.row), self._labelling.replaced_by(draw.row, coder)
         return {
             "card": {part: card[part] for part in ("key", "id", "pictures")},
             "texts": [text for text in shelf.data.items[draw.row].texts.values() if text],
@@ -193,3 +227,8 @@ class Desk:
             "before": labels,
             "chosen": labels or [],
         }
+
+
+def _check_coder(tab: _Tab) -> None:
+    if not tab.coder:
+        raise MemeError("Give your name, so that your labels can be told from other coders'.")

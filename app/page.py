@@ -11,11 +11,11 @@ from ..cache import Cache
 from ..featurize.corpus import Corpus
 from ..featurize.pipeline import Featurizer
 from ..gallery.aliases import read_aliases
-from ..study.labels import default_labels_path
 from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import StrPath
 from ..tasks import DataOptions
+from ..tasks.label_store.files import default_labels_path
 from .desk import Desk
 from .routes import Routes
 from .server import Server
@@ -31,7 +31,11 @@ class Page:
     def __init__(self, workshop: Workshop, desk: Desk, port: int) -> None:
         self._workshop = workshop
         self._desk = desk
-        self._server = Server(Routes(workshop, desk).application(), port)
+        try:
+            self._server = Server(Routes(workshop, desk).application(), port)
+        except MemeError:
+            desk.close()
+            raise
         self.address = self._server.address
         self.labels = desk.path
 
@@ -52,7 +56,7 @@ class Page:
 
     def close(self) -> None:
         self._server.stop()
-        self._desk.learner.stop()
+        self._desk.close()
 
     def __enter__(self) -> Self:
         return self

@@ -60,8 +60,10 @@ def _suggestion_lines(result: dict[str, Any], count: int, weighted: bool) -> lis
     verb = "Added to" if result["added"] else "Wrote to"
     rest = " No more are left." if written < count else ""
     lines.append(f"{verb} {result['out']}: {written:,} memes {_HOW_DRAWN[result['drawn']]}.{rest}")
+    if result["drawn_from"] < result["memes"] and result["drawn"] != "suggested":
+        lines.append(f"They are from the {result['drawn_from']:,} memes that earlier samples have covered least.")
     spelling = ', as ["one", "another"], or [] if none applies' if result["multi_label"] else ""
-    lines.append(f"Fill in its `label` column{spelling}, and leave the last four columns as they are.")
+    lines.append(f"Fill in its `label` column{spelling}, and leave the columns from `drawn` on as they are.")
     if result["labels_next"]:
         flags = " ".join(f'--labels "{table}"' for table in result["labels_next"])
         lines.append(f"Then give `meme suggest` or `meme estimate` the same DATA, and {flags}")

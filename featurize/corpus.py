@@ -21,6 +21,7 @@ from .catalog import EncoderSpec, PinnedEncoder
 from .groups import link_examples
 from .images import ImageFiles
 from .inputs import reads_images
+from .moved_images import follow_moved_images
 from .ocr import read_texts, wants_ocr
 from .pipeline import Featurizer, Wanted
 from .recognisers import with_language
@@ -41,7 +42,9 @@ class Corpus(ResolvedData):
         """With `remembers`, the cache records the images' hashes and which of them may be masked."""
         if not isinstance(cache, Featurizer):
             cache = Featurizer(cache if isinstance(cache, Cache) else Cache(cache))
-        return cls(data, ImageFiles.of(data, cache.cache, remembers), cache)
+        files = ImageFiles.of(data, cache.cache, remembers)
+        followed = follow_moved_images(data, files)
+        return cls(followed, files if followed is data else ImageFiles.of(followed, cache.cache, remembers), cache)
 
     @classmethod
     def open(

@@ -24,7 +24,9 @@ MASKED = [None, None]
 """The entry of an image that the user agreed to go on without."""
 UNREADABLE = "unreadable:"
 """Starts the name of an entry [cause, whether masked, decoder version], which ends with the image's key."""
-DECODER_VERSION = "2"
+FILE_HASH = "file:"
+"""Starts the name of an entry [hash of the bytes or None, ""], which ends with a key that is not that hash."""
+DECODER_VERSION = "3"
 """Raised with any change to `image_key` or to what can be decoded, so that remembered results are made again."""
 
 
@@ -79,10 +81,13 @@ class ImageRecord:
         if known and current and current == seen:
             return bytes.fromhex(known)
         try:
-            key = image_key(read_image_bytes(path))
+            content = read_image_bytes(path)
+            key, file_hash = image_key(content), content_key(content)
         except UnreadableImageError:
-            key = content_key("unreadable", path, current)  # Decoding it then names the cause.
+            key, file_hash = content_key("unreadable", path, current), None  # Decoding it then names the cause.
         self.entries[name] = [key.hex(), current]
+        if file_hash != key:
+            self.entries[FILE_HASH + key.hex()] = [file_hash and file_hash.hex(), ""]
         return key
 
     def stand_ins(self) -> list[dict[str, Any]]:
@@ -120,6 +125,12 @@ class ImageRecord:
             with suppress(MemeError):
                 write_record(self.path, record)
             self._saved = dict(self.entries)
+
+
+def file_hash_of(key: bytes, entries: dict[str, Any]) -> bytes | None:
+    """The hash of the bytes of the image with this key, which no change to the decoder alters."""
+    known = entries.get(FILE_HASH + key.hex(), [key.hex()])[0]
+    return known and bytes.fromhex(known)
 
 
 def _home(cache: Cache) -> str:

@@ -8,10 +8,11 @@ from typing import Any
 from ..cache import Cache
 from ..support.console import say
 from ..support.errors import MemeError, first_few
+from ..support.files import content_key
 from ..support.images import UnreadableImageError, decode_image, image_key, read_image_bytes
 from ..tasks import Dataset
 from ..tasks.items import ImageRef
-from .image_records import DECODER_VERSION, MASKED, UNREADABLE, ImageRecord, TableImages
+from .image_records import DECODER_VERSION, FILE_HASH, MASKED, UNREADABLE, ImageRecord, TableImages, file_hash_of
 
 
 @dataclass(eq=False)
@@ -23,6 +24,8 @@ class ImageFiles:
     """False for images that no later command will ask about."""
     records: list[ImageRecord] = field(default_factory=list)
     keys: dict[str, bytes] = field(default_factory=dict)
+    file_hashes: dict[str, bytes | None] = field(default_factory=dict)
+    """Of the bytes alone, also where an image is masked or cannot be decoded."""
     absent: dict[str, list[tuple[ImageRecord, str]]] = field(default_factory=dict)
     """Not on this machine, though a record may know their keys. Each has its entries' names."""
     deleted: set[str] = field(default_factory=set)
@@ -63,6 +66,7 @@ class ImageFiles:
             if recorded not in (None, key.hex()):
                 self.changed.add(ref.path)
             self._add_present(record, ref.path, key)
+            self.file_hashes[ref.path] = content_key(ref.content) if ref.content else file_hash_of(key, record.entries)
         if len(absent) < len(record.images.named):
             self.deleted.update(path for _, path in absent)
         if absent:
@@ -90,6 +94,7 @@ class ImageFiles:
                 self.excused.add(path)
             else:
                 self.keys[path] = bytes.fromhex(key)
+            self.file_hashes[path] = key and file_hash_of(bytes.fromhex(key), entries)
 
     def settle_missing(self, data: Dataset, allowed: bool, remember: bool = False) -> None:
         """Stops at missing images, or masks them. With `remember`, an earlier command's permission still holds."""
@@ -191,7 +196,9 @@ class ImageFiles:
         entries = {}
         for record in self.records:
             entries |= {name: known[ref.path] for name, ref in record.images.named if ref.path in known}
-            entries |= {name: entry for name, entry in record.entries.items() if name.startswith(UNREADABLE)}
+            entries |= {
+                name: entry for name, entry in record.entries.items() if name.startswith((UNREADABLE, FILE_HASH))
+            }
         return {"entries": entries, "tables": [record.images.rows_digest for record in self.records]}
 
     def save(self) -> None:

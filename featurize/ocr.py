@@ -42,7 +42,7 @@ def read_texts(corpus: ResolvedData, featurizer: Featurizer | None, allow_missin
 
     def filled(item: Item) -> Item:
         found = {field: text_of.get(ref.path, "") for field, ref in _gaps(data, item).items()}
-        return replace(item, texts=item.texts | found)
+        return replace(item, texts=item.texts | found, read_by_ocr=(*item.read_by_ocr, *found))
 
     return replace(data, items=[filled(item) for item in data.items])
 

@@ -12,9 +12,10 @@ from ..gallery.aliases import read_aliases
 from ..gallery.answers import gallery_page
 from ..support.console import say
 from ..support.errors import MemeError, first_few
-from ..support.files import StrPath, check_apart, check_output_file, write_atomically
+from ..support.files import StrPath, write_atomically
 from ..tasks import DataOptions, Dataset
 from ..tasks.base import DEVELOPMENT
+from ..tasks.label_store.files import check_output, check_spared
 from ..tasks.reading.splits import SPLITS, UNLABELLED
 from ..tasks.tables import cell_text, normalise
 from .answers import WRITERS, check_threshold
@@ -88,7 +89,7 @@ def predict(
     `explain` finds the passage that decided each claim's verdict. A gallery does so by default.
     """
     source, out = Path(source).expanduser(), Path(out)
-    check_output_file(out, overwrite, tuple(WRITERS))
+    check_output(out, overwrite, tuple(WRITERS))
     if unsure_below and out.suffix.lower() == ".zip":
         raise MemeError("A submission has no place for unsure answers. Drop --unsure-below, or write .jsonl or .csv.")
     if aliases and out.suffix.lower() != ".html":
@@ -102,7 +103,7 @@ def predict(
     if explain and not loaded.task.long_context:
         raise MemeError(f"--explain is for models of claims; this is a {loaded.task.name} model.")
     corpus = loaded.open(source, options)
-    check_apart(out, corpus.data.tables)
+    check_spared(out, corpus.data.tables)
     if entities and not corpus.data.is_bare:
         raise MemeError(f"--entity is for bare images, but {source} is a table, which lists its own entities.")
     if ner and not (corpus.data.is_bare and loaded.task.query):

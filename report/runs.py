@@ -9,8 +9,9 @@ from typing import Any
 from ..artifacts.aligning import aligned
 from ..artifacts.run import Run, find_runs
 from ..featurize import Corpus
-from ..support.files import StrPath, check_apart, check_output_file, check_vacant, write_atomically
+from ..support.files import StrPath, check_vacant, write_atomically
 from ..tasks import DataOptions
+from ..tasks.label_store.files import check_output, check_spared
 from .card import card_of
 from .charts import COLOURS, Charts, charts_of
 from .exhibits import pictures_of
@@ -43,14 +44,14 @@ def report(
     `data` says where the runs' data now is.
     """
     if out:
-        check_output_file(Path(out), overwrite, (".html", *FORMATS))
+        check_output(Path(out), overwrite, (".html", *FORMATS))
     if card:
-        check_output_file(Path(card), overwrite, (".md",))
+        check_output(Path(card), overwrite, (".md",))
     if plots:
         check_vacant(Path(plots), overwrite)
     found = _Report(_sections(find_runs(runs)))
     if out and Path(out).exists():
-        check_apart(out, data_tables(found.subject.run, data, cache, options))
+        check_spared(out, data_tables(found.subject.run, data, cache, options))
     if plots or (out and Path(out).suffix.lower() == ".html"):
         found.corpus = find_data(found.subject.run, data, cache, options)
     if out:

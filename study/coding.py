@@ -2,94 +2,109 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 from ..support import limits
-from ..support.console import say
 from ..support.errors import MemeError, first_few
-from ..support.files import StrPath
-from ..tasks import DataOptions
-from ..tasks.reading.columns import USUAL_HEADINGS
-from ..tasks.reading.label_cells import CellReader, Ticks, check_not_joined
-from ..tasks.schema import label_key
-from ..tasks.tables import Row, Table, cell_list, cell_text, normalise
-from .labels import default_labels_path, plain_cell, read_draw, read_labels
-from .memes import Memes
-from .row_finder import RowFinder
-from .sampling.draws import WAYS, Coding
+from ..tasks.codebook import Codebook, find_codebook
+from ..tasks.label_store.cells import MEME_KEY, is_earlier, name_key, plain_cell
+from ..tasks.label_store.keys import SampleKey
+from ..tasks.reading.account import counted
+from ..tasks.reading.label_cells import CellReader, check_not_joined
+from ..tasks.tables import Row, Table, cell_text, normalise
+from .ballots import Ballot, BallotReader
+from .drawn import DrawnMemes
+from .label_tables import LabelTables
+from .sampling.draws import WAYS, Coding, Draw
 
-_OWN = "\0own"
+OWN = "\0own"
 """The coder of a label in the data's own table that names none."""
 
-Tables = StrPath | Sequence[StrPath]
+_Located = list[tuple[Row, int | None]]
 
 
-def labels_tables(data: StrPath, labels: Tables) -> list[Path]:
-    """Those named, or else the data's default one if it exists."""
-    named = labels if isinstance(labels, Sequence) and not isinstance(labels, str) else [labels]
-    paths = {Path(path).expanduser().resolve(): Path(path).expanduser() for path in named}
-    default = default_labels_path(data)
-    if not default.is_file() or default.resolve() in paths:
-        return list(paths.values())
-    say(f"{default} is not read, since --labels names other tables." if paths else f"Reading the labels in {default}.")
-    return list(paths.values()) or [default]
-
-
-def coder_key(coder: str, table: Path) -> str:
-    """Two tables that name no coder may well be two people's."""
-    return coder or f"\0{table}"
+def unsigned(table: Path) -> str:
+    """The coder of the labels in a table that name none. Two such tables may well be two people's."""
+    return f"\0{table}"
 
 
 @dataclass
 class Gathered:
     coding: Coding
-    waiting: list[int] = field(default_factory=list)
+    codebook: Codebook | None = None
+    waiting: dict[int, None] = field(default_factory=dict)
     """Rows that were drawn, and that nobody has labelled or skipped."""
+    only_shown: set[int] = field(default_factory=set)
+    """Those of them that the page drew last, and that are in no table yet."""
+    gone: int = 0
+    """How many labelled memes the corpus does not hold."""
+    missing: int = 0
+    """How many memes were drawn by chance and left out of their table. They count as skipped."""
+    unplaced: list[tuple[Draw, SampleKey | None]] = field(default_factory=list)
+    """Draws by chance from a corpus that has changed since, in ways that no history records."""
     notes: list[str] = field(default_factory=list)
     """What was not used, and why."""
+    _places: dict[str, int] = field(default_factory=dict)
 
     def class_of(self, name: str) -> int:
         """A new name adds a class."""
-        keys = self._places
-        if (key := label_key(name)) not in keys:
-            if len(keys) >= limits.CLASSES:
+        if (key := name_key(name)) not in self._places:
+            if len(self._places) >= limits.CLASSES:
                 raise MemeError(f"There are more different labels than the limit of {limits.CLASSES:,}.")
-            keys[key] = len(self.coding.classes)
+            self._places[key] = len(self.coding.classes)
             self.coding.classes.append(name)
-        return keys[key]
-
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        return {label_key(name): place for place, name in enumerate(self.coding.classes)}
+        return self._places[key]
 
 
-@dataclass(eq=False)
-class Gatherer:
-    """It can read the tables again and again as they grow."""
+def gather(
+    tables: LabelTables, codebook: Codebook | None = None, assume_random: bool = False, is_final: bool = False
+) -> Gathered:
+    """From `tables` as they were last read. Their own codebook comes before `codebook`, and that before the data's.
 
-    memes: Memes
-    options: DataOptions
-    """As the user gave them, before the data's own columns were filled in."""
+    For `assume_random` and `is_final`, see `DrawnMemes.settle`.
+    """
+    current = tables.current()
+    located = list(zip(current, tables.finder.locate(current), strict=True))
+    codebook, notes = tables.own_codebook() or codebook, []
+    if codebook is None and (codebook := find_codebook(tables.memes.source.data.path)):
+        readers = [(BallotReader(table, tables.options, [], codebook), lines) for table, lines in located]
+        ballots = (ballot for reader, lines in readers for line, _ in lines for ballot in reader.read(line))
+        if not codebook.is_about(name for ballot in ballots for name in ballot.names or ()):
+            notes.append(f"{codebook.path.name} is not used, since it has none of these labels.")
+            codebook = None
 
-    def gather(self, paths: Sequence[Path], classes: Sequence[str] = (), multi_label: bool = False) -> Gathered:
-        """`classes` come first, and those that the tables name follow."""
-        is_multi_label = multi_label or bool(self.options.multi_label or self.options.label_separator)
-        found = Gathered(Coding(len(self.memes), [], is_multi_label))
-        for name in classes:
-            found.class_of(name)
-        self._add_own_labels(found)
-        self._add_own_draws(found)
-        tables = [read_labels(path, self.options.encoding) for path in paths]
-        for table in tables:
-            self._add_table(found, table)
-        if not found.coding.multi_label and self.options.multi_label is None and tables:
-            check_not_joined(found.coding.classes)
-        found.waiting = [row for row in dict.fromkeys(found.waiting) if row not in found.coding.votes]
-        return found
+    gatherer = _Gatherer(tables, codebook)
+    found = gatherer.found
+    found.notes += notes
+    gatherer.add_own_labels()
+    gatherer.add_own_draws()
+    for table, lines in located:
+        gatherer.add_table(table, lines)
+    coding = found.coding
+    if not (codebook or coding.multi_label) and tables.options.multi_label is None and located:
+        check_not_joined(coding.classes)
+    found.unplaced = gatherer.drawn.settle(coding, assume_random, is_final)
+    found.missing = gatherer.drawn.missing()
+    has_label = coding.source_of(coding.votes) >= 0
+    found.waiting = {row: None for row in found.waiting if row in coding.draws and not has_label[row]}
+    return found
 
-    def _add_own_labels(self, found: Gathered) -> None:
-        data = self.memes.source.data
+
+class _Gatherer:
+    def __init__(self, tables: LabelTables, codebook: Codebook | None) -> None:
+        self.tables, self.options, self.data = tables, tables.options, tables.memes.source.data
+        several = bool(self.options.multi_label or self.options.label_separator)
+        several = codebook.several_given(self.options) if codebook else several
+        self.found = Gathered(Coding(len(tables.memes), [], several, copies=tables.keys.copies), codebook)
+        for name in codebook.classes if codebook else ():
+            self.found.class_of(name)
+        self.drawn = DrawnMemes(tables.frames)
+        self._rules = CellReader(self.options, codebook=codebook if tables.is_strict else None)
+        self._times: dict[tuple[int, str], float | None] = {}
+        self._only_shown = tables.only_shown()
+
+    def add_own_labels(self) -> None:
+        data, found, codebook = self.data, self.found, self.found.codebook
         if data.task.query and not data.task.long_context:
             found.notes.append(f"The data's own labels are of each {data.task.query}, not of memes, so are not used.")
             return
@@ -99,110 +114,122 @@ class Gatherer:
             return
         if data.label_question and any(cell_text(item.examples[0].label) for item in data.items):
             raise MemeError(data.label_question)
-        found.coding.multi_label |= data.schema.multi_label
-        places = [found.class_of(name) for name in data.schema.labels]
+        if data.is_model_labelled:
+            found.notes.append(
+                "The data's own labels are a model's answers. No share or interval allows for its errors."
+            )
+        if codebook and not codebook.is_about(data.schema.labels):
+            found.notes.append(f"The data's own labels are not used, since none is a class of {codebook.path.name}.")
+            return
+        names = [(codebook and codebook.class_of(name)) or name for name in data.schema.labels]
+        if not codebook:
+            found.coding.multi_label |= data.schema.multi_label
+            for name in names:
+                found.class_of(name)
         for row, item in enumerate(data.items):
             for number, vote in enumerate(item.examples[0].votes):
-                coder = vote.coder or f"{_OWN}{number or ''}"
-                found.coding.vote(row, [places[label] for label in vote.classes], coder)
+                given = list(dict.fromkeys(names[label] for label in vote.classes))
+                self._check(Row(str(data.path), item.line, {}), given)
+                found.coding.vote(row, map(found.class_of, given), name_key(vote.coder) or f"{OWN}{number or ''}")
 
-    def _add_own_draws(self, found: Gathered) -> None:
+    def add_own_draws(self) -> None:
         """A user may paste the columns of a labels table into their own."""
-        data = self.memes.source.data
+        data = self.data
         headings = {normalise(heading): heading for heading in data.items[0].cells}
         if "drawn" not in headings:
             return
+        sizes = []
         for row, item in enumerate(data.items):
-            cells = Row(str(data.path), item.line, {name: item.cells.get(key) for name, key in headings.items()})
-            if cell_text(cells.cells["drawn"]).strip().casefold() in WAYS and (draw := read_draw(cells, row)):
-                found.coding.record(draw)
-        sizes = [draw.corpus_size or 0 for draw in found.coding.draws.values()]
+            cells = {name: item.cells.get(key) for name, key in headings.items()}
+            line = Row(str(data.path), item.line, cells)
+            if cell_text(cells["drawn"]).strip().casefold() in WAYS and (draw := self.drawn.add(line, row)):
+                sizes.append(draw.corpus_size or 0)
         if len(sizes) == len(data.items) < max(sizes, default=0):
             raise MemeError(
                 f"{data.path} holds {len(sizes):,} memes drawn from a corpus of {max(sizes):,}. "
                 "Give that corpus as DATA, and this table with --labels."
             )
 
-    def _add_table(self, found: Gathered, table: Table) -> None:
-        columns = self._label_columns(table)
-        coder_column = table.named(self.options.coder_column) or table.find(*USUAL_HEADINGS["coder"])
-        reader = CellReader(self.options, found.coding.classes)
-        unmatched, blank, denials, replaced = [], [], 0, 0
-        for cells in table:
-            if (row := self._finder.find(cells, table)) is None:
-                unmatched.append(cells.line)
-                continue
-            if draw := read_draw(cells, row):
-                found.coding.record(draw)
-            names = self._names(cells, columns, reader, found.coding)
-            coder = coder_key(plain_cell(cells.cells.get(coder_column or "")), table.path)
-            if names is None:
-                if not cells.text("time"):
-                    blank.append((row, coder))
-                continue
-            denials += not names
-            own = found.coding.votes.get(row, {}).pop(_OWN, None)
-            found.coding.vote(row, map(found.class_of, names), coder)
-            replaced += own not in (None, found.coding.votes[row][coder])
-        if unmatched and len(unmatched) == len(table.lines):
+    def add_table(self, table: Table, lines: _Located) -> None:
+        found, name = self.found, table.path.name
+        reader = BallotReader(table, self.options, found.coding.classes, found.codebook)
+        ballots = []
+        for line, row in lines:
+            self.drawn.add(line, row, table)
+            if row is not None and plain_cell(line.cells.get(MEME_KEY)) in self._only_shown and not line.line:
+                found.only_shown.add(row)
+            ballots += [(ballot, row) for ballot in reader.read(line)]
+        self._note_absent(table, [ballot for ballot, row in ballots if row is None], len(ballots))
+        present = [(ballot, row) for ballot, row in ballots if row is not None]
+        given = sorted((pair for pair in present if pair[0].names is not None), key=lambda pair: pair[0].time or 0)
+        if replaced := sum(self._vote(ballot, row, table) for ballot, row in given):
+            found.notes.append(f"{name} takes the place of {replaced:,} other labels in the data's own table.")
+        if reader.cells.placeholders:
+            found.notes.append(f"{name}: read as no label: {first_few(reader.cells.placeholders)}.")
+
+        blank = [pair for pair in present if pair[0].names is None and not pair[0].line.text("time")]
+        is_by_hand = not any(line.text("time") for line, _ in lines)
+        has_denials = any(not ballot.names for ballot, _ in given) or reader.cells.placeholders
+        self._settle_blanks(table, blank, could_be_none=bool(given) and is_by_hand and not has_denials)
+
+    def _note_absent(self, table: Table, absent: Sequence[Ballot], total: int) -> None:
+        keyless = [ballot for ballot in absent if not ballot.line.cells.get(MEME_KEY)]
+        if keyless and len(keyless) == total:
             raise MemeError(f"No row of {table.source} is a meme of this data, by its id, image or text.")
-        if unmatched:
-            found.notes.append(f"{table.source}: not in the data, so not used: lines {first_few(unmatched)}.")
-        if replaced:
-            found.notes.append(f"{table.source} takes the place of {replaced:,} other labels in the data's own table.")
-        if reader.placeholders:
-            found.notes.append(f"{table.source}: read as no label: {first_few(reader.placeholders)}.")
-        is_begun = len(blank) + len(unmatched) < len(table.lines)
-        self._settle_blanks(found, table, blank, could_be_none=is_begun and not denials and not reader.placeholders)
+        if keyless:
+            numbers = first_few(dict.fromkeys(ballot.line.line for ballot in keyless))
+            self.found.notes.append(f"{table.path.name}: not in the data, so not used: lines {numbers}.")
+        labelled = [ballot.line for ballot in absent if ballot.names is not None]
+        gone = {line.cells[MEME_KEY]: line.text("id") for line in labelled if line.cells.get(MEME_KEY)}
+        self.found.gone += len(gone) + len({line.line for line in labelled if not line.cells.get(MEME_KEY)})
+        if gone:
+            self.found.notes.append(
+                f"{table.path.name} has labels for {counted(len(gone), 'meme')} whose image or text is no longer in "
+                f"the data: {first_few(gone.values(), 3)}. Those labels are kept, and count again if the memes return."
+            )
 
-    def _label_columns(self, table: Table) -> dict[str, str]:
-        """From heading to name."""
-        if not table.lines:
-            return {}
-        named = {heading: table.named(heading) for heading in self.options.label_columns}
-        if named and all(named.values()):
-            return {heading: column for heading, column in named.items() if column}
-        # Label Studio keeps the blank `label` that it was given, and puts its answers beside it.
-        usual = [name for name in (*USUAL_HEADINGS["label"], *table.label_columns, "choice") if name in table.columns]
-        filled = [name for name in usual if any(map(cell_text, table.values(name)))]
-        if not usual:
-            columns = first_few(table.headings.values(), 12)
-            raise MemeError(f"{table.source} has no `label` column, only {columns}. Name it with --label-column.")
-        return {"label": (filled or usual)[0]}
+    def _vote(self, ballot: Ballot, row: int, table: Table) -> int:
+        """Gives how many other labels of the data's own table it replaces."""
+        coding, names = self.found.coding, ballot.names or []
+        self._check(ballot.line, names)
+        if not self.found.codebook and self.options.multi_label is None:
+            coding.multi_label |= ballot.is_several
+        coder = ballot.coder or unsigned(table.path)
+        if is_earlier(ballot.time, self._times.get((row, coder))):
+            return 0
+        self._times[row, coder] = ballot.time
+        coding.vote(row, map(self.found.class_of, names), coder)
+        replaced = 0
+        for copy in self.tables.keys.rows[self.tables.keys.keys[row]]:
+            if (own := coding.votes.get(copy, {}).pop(OWN, None)) is not None:
+                coding.votes[copy][coder] = coding.votes[row][coder]
+                replaced += own != coding.votes[row][coder]
+        return replaced
 
-    def _names(self, cells: Row, columns: dict[str, str], reader: CellReader, coding: Coding) -> list[str] | None:
-        values = {heading: cells.cells.get(column) for heading, column in columns.items()}
-        cell = Ticks(values) if len(values) > 1 else next(iter(values.values()))
+    def _check(self, line: Row, names: list[str]) -> None:
         try:
-            names = reader.read(cell)
+            self._rules.check(names)
         except MemeError as error:
-            raise cells.error(str(error).rstrip(".")) from error
-        if names is None:
-            return None
-        # Label Studio's JSON gives even a single choice as a list, but no CSV does.
-        is_written_list = isinstance(cell, str) and cell_list(cell) is not None
-        if self.options.multi_label is False and len(names) != 1:
-            raise cells.error(f"{len(names)} labels, but --single-label allows just one")
-        if self.options.multi_label is None and (len(names) != 1 or is_written_list or isinstance(cell, Ticks)):
-            coding.multi_label = True
-        return [plain_cell(name) for name in names]
+            raise line.error(str(error).rstrip(".")) from error
+        if len(names) != 1:
+            if self.options.multi_label is False:
+                raise line.error(f"{len(names)} labels, but --single-label allows just one")
+            self.found.coding.multi_label = True
 
-    def _settle_blanks(self, found: Gathered, table: Table, blank: list[tuple[int, str]], could_be_none: bool) -> None:
+    def _settle_blanks(self, table: Table, blank: list[tuple[Ballot, int]], could_be_none: bool) -> None:
         """With several labels to a meme, people leave the cell blank both when none applies and when not done."""
-        blank = [(row, coder) for row, coder in blank if row not in found.coding.votes]
-        if found.coding.multi_label and "" in self.options.values("keep_label"):
-            for row, coder in blank:
-                found.coding.vote(row, [], coder)
+        found = self.found
+        found.waiting |= dict.fromkeys(row for _, row in blank)
+        blank = [
+            (ballot, row) for ballot, row in blank if row not in found.coding.votes and row not in found.only_shown
+        ]
+        if not (found.coding.multi_label and blank):
             return
-        is_by_hand = not any(cells.text("time") for cells in table)
-        is_open = could_be_none and is_by_hand and "" not in self.options.values("missing_label")
-        if found.coding.multi_label and blank and is_open:
+        if "" in self.options.values("keep_label"):
+            for ballot, row in blank:
+                found.coding.vote(row, [], ballot.coder or unsigned(table.path))
+        elif could_be_none and self.tables.is_strict and "" not in self.options.values("missing_label"):
             raise MemeError(
                 f"{table.source} has {len(blank):,} blank labels. Write [] where no label applies. If that is what "
                 'all the blanks mean, add --keep-label ""; if they are not labelled yet, --missing-label "".'
             )
-        found.waiting += [row for row, _ in blank if row in found.coding.draws]
-
-    @cached_property
-    def _finder(self) -> RowFinder:
-        return RowFinder(self.memes, self.options)

@@ -1,6 +1,6 @@
 """Each class's share of a corpus, with its interval."""
 
-from dataclasses import replace
+import os
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -11,18 +11,18 @@ from ..support.errors import MemeError
 from ..support.files import StrPath, check_apart
 from ..tasks import DataOptions
 from ..tasks.breakdown import Breakdown, break_down
-from .coding import Gatherer, Tables, labels_tables
+from ..tasks.label_store.history import SUFFIX
+from .coding import Gathered, gather
+from .frames import NEGLIGIBLE
+from .label_tables import LabelTables, Tables, labels_tables
 from .listing import check_out
 from .memes import Memes
-from .rounds import label_counts, space_of
-from .sampling.draws import PICKED, RANDOM, Coding, Draw
-from .sampling.learner import fit
+from .rounds import fit_coding, label_counts, space_of
+from .sampling.draws import RANDOM, Coding, Draw
 from .sampling.shares import Interval, difference, estimate_shares
 from .sampling.weights import Sample, weigh
 from .share_output import SUFFIXES, write_shares
 
-_NEGLIGIBLE = 0.005
-"""The part of a corpus that a draw may have missed unremarked. No share can be off by more on that account."""
 _OPEN_TABS = 3
 """The page keeps what other tabs show out of a draw, and those memes may never get a row."""
 
@@ -43,101 +43,143 @@ def estimate(
     """`shares` has each label's `estimate`, `low` and `high`, from 0 to 1. `by` adds `groups` and `differences`.
 
     Every label trains the model, but only memes drawn by chance correct it. `assume_random` vouches that the labelled
-    memes of unknown origin are a simple random sample.
+    memes of unknown origin are a simple random sample. While the corpus has memes that no sample could reach,
+    `shares` is None, and `covered` has the `shares` of the others.
     """
-    tables = labels_tables(data, labels)
+    paths = labels_tables(data, labels)
+    check_apart(out, paths, "holds the labels")
     check_out(out, data, overwrite, SUFFIXES)
-    check_apart(out, tables, "holds the labels")
     memes = Memes.open(data, cache, device, options, allow_missing_images, out)
     breakdown = break_down(memes.source.data, by) if by else None
-    found = Gatherer(memes, options or DataOptions()).gather(tables)
-    coding, notes = found.coding, found.notes
+    tables = LabelTables(memes, options or DataOptions(), paths)
+    tables.read()
+    found = gather(tables, assume_random=assume_random, is_final=True)
+    coding, notes = found.coding, [*tables.take_notes(), *found.notes]
     if not coding.votes:
-        raise MemeError(_no_labels(memes, data, tables, notes))
-    is_census = len(coding.votes) == coding.size
+        raise MemeError(_no_labels(memes, data, paths, notes))
+    sources = coding.source_of(coding.votes)
+    is_census = bool((sources >= 0).all())
     if not is_census:
-        notes += _settle_origins(coding, assume_random, data)
+        notes += _settle_origins(found, assume_random, data)
     sample = weigh(coding)
     predictions = None
     if not is_census:
-        _check_complete(sample, assume_random)
-        space = space_of(memes, allow_missing_images)
-        predictions = fit(space, sample.rows, sample.truth, coding.multi_label).probabilities
+        _check_complete(sample.unaccounted - found.missing, coding.size, assume_random)
+        predictions = fit_coding(space_of(memes, allow_missing_images), coding).probabilities
+        # A copy gets the answer of the fit that has not seen its label.
+        predictions = predictions[np.where(sources >= 0, sources, np.arange(coding.size))]
 
+    uncovered = (~sample.covered).astype(np.int64)
+    figures = {
+        "shares": _by_label(estimate_shares(sample, predictions, uncovered).take(0), coding.classes),
+        "labels_alone": _by_label(estimate_shares(sample, None, uncovered).take(0), coding.classes),
+    }
+    is_whole = not uncovered.any()
     result = {
         "memes": coding.size,
-        "labelled": len(sample.rows),
+        "labelled": len(coding.votes),
         "drawn": int(sample.by_chance.sum()),
+        "gone": found.gone,
         "multi_label": coding.multi_label,
         "counts": label_counts(coding),
-        "shares": _by_label(estimate_shares(sample, predictions).take(0), coding.classes),
-        "labels_alone": _by_label(estimate_shares(sample, None).take(0), coding.classes),
+        **(figures if is_whole else dict.fromkeys(figures)),
+        "covered": None if is_whole else {"memes": int(sample.covered.sum()), **figures},
         **(_by_group(sample, predictions, breakdown, coding.classes) if breakdown else {}),
-        "method": _method(sample, is_census),
-        "notes": [*notes, *_label_notes(coding, sample)],
-        "labels_from": [str(table) for table in tables],
+        "method": _method(coding, sample, is_census, memes.source.data.is_model_labelled),
+        "notes": [*notes, *_coverage_notes(found, sample), *_label_notes(coding, sample)],
+        "labels_from": [_without_private_folders(path) for path in paths],
     }
     if out:
         write_shares(Path(out), result)
     return result
 
 
+def _without_private_folders(path: Path) -> str:
+    """The result is made to be passed on."""
+    absolute = Path(os.path.abspath(path))
+    return absolute.relative_to(Path.cwd()).as_posix() if absolute.is_relative_to(Path.cwd()) else path.name
+
+
 def _no_labels(memes: Memes, data: StrPath, tables: list[Path], notes: list[str]) -> str:
     if tables:
-        return f"No meme has a label yet. Fill in the `label` column of {tables[-1]}."
+        return " ".join([f"No meme has a label yet. Fill in the `label` column of {tables[-1]}.", *notes])
     source = memes.source.data
     question = [] if source.is_bare or not source.label_question else [source.label_question]
     advice = f"Name their table with --labels, or start one: meme suggest {data} --random --count 300"
     return " ".join([f"There are no labels for {data}.", *notes, *question, advice])
 
 
-def _settle_origins(coding: Coding, assume_random: bool, data: StrPath) -> list[str]:
-    """Decides which labelled memes count as drawn by chance, in `coding` itself. Gives notes on that."""
-    notes = []
+def _settle_origins(found: Gathered, assume_random: bool, data: StrPath) -> list[str]:
+    """Decides which labelled memes count as drawn by chance, in the coding itself. Gives notes on that."""
+    coding, notes = found.coding, []
     unknown = [row for row in coding.votes if row not in coding.draws]
-    smaller = [draw for draw in coding.draws.values() if draw.by_chance and _was_smaller(draw, coding.size)]
     if assume_random:
         coding.draws |= {row: Draw(row, RANDOM) for row in unknown}
-        count = len(unknown) + sum(draw.row in coding.votes for draw in smaller)
+        count = len(unknown) + len({draw.row for draw, _ in found.unplaced} & coding.votes.keys())
         vouched = f"It is assumed that {count:,} labelled memes are a random sample. If not, no interval holds."
         notes.append(vouched if count else "--assume-random is not used, since every label says how it was drawn.")
     else:
-        coding.draws |= {draw.row: replace(draw, drawn=PICKED) for draw in smaller}
         if unknown:
             notes.append(
                 f"{len(unknown):,} labelled memes do not say how they were drawn, so they cannot speak for the others. "
                 "If they are a simple random sample, add --assume-random."
             )
-        if smaller:
-            notes.append(
-                f"{len(smaller):,} memes were drawn when the corpus had {smaller[0].corpus_size:,}, so they cannot "
-                f"speak for the {coding.size:,} that it has now."
-            )
-    drawn = [row for row, draw in coding.draws.items() if draw.by_chance]
+        if found.unplaced:
+            notes.append(_unplaced_note(found))
+    drawn = [row for row in coding.drawn_by_chance() if row not in found.only_shown]
     blank = sum(row not in coding.votes for row in drawn)
     if blank == len(drawn):
-        cause = f"None of the {len(coding.votes):,} labelled memes is known to be drawn at random."
+        cause = f"None of the {len(coding.votes):,} labelled memes is known to be drawn at random from this corpus."
         advice = f"Label the {blank:,} that were." if blank else f"To draw some: meme suggest {data} --random"
         raise MemeError(" ".join([cause, *notes, advice]))
-    if blank:
+    if blank or found.missing:
+        left_out = (
+            f", since {found.missing:,} are left out of their table and count as skipped" if found.missing else ""
+        )
         notes.append(
-            f"{blank:,} of the {len(drawn):,} memes drawn by chance have no label. The estimate assumes that they are "
-            "like the others, which is wrong if the hard ones were skipped."
+            f"{blank + found.missing:,} of the {len(drawn) + found.missing:,} memes drawn by chance have no label"
+            f"{left_out}. The estimate assumes that they are like the others, which is wrong if the hard ones were "
+            "skipped."
         )
     return notes
 
 
-def _was_smaller(draw: Draw, size: int) -> bool:
-    return (draw.corpus_size or size) < size * (1 - _NEGLIGIBLE)
+def _unplaced_note(found: Gathered) -> str:
+    count = len({draw.row for draw, _ in found.unplaced})
+    draw, sample = found.unplaced[0]
+    if sample is None:
+        return (
+            f"{count:,} memes were drawn when the corpus had {draw.corpus_size:,}, so they cannot speak for the "
+            f"{found.coding.size:,} that it has now. Run this once on the corpus as it was, and they will speak for "
+            "that part."
+        )
+    return (
+        f"The corpus has changed since {count:,} memes were drawn, and only their table's history knows how. Put its "
+        f"{SUFFIX} file beside the table; or, if memes were only removed, add --assume-random."
+    )
 
 
-def _check_complete(sample: Sample, assume_random: bool) -> None:
-    if sample.unaccounted > max(_OPEN_TABS, _NEGLIGIBLE * sample.size) and not assume_random:
+def _check_complete(unaccounted: int, size: int, assume_random: bool) -> None:
+    if unaccounted > max(_OPEN_TABS, NEGLIGIBLE * size) and not assume_random:
         raise MemeError(
-            f"{sample.unaccounted:,} memes that were labelled or drawn in earlier rounds are in none of these tables, "
+            f"{unaccounted:,} memes that were labelled or drawn in earlier rounds are in none of these tables, "
             "and later draws could not reach them. Give every round's table, each with --labels. If they are lost, "
             "--assume-random takes them to be like the rest."
         )
+
+
+def _coverage_notes(found: Gathered, sample: Sample) -> list[str]:
+    if sample.covered.all():
+        return []
+    coding = found.coding
+    waiting = sum(not sample.covered[row] and row not in found.only_shown for row in coding.drawn_by_chance())
+    advice = (
+        f"Label the {waiting:,} that were drawn from them." if waiting else "`meme suggest --random` draws from them."
+    )
+    return [
+        f"There is no share for the whole corpus yet, since no labelled sample could reach {(~sample.covered).sum():,} "
+        f"of its {coding.size:,} memes. {advice}"
+    ]
 
 
 def _by_label(interval: Interval, classes: list[str]) -> dict[str, dict[str, float | None]]:
@@ -169,19 +211,30 @@ def _by_group(
     return {"by": breakdown.title, "is_time": breakdown.is_time, "groups": groups, "differences": differences}
 
 
-def _method(sample: Sample, is_census: bool) -> str:
+def _method(coding: Coding, sample: Sample, is_census: bool, is_model_labelled: bool) -> str:
+    if is_model_labelled:
+        return "These are shares of a model's answers, not of people's labels. Its errors are in no interval."
     if is_census:
         return (
             f"All {sample.size:,} memes of this corpus are labelled, so after the finite-population correction the "
             "shares are exact. If they are a sample, give the whole corpus as DATA and this table as --labels."
         )
-    drawn, others = sample.by_chance.sum(), (~sample.by_chance).sum()
-    rest = f" The other {others:,} labels train the model and stand for no meme but their own." if others else ""
-    return (
-        f"Shares of this corpus of {sample.size:,} memes, not of memes at large: the 95% intervals have the "
-        "finite-population correction. They come from prediction-powered inference, in which a cross-fitted model's "
-        f"answers are corrected by {drawn:,} memes drawn by chance.{rest}"
-    )
+    covered, drawn = sample.covered.sum(), sample.by_chance.sum()
+    scope = f"this corpus of {sample.size:,} memes, not of memes at large"
+    if covered < sample.size:
+        scope = f"the covered part, which is {covered:,} of the {sample.size:,} memes of this corpus"
+    parts = [
+        f"Shares of {scope}: the 95% intervals have the finite-population correction. They come from "
+        f"prediction-powered inference, in which a cross-fitted model's answers are corrected by {drawn:,} memes drawn "
+        "by chance."
+    ]
+    if (strata := len(np.unique(coding.strata[sample.covered]))) > 1:
+        parts.append(f"The corpus changed between draws, so they come from {strata} strata, each weighed by its size.")
+    if others := len(coding.votes) - drawn:
+        parts.append(f"The other {others:,} labels train the model and stand for no meme but their own.")
+    if copies := len(sample.rows) - len(coding.votes):
+        parts.append(f"{copies:,} identical copies of labelled memes share their labels.")
+    return " ".join(parts)
 
 
 def _label_notes(coding: Coding, sample: Sample) -> list[str]:

@@ -1,9 +1,10 @@
-"""A labelling session in memory, for the page: the next meme, the labels on disk and the model behind them."""
+"""Labelling a corpus on the page: the next meme, the labels on disk, their classes, and the model behind them."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from threading import Lock
+from threading import Lock, RLock
 
 import numpy as np
 
@@ -11,12 +12,17 @@ from ..featurize.corpus import Corpus
 from ..support.errors import MemeError, first_few
 from ..support.files import StrPath
 from ..tasks import DataOptions
-from ..tasks.schema import label_key
-from .coding import Gathered, Gatherer, coder_key
-from .labels import answer_cells, check_extendable, drawn_cells, put_rows
+from ..tasks.codebook import Codebook, find_codebook
+from ..tasks.label_store.answers import Change, add_answer, add_draws, undo_answer
+from ..tasks.label_store.cells import Cells, filled_cells, label_cell, name_key
+from ..tasks.label_store.history import Frame
+from .classes import set_classes
+from .coding import OWN, gather, unsigned
+from .label_tables import LabelTables
+from .labels import drawn_cells
 from .memes import Memes
 from .rounds import copies_of, fit_coding, label_counts, rows_for_testing, space_of, suggestions
-from .sampling.chance import draw_by_chance, steering
+from .sampling.chance import draw_from_strata, steering
 from .sampling.draws import PICKED, SUGGESTED, Draw
 from .sampling.learner import Fit
 from .sampling.score import Score, held_out_score
@@ -35,42 +41,51 @@ class _Model:
 
 
 class Labelling:
-    """Rows are the corpus's items. Any thread may call any method, and only `refit` is slow.
+    """Rows are the corpus's items. Any thread may call any method.
 
     Every other meme is drawn by chance. Until the first `refit`, which encodes what the cache lacks, all are.
+    An answer is in the history when its method returns, and `keep_in_step` puts it in the table.
     """
 
     def __init__(
         self,
         corpus: Corpus,
         path: StrPath,
-        classes: Sequence[str] = (),
-        multi_label: bool = False,
-        coder: str = "",
         options: DataOptions | None = None,
+        proposed: Codebook | None = None,
         seed: int | None = None,
     ) -> None:
+        """`proposed` serves until the table has a codebook of its own."""
         self.memes = Memes.of(corpus)
         self.path = Path(path).expanduser()
-        self._options = options or DataOptions()
-        self._gatherer = Gatherer(self.memes, self._options)
+        self._proposed = proposed
+        self._tables = LabelTables(self.memes, options or DataOptions(), [self.path], is_strict=False)
+        self._store = self._tables.store(self.path)
         self._chance = np.random.default_rng(seed)
-        self._lock, self._fitting = Lock(), Lock()
-        self._changes = 0
+        self._lock, self._fitting = RLock(), Lock()
         self._model: _Model | None = None
         self._space: tuple[np.ndarray, np.ndarray] | None = None
-        self.set_up(classes, multi_label, coder)
+        self._store.check_extendable()
+        self._tables.read()
+        self._store.check_extendable()
+        self._gather()
 
-    def set_up(self, classes: Sequence[str], multi_label: bool, coder: str) -> None:
-        """`classes` come before those that the labels so far name. The table is read again."""
+    def _gather(self) -> None:
         with self._lock:
-            self._found = self._read([name.strip() for name in classes], multi_label)
-            self.coder = coder.strip()
-            self._changes += 1
+            state = self._store.changes_by_others, find_codebook(self.path)
+            self._found = gather(self._tables, self._proposed)
+            self._counts = Counter(label_counts(self._found.coding))
+            self._gathered_from = state
+
+    @property
+    def has_codebook(self) -> bool:
+        return self._gathered_from[1] is not None
 
     @property
     def classes(self) -> list[str]:
-        return list(self._found.coding.classes)
+        """Those that a coder can give."""
+        found = self._found
+        return list(found.codebook.classes if found.codebook and self.has_codebook else found.coding.classes)
 
     @property
     def multi_label(self) -> bool:
@@ -81,111 +96,169 @@ class Labelling:
         """What of the labels so far is not used, and why."""
         return list(self._found.notes)
 
-    def next(self, exclude: Collection[int] = ()) -> Draw | None:
-        """None when nothing is left. `exclude` is what other tabs show. A draw may be dropped unanswered."""
+    def counts(self) -> dict[str, int]:
+        """The `classes`, and then any labels that the codebook lacks."""
         with self._lock:
-            coding, model = self._found.coding, self._model
-            if waiting := [row for row in self._found.waiting if row not in exclude]:
-                return self._with_guess(coding.draws[waiting[0]])
-            pool, untouched = coding.pool(), coding.untouched()
-            is_turn_of_chance = len(coding.draws) % 2 == 0
-            if model and not is_turn_of_chance:
-                for row in model.queue:
-                    if untouched[row] and row not in exclude:
-                        return self._with_guess(Draw(row, SUGGESTED, None, int(pool.sum()), coding.size))
-            pool[list(exclude)] = False
-            draws = draw_by_chance(pool, 1, self._chance, model.tilt if model else None)
-            return draws[0] if draws else None
+            return {name: self._counts[name] for name in self._found.coding.classes}
+
+    def rows_in_table(self) -> int:
+        return len(self._store.rows.current)
+
+    def take_notes(self) -> list[str]:
+        """What became of a table that somebody else saved."""
+        return self._store.take_notes()
+
+    def keep_in_step(self, at_once: bool = False) -> bool:
+        """Writes the table, and takes in what others have changed, if anything. Gives whether they have."""
+        try:
+            if at_once or self._store.is_due():
+                self._store.write()
+        finally:
+            has_changed = self._gathered_from != (self._store.changes_by_others, find_codebook(self.path))
+            if has_changed:
+                self._gather()
+        return has_changed
+
+    def set_classes(self, names: Sequence[str], several: bool, renamed: Mapping[str, str] | None = None) -> None:
+        """Writes the codebook. `renamed` says which class takes the labels of each one that goes."""
+        self._store.read()
+        with self._lock:
+            self._gather()
+            set_classes(self._store, self._found, self._tables.options, names, several, renamed or {})
+            self._gather()
+
+    def next(self, exclude: Collection[int] = ()) -> Draw | None:
+        """None when nothing is left. `exclude` is what other tabs show. A new draw waits until it is answered."""
+        with self._lock:
+            found = self._found
+            row = next((row for row in found.waiting if row not in exclude), None)
+            if row is not None:
+                return self._with_guess(found.coding.draws[row])
+            if (draw := self._draw(exclude)) is None:
+                return None
+            cells, frames = self._cells_of(draw)
+            with self._store.adding(frames) as rows:
+                add_draws(rows, [cells], by_page=True)
+            found.coding.record(draw)
+            found.waiting[draw.row] = None
+            return self._with_guess(draw)
+
+    def _draw(self, exclude: Collection[int]) -> Draw | None:
+        coding, model = self._found.coding, self._model
+        is_turn_of_chance = len(coding.draws) % 2 == 0
+        if model and not is_turn_of_chance:
+            for row in model.queue:
+                if row not in exclude and not self._known_copies(row):
+                    return coding.not_by_chance([row], SUGGESTED)[0]
+        draws = draw_from_strata(coding, 1, self._chance, model.tilt if model else None, exclude)
+        return draws[0] if draws else None
+
+    def _cells_of(self, draw: Draw) -> tuple[Cells, dict[str, Frame]]:
+        (sample,), frames = self._tables.frames.record(self._found.coding, [draw])
+        key = self._tables.keys.keys[draw.row]
+        return filled_cells(drawn_cells(self.memes, draw, self.path.parent, key, sample)), frames
+
+    def _known_copies(self, row: int) -> list[int]:
+        """Of the meme and its identical copies, those that are labelled or drawn. The best to go by comes first."""
+        coding, keys = self._found.coding, self._tables.keys
+        known = [copy for copy in keys.rows[keys.keys[row]] if copy in coding.votes or copy in coding.draws]
+        return sorted(known, key=lambda copy: (copy not in coding.votes, copy != row))
 
     def pick(self, row: int) -> Draw:
-        """For a meme that the user chose. One that was drawn before keeps that draw."""
+        """For a meme that the user chose. To correct a label does not change how its meme was first chosen."""
         with self._lock:
             coding = self._found.coding
-            if row in coding.draws:
-                return self._with_guess(coding.draws[row])
-            if row in coding.votes:
-                # To correct a label does not change how its meme was first chosen.
-                return Draw(row, "")
-            return self._with_guess(Draw(row, PICKED, None, int(coding.pool().sum()), coding.size))
+            if not (known := self._known_copies(row)):
+                return self._with_guess(coding.not_by_chance([row], PICKED)[0])
+            return self._with_guess(replace(coding.draws.get(known[0], Draw(row, "")), row=row))
 
-    def label(self, draw: Draw, names: Sequence[str]) -> None:
-        """It is on disk when this returns."""
-        spellings = {label_key(name): name for name in self.classes}
-        if unknown := [name for name in names if label_key(name) not in spellings]:
-            raise MemeError(f"{unknown[0]!r} is not one of the classes: {first_few(self.classes, 12)}.")
+    def answer(self, draw: Draw, names: Sequence[str] | None, coder: str) -> list[Change]:
+        """`names` is None for a skip. Gives what `undo` takes."""
+        with self._lock:
+            found, known = self._found, self._known_copies(draw.row)
+            row = known[0] if known else draw.row
+            draw = found.coding.draws.get(row) or replace(draw, row=row)
+            classes = None if names is None else self._classes_named(names)
+            label = "" if classes is None else label_cell(classes, self.multi_label)
+            ballots = found.coding.votes.get(row, {})
+            cells, frames = self._cells_of(draw) if not known else (self._cells_of(Draw(row, ""))[0], {})
+            with self._store.adding(frames) as rows:
+                changes = add_answer(rows, cells, coder, label, corrects_unsigned=unsigned(self.path) in ballots)
+            if len(known) > 1:
+                self._gather()
+                return changes
+
+            self._counts.subtract(self.labels_of(row) or ())
+            found.coding.record(draw)
+            found.waiting.pop(row, None)
+            found.coding.withdraw(row, name_key(coder))
+            if classes is not None:
+                found.coding.withdraw(row, unsigned(self.path))
+                found.coding.withdraw(row, OWN)
+                found.coding.vote(row, map(found.class_of, classes), name_key(coder))
+            self._counts.update(self.labels_of(row) or ())
+            return changes
+
+    def _classes_named(self, names: Sequence[str]) -> list[str]:
+        """A browser may still show a class under its former name."""
+        codebook = self._found.codebook
+        if codebook is None or not self.has_codebook:
+            raise MemeError("Name the classes first.")
+        classes = [codebook.class_of(name) or "" for name in names]
+        if "" in classes:
+            raise MemeError(f"{names[classes.index('')]!r} is not one of the classes: {first_few(self.classes, 12)}.")
         if not self.multi_label and len(names) != 1:
             raise MemeError(f"Each meme takes one label, not {len(names)}.")
-        self._answer(draw, [spellings[label_key(name)] for name in names])
+        return list(dict.fromkeys(classes))
 
-    def skip(self, draw: Draw) -> None:
-        self._answer(draw, None)
-
-    def undo(self, row: int) -> None:
-        """Takes this coder's label off. The row stays, because the draw was made."""
-        self._answer(self.pick(row), None)
+    def undo(self, changes: Sequence[Change]) -> None:
+        """A meme that was drawn waits again, and a label that was corrected is back."""
+        with self._lock:
+            with self._store.adding() as rows:
+                undo_answer(rows, changes)
+            self._gather()
 
     def labels_of(self, row: int) -> list[str] | None:
-        """This coder's labels, or else another's."""
+        """Those that any coder gave."""
         with self._lock:
-            coding = self._found.coding
-            if not (votes := coding.votes.get(row)):
-                return None
-            ballot = votes.get(coder_key(self.coder, self.path), next(iter(votes.values())))
-            return [coding.classes[label] for label in ballot]
+            coding, ballots = self._found.coding, self._ballots(row)
+            return [coding.classes[label] for label in sorted(set().union(*ballots.values()))] if ballots else None
 
-    def own_labels(self, row: int) -> list[str] | None:
-        """This coder's labels alone."""
+    def replaced_by(self, row: int, coder: str) -> list[str] | None:
+        """The labels that an answer of this coder would replace: their own, or else those that name no coder."""
         with self._lock:
-            coding = self._found.coding
-            ballot = coding.votes.get(row, {}).get(coder_key(self.coder, self.path))
-            return None if ballot is None else [coding.classes[label] for label in ballot]
+            ballots = self._ballots(row)
+            key = next((key for key in (name_key(coder), unsigned(self.path), OWN) if key in ballots), None)
+            return None if key is None else [self._found.coding.classes[label] for label in ballots[key]]
 
-    def counts(self) -> dict[str, int]:
-        with self._lock:
-            return label_counts(self._found.coding)
+    def present_names(self, names: Sequence[str] | None) -> set[str] | None:
+        """The classes that earlier labels have become."""
+        codebook = self._found.codebook
+        return None if names is None else {(codebook and codebook.class_of(name)) or name for name in names}
+
+    def _ballots(self, row: int) -> dict[str, tuple[int, ...]]:
+        votes = self._found.coding.votes
+        return votes.get(row) or next((votes[copy] for copy in self._known_copies(row) if copy in votes), {})
 
     def score(self) -> Score | None:
         """As of the last `refit`."""
         return self._model.score if self._model else None
 
     def refit(self) -> None:
-        """It also takes in what other processes have added to the table."""
         with self._fitting:
             if self._space is None:
                 self._space = space_of(self.memes, allow_missing=True), copies_of(self.memes)
             space, copies = self._space
-            changes = self._changes
-            found = self._read(self.classes, self.multi_label)
-            coding = found.coding.copy()
             with self._lock:
-                if changes == self._changes:
-                    self._found = found
+                coding = self._found.coding.copy()
                 chance = self._chance.spawn(1)[0]
             fit = fit_coding(space, coding, rows_for_testing(self.memes))
             queue = [draw.row for draw in suggestions(space, fit, coding, copies, _QUEUE, chance)]
             self._model = _Model(fit, coding.classes, queue, steering(fit), held_out_score(fit, coding))
 
-    def _read(self, classes: Sequence[str], multi_label: bool) -> Gathered:
-        exists = check_extendable(self.path, self._options.encoding) is not None
-        return self._gatherer.gather([self.path] if exists else [], classes, multi_label)
-
-    def _answer(self, draw: Draw, names: list[str] | None) -> None:
-        with self._lock:
-            found, coder = self._found, coder_key(self.coder, self.path)
-            draw = found.coding.standing(draw)
-            cells = drawn_cells(self.memes, draw, self.path.parent) | answer_cells(names, self.multi_label, self.coder)
-            put_rows(self.path, [cells], self._options.encoding)
-            self._changes += 1
-            found.coding.record(draw)
-            found.waiting = [row for row in found.waiting if row != draw.row]
-            if names is None:
-                found.coding.withdraw(draw.row, coder)
-            else:
-                found.coding.vote(draw.row, map(found.class_of, names), coder)
-
     def _with_guess(self, draw: Draw) -> Draw:
         model = self._model
-        if draw.by_chance or model is None or set(model.classes) != set(self.classes):
+        if draw.by_chance or model is None or set(model.classes) != set(self._found.coding.classes):
             return draw
         if not np.any(model.fit.truth != model.fit.truth[:1]):
             return draw

@@ -7,7 +7,8 @@ from typing import Any
 
 from ..pages.cards import Card, Picture
 from ..support.errors import MemeError
-from ..support.files import StrPath, atomic_file, check_apart, check_output_file, write_atomically
+from ..support.files import StrPath, atomic_file, check_apart, write_atomically
+from ..tasks.label_store.files import check_output
 from ..tasks.tables import cell_text, csv_text
 from .memes import Memes
 
@@ -23,7 +24,7 @@ def check_out(out: StrPath | None, data: StrPath, overwrite: bool, suffixes: tup
     if out is None:
         return
     check_apart(out, [data])
-    check_output_file(Path(out), overwrite, suffixes)
+    check_output(Path(out), overwrite, suffixes)
 
 
 def is_page(out: StrPath) -> bool:

@@ -16,9 +16,10 @@ from ..featurize.memes import as_memes, caption_field
 from ..featurize.pipeline import Featurizer
 from ..support.console import say
 from ..support.errors import MemeError
-from ..support.files import StrPath, check_apart
+from ..support.files import StrPath
 from ..tasks import DataOptions, Dataset
 from ..tasks.items import ImageRef
+from ..tasks.label_store.files import check_spared
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +64,9 @@ class Memes:
         allow_missing: bool,
         out: StrPath | None = None,
     ) -> Memes:
-        """`out` is a file that the caller will replace, which must be none of the data's tables."""
+        """`out` is a file that the caller will replace, which must be none of the data's tables and hold no labels."""
         source = Corpus.open(data, Featurizer(Cache(cache), device), options)
-        check_apart(out, source.data.tables)
+        check_spared(out, source.data.tables)
         source = source.ready(allow_missing=allow_missing)
         if not source.data.items:
             raise MemeError(f"{data} holds no memes.")

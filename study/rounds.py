@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -52,10 +51,9 @@ def fit_coding(space: np.ndarray, coding: Coding, left_out: Sequence[int] = ()) 
 def suggestions(
     space: np.ndarray, model: Fit, coding: Coding, copies: np.ndarray, count: int, chance: np.random.Generator
 ) -> list[Draw]:
-    untouched = coding.untouched()
-    rows = most_instructive(space, model, untouched, copies, count, chance)
-    draw = Draw(0, SUGGESTED, None, int(coding.pool().sum()), coding.size)
-    return [replace(draw, row=row) for row in rows]
+    rows = most_instructive(space, model, coding.untouched(), copies, count, chance)
+    one_of_each = {coding.copies[row]: row for row in rows}
+    return coding.not_by_chance(list(one_of_each.values()), SUGGESTED)
 
 
 def label_counts(coding: Coding) -> dict[str, int]:

@@ -30,7 +30,8 @@ def write_shares(out: Path, result: Mapping[str, Any]) -> None:
 def _page(result: Mapping[str, Any], plot: bytes) -> str:
     from ..pages.html import render_file
 
-    values = {"title": "Shares of the corpus", "caveat": result["method"], "notes": result["notes"]}
+    title = "Shares of the covered part" if result["covered"] else "Shares of the corpus"
+    values = {"title": title, "caveat": result["method"], "notes": result["notes"]}
     return render_file(
         Path(__file__).parent / "templates/shares.html", values | {"plot": plot, "tables": tables(result)}
     )

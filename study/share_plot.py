@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from .share_tables import Figures
+from .share_tables import Figures, overall, scope
 
 _MOST_PANELS = 24
 _MOST_LABELS = 100
@@ -24,23 +24,23 @@ _STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.
 def plot_shares(result: Mapping[str, Any], image_format: str) -> bytes:
     """With groups, a panel for each label. Of very many labels, the commonest are drawn."""
     limit = _MOST_PANELS if "groups" in result else _MOST_LABELS
-    labels = sorted(result["shares"], key=lambda label: -result["shares"][label]["estimate"])[:limit]
+    labels = sorted(overall(result)["shares"], key=lambda label: -overall(result)["shares"][label]["estimate"])[:limit]
     with rc_context(_STYLE):
-        figure = _group_panels(result, labels) if "groups" in result else _overall(result, labels)
-        caption = f"Share of this corpus of {result['memes']:,} memes, with 95% intervals."
+        figure = _group_panels(result, labels) if "groups" in result else _one_panel(result, labels)
+        caption = f"Share of {scope(result)}, with 95% intervals."
         if "groups" in result:
-            caption += f" By {result['by']}; dashed: the whole corpus."
-        if len(labels) < len(result["shares"]):
-            caption += f" The commonest {len(labels)} of {len(result['shares']):,} labels."
+            caption += f" By {result['by']}; dashed: all of them."
+        if len(labels) < len(overall(result)["shares"]):
+            caption += f" The commonest {len(labels)} of {len(result['counts']):,} labels."
         figure.supxlabel(fill(caption, int(14 * figure.get_figwidth())), fontsize=9, color="#444444")
         content = io.BytesIO()
         figure.savefig(content, format=image_format, dpi=150)
     return content.getvalue()
 
 
-def _overall(result: Mapping[str, Any], labels: list[str]) -> Figure:
+def _one_panel(result: Mapping[str, Any], labels: list[str]) -> Figure:
     figure = Figure((7, 1.1 + 0.36 * len(labels)), layout="constrained")
-    _draw(figure.subplots(), labels, [result["shares"][label] for label in labels])
+    _draw(figure.subplots(), labels, [overall(result)["shares"][label] for label in labels])
     return figure
 
 
@@ -52,7 +52,7 @@ def _group_panels(result: Mapping[str, Any], labels: list[str]) -> Figure:
     panels = list(figure.subplots(down, across, squeeze=False, sharey=True).flat)
     names = [f"{name} ({group['drawn']:,} of {group['memes']:,})" for name, group in groups.items()]
     for panel, label in zip(panels, labels, strict=False):
-        panel.axvline(result["shares"][label]["estimate"], color=_FAINT, linestyle="--", linewidth=0.8)
+        panel.axvline(overall(result)["shares"][label]["estimate"], color=_FAINT, linestyle="--", linewidth=0.8)
         _draw(panel, names, [group["shares"][label] for group in groups.values()])
         panel.set_title(fill(label, 36, max_lines=2), fontsize=10)
     panels[0].set_ylabel("group (memes drawn of all)", color="#444444")

@@ -4,9 +4,10 @@ import hashlib
 import json
 import os
 import shutil
+import stat
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -47,15 +48,28 @@ def _sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
+def copy_permissions(source: Path, target: Path) -> None:
+    """As far as there is a `source`, and the file system and the user's rights allow. The owner can still write."""
+    with suppress(OSError):
+        status = source.stat()
+        target.chmod(stat.S_IMODE(status.st_mode) | stat.S_IWUSR)
+        if os.name == "posix":
+            os.chown(target, -1, status.st_gid)
+
+
 @contextmanager
-def atomic_file(path: Path) -> Iterator[BinaryIO]:
+def atomic_file(path: Path, before_replacing: Callable[[], None] | None = None) -> Iterator[BinaryIO]:
+    """A file that is replaced keeps its permissions. `before_replacing` may raise, to leave it as it is."""
     partial = _partial_name(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
+            copy_permissions(path, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if before_replacing:
+            before_replacing()
         partial.replace(path)
         _sync_folder(path.parent)
     except OSError as error:

@@ -148,6 +148,8 @@ class Dataset:
     """Whether it was read from images alone, with no table."""
     tables: tuple[Path, ...] = ()
     """The files that it was read from, joined ones included."""
+    is_model_labelled: bool = False
+    """Whether the user has asked for a model's answers to be taken as labels."""
 
     def __len__(self) -> int:
         return len(self.item_of)

@@ -62,3 +62,5 @@ class Item:
     """The user's own row, by heading."""
     group: str = ""
     """Items with the same value stay together in folds. Empty for none."""
+    read_by_ocr: tuple[str, ...] = ()
+    """The text fields that the table left empty."""

@@ -12,7 +12,10 @@ from ..support.registry import Registry
 from .base import DEVELOPMENT, Dataset, Task
 from .claims import Claims
 from .classify import Classify
+from .codebook import Codebook, find_codebook
 from .items import Item
+from .label_store.as_data import as_data
+from .label_store.files import has_history, is_labels_table
 from .metrics import METRICS
 from .options import DataOptions
 from .reading import questions, summary
@@ -24,6 +27,7 @@ from .reading.image_files import ImageFinder, home_of
 from .reading.joining import Join
 from .reading.labels import Labeller
 from .reading.layout import Content, Layout, Source
+from .reading.own_output import holds_answers
 from .reading.parts import Part, check_labels_not_renamed, check_same_inputs, tell_ids_apart
 from .reading.rows import attach_images, attach_rows, check_ids, split_by_image_folders
 from .reading.splits import TEST, TRAIN, UNLABELLED, VAL, stage_of
@@ -53,14 +57,19 @@ def load_dataset(
 
 
 def attach_labels(
-    task: Task, tables: Sequence[tuple[str, list[Item]]], options: DataOptions, given: Schema | None, account: Account
+    task: Task,
+    tables: Sequence[tuple[str, list[Item]]],
+    options: DataOptions,
+    given: Schema | None,
+    account: Account,
+    codebook: Codebook | None = None,
 ) -> Schema:
     """Settles the classes, gives each labelled example its votes, and keeps the others out of training."""
     metric = check_choice("metric", options.metric or task.metric, METRICS)
     schema = Schema(task.name, task.labels or (), task.labels or (), metric, None, options.remembered())
     if given and not task.labels:
         schema = replace(schema, labels=given.labels, spellings=given.spellings, multi_label=given.multi_label)
-    schema = Labeller(schema, bool(task.labels or given), given is not None, account).attach(tables)
+    schema = Labeller(schema, bool(task.labels or given), given is not None, account, codebook).attach(tables)
     if schema.multi_label and not options.metric:
         # Macro-F1 over many rare labels is mostly noise.
         schema = replace(schema, metric=given.metric if given else "micro-f1")
@@ -86,8 +95,11 @@ class _Loader:
         if given.images:
             self.given = replace(given, images=self.layout.locate(given.images))
         self.finder = self._finder()
-        self.joins = [Join(self.layout.tables_in(self.layout.locate(file))[0]) for file in given.values("join")]
+        self.codebook = find_codebook(path)
+        joined = (self.layout.tables_in(self.layout.locate(file))[0] for file in given.values("join"))
+        self.joins = [Join(self._current(table)) for table in joined]
         self.parts: list[Part] = []
+        self.is_model_labelled = False
 
     def load(self) -> Dataset:
         sources = self._sources()
@@ -105,7 +117,8 @@ class _Loader:
         self._check(sources)
         tell_ids_apart(self.parts, self.account)
         tables = [(part.table.source, part.items) for part in self.parts]
-        schema = attach_labels(task, tables, self._to_remember(), self.schema, self.account)
+        codebook = None if task.labels else self.codebook
+        schema = attach_labels(task, tables, self._to_remember(), self.schema, self.account, codebook)
         by_file: dict[Path, list[Item]] = {}
         for part in self.parts:
             has_sheets = sum(other.table.path == part.table.path for other in self.parts) > 1
@@ -113,7 +126,15 @@ class _Loader:
         items = [item for part in self.parts for item in part.items]
         question = self.account.label_question or self._ask(task, sources)
         is_bare = all(part.table.is_bare for part in self.parts)
-        return Dataset(task, schema, self.path, items, by_file, question, is_bare, tuple(self._files_read()))
+        files = tuple(self._files_read())
+        return Dataset(task, schema, self.path, items, by_file, question, is_bare, files, self.is_model_labelled)
+
+    def _current(self, table: Table) -> Table:
+        if not (is_labels_table(table) or has_history(table.path)):
+            return table
+        own_codebook = find_codebook(table.path)
+        self.codebook = own_codebook or self.codebook
+        return as_data(table, self.options, own_codebook)
 
     def _files_read(self) -> list[Path]:
         return [*(part.table.path for part in self.parts), *(join.other.path for join in self.joins)]
@@ -163,7 +184,8 @@ class _Loader:
 
     def _sources(self) -> list[Source]:
         sources = []
-        for table, split in self.layout.sources():
+        for saved, split in self.layout.sources():
+            table = self._current(saved)
             if not table.lines and stage_of(split) != TEST:
                 raise MemeError(f"{table.source} is empty: the {split or 'only'} split has no rows. Add rows to it.")
             if not table.lines:
@@ -197,6 +219,8 @@ class _Loader:
         needs_queries = table.is_bare and task.query
         items = _bare_items(task, table) if needs_queries else list(task.read(table, split, options))
         attach_rows(items, table, split, options)
+        if holds_answers(table, options):
+            self._mind_answers(table, items)
         may_divide = not (split or options.split_column or table.is_bare) and self.options.split_column is None
         if may_divide and split_by_image_folders(items):
             self.account.add("note", 'the splits are those of the images\' folders (if not, add --split-column "")')
@@ -204,6 +228,17 @@ class _Loader:
         items = gather_votes(items, options, bool(self.given.votes or self.given.coder_column), table.source)
         check_ids(items, table, options)
         return Part(table, split, options, items)
+
+    def _mind_answers(self, table: Table, items: list[Item]) -> None:
+        """A model's answers are labels only where the user names their column."""
+        if self.given.label_columns:
+            self.is_model_labelled = True
+            self.account.add("note", f"the labels of {self.account.name(table.path)} are a model's answers")
+            return
+        for item in items:
+            for example in item.examples:
+                example.label = None
+        self.account.label_question = questions.ask_about_answers(table)
 
     def _chooser(self, task: Task, table: Table, split: str) -> ColumnChooser:
         if not self.parts:

@@ -82,6 +82,8 @@ class Table:
     hidden_sheets: list[str] = field(default_factory=list)
     is_bare: bool = False
     """Whether it is no file, but the list of a folder's images."""
+    notes: list[str] = field(default_factory=list)
+    """What else the user should know of how it was read."""
 
     @property
     def columns(self) -> list[str]:

@@ -1,6 +1,5 @@
 # ruff: noqa: F811
 import csv
-import http.client
 import json
 import random
 import socket
@@ -8,10 +7,10 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from urllib.parse import urlencode, urlsplit
 
 import pytest
 from browser import DESKTOP, MARKUP, PHONE, check_page, chromium, saved_rows, visit  # noqa: F401
+from page_client import Client
 from playwright.sync_api import expect
 from samples import COLOURS, picture, write_table
 
@@ -32,38 +31,6 @@ def memes(tmp_path, hub):
         rows.append([f"m{n}", f"img/{n}.png", text, ["web", MARKUP, ""][n % 3], n, f"2020-03-{n % 28 + 1:02} 10:00"])
     write_table(tmp_path / "memes.csv", rows)
     return tmp_path / "memes.csv"
-
-
-class Client:
-    """Asks a page's server what the browser would."""
-
-    def __init__(self, address):
-        self.address = urlsplit(address)
-
-    def request(self, path, body=None, headers=None):
-        connection = http.client.HTTPConnection(self.address.netloc)
-        connection.request("POST" if body else "GET", path, body and json.dumps(body), headers or {})
-        response = connection.getresponse()
-        return response.status, response.read()
-
-    def get(self, path, **settings):
-        return self.request(f"/{path}?{self.address.query}&{urlencode(settings)}")
-
-    def ask(self, path, **settings):
-        status, content = self.get(path, **settings)
-        assert status == 200, content
-        return json.loads(content)
-
-    def tell(self, action, tab="a", **details):
-        status, content = self.request(f"/label/{action}?{self.address.query}", {"tab": tab, **details})
-        assert status == 200, content
-        return json.loads(content)
-
-    def set_up(self, classes=("red", "blue"), multi_label=False):
-        return self.tell("setup", setup={"classes": classes, "multi_label": multi_label, "coder": "Ada"})
-
-    def answer(self, state, labels, tab="a"):
-        return self.tell("answer", tab, key=state["card"]["key"], labels=labels, before=state["before"])
 
 
 def colour_of(key):
@@ -149,6 +116,8 @@ def test_several_labels_or_none_and_the_classes_outlast_a_restart(memes, visit):
     with open_page(memes) as served:
         Client(served.address).set_up(["fear", "smear", "slogan"], multi_label=True)
         page = visit(f"{served.address}#/tab=label", DESKTOP, check=False)
+        page.get_by_label("Your name").fill("Bo")
+        page.keyboard.press("Enter")
         expect(page.locator("#classes button")).to_have_count(3)
         for key in ("3", "1", "2", "1", "Enter"):
             page.keyboard.press(key)
@@ -159,7 +128,7 @@ def test_several_labels_or_none_and_the_classes_outlast_a_restart(memes, visit):
     assert [sorted(json.loads(row["label"])) for row in labels_in(served.labels).values()] == [["slogan", "smear"], []]
     with open_page(memes) as served:
         setup = Client(served.address).tell("show")["setup"]
-    assert setup == {"classes": ["fear", "smear", "slogan"], "multi_label": True, "coder": "Ada"}
+    assert setup == {"classes": ["fear", "smear", "slogan"], "multi_label": True}
 
 
 def test_the_model_learns_behind_the_labels_and_others_read_them(meme, memes):
@@ -168,7 +137,7 @@ def test_the_model_learns_behind_the_labels_and_others_read_them(meme, memes):
         client = Client(served.address)
         state = client.set_up()
         for goal in (24, 36):
-            while sum(state["counts"]) < goal:
+            while sum(count for _, count in state["counts"]) < goal:
                 assert state["drawn"] == "suggested" or not state["guess"]
                 state = client.answer(state, [colour_of(state["card"]["key"])])
             for _ in range(600):

@@ -182,7 +182,8 @@ def test_what_would_bias_the_estimate_stops_it_or_is_said(meme, rounds):
     assert "not used: lines 42" in notes
     assert "slip for 'good'" in notes
     write_posts(size=SIZE + 30)
-    assert "when the corpus had 120" in meme.fails("estimate", *rounds)
+    grown = meme("estimate", *rounds)
+    assert grown["shares"] is None and grown["covered"]["memes"] == SIZE
 
 
 def test_a_sample_of_the_users_own_design_is_weighed_by_its_probabilities(meme):
@@ -269,42 +270,45 @@ def test_other_periods_and_dates_that_cannot_be_read():
         groups_of(range(300))
 
 
-def session(coder="ann", **settings):
-    return Labelling(Corpus.open("posts.csv"), "posts.labels.csv", ["bad", "good"], coder=coder, seed=0, **settings)
+def session(several=False):
+    labelling = Labelling(Corpus.open("posts.csv"), "posts.labels.csv", seed=0)
+    labelling.set_classes(["bad", "good"], several)
+    return labelling
 
 
 def test_a_session_mixes_blind_draws_in_and_resumes_from_its_table(meme):
     write_posts()
-    labelling, shown = session(), []
+    labelling, shown, steps = session(), [], []
     for turn in range(44):
         if turn >= 20 and turn % 4 == 0:
             labelling.refit()
         shown.append(labelling.next())
-        labelling.label(shown[-1], [label_of(f"m{shown[-1].row}")])
+        steps.append(labelling.answer(shown[-1], [label_of(f"m{shown[-1].row}")], "ann"))
+        labelling.keep_in_step()
         assert read_csv("posts.labels.csv")[-1]["id"] == f"m{shown[-1].row}"
     assert [draw.by_chance for draw in shown] == [True] * 20 + [True, False] * 12
     assert all((draw.guess is None) == draw.by_chance for draw in shown)
     assert labelling.score().rows == 30
 
-    labelling.undo(shown[0].row)
-    labelling.skip(skipped := labelling.next())
-    labelling.label(labelling.pick(shown[1].row), ["BAD"])
+    labelling.answer(skipped := labelling.next(), None, "ann")
+    labelling.undo(steps[0])
+    labelling.answer(labelling.pick(shown[1].row), ["BAD"], "ann")
     resumed = session()
     assert resumed.counts() == labelling.counts()
     assert [resumed.labels_of(draw.row) for draw in (shown[0], shown[1], skipped)] == [None, ["bad"], None]
-    assert resumed.pick(shown[1].row).pool == SIZE - 1
+    assert resumed.pick(shown[1].row).pool == SIZE - 1 and resumed.next().row == shown[0].row
     assert len(read_csv("posts.labels.csv")) == 45
     assert meme("estimate", "posts.csv")["drawn"] == 31
     with pytest.raises(MemeError, match="not one of the classes"):
-        labelling.label(shown[0], ["other"])
+        labelling.answer(shown[0], ["other"], "ann")
 
 
 def test_a_corrected_label_replaces_the_tables_own_and_stays_in_its_sample(meme):
     write_posts(labelled=40)
     labelling = session()
-    assert (labelling.labels_of(1), labelling.own_labels(1)) == (["good"], None)
-    labelling.label(labelling.pick(1), ["bad"])
-    assert labelling.own_labels(1) == ["bad"]
+    assert labelling.labels_of(1) == labelling.replaced_by(1, "ann") == ["good"]
+    labelling.answer(labelling.pick(1), ["bad"], "ann")
+    assert (labelling.replaced_by(1, "Ann"), labelling.replaced_by(1, "bo")) == (["bad"], None)
     result = meme("estimate", "posts.csv", "--assume-random")
     assert result["labels_alone"]["bad"]["estimate"] == pytest.approx(11 / 40)
 
@@ -312,17 +316,17 @@ def test_a_corrected_label_replaces_the_tables_own_and_stays_in_its_sample(meme)
 def test_sessions_side_by_side_lose_no_label(meme):
     meme("suggest", write_posts(), "--count", 3, "--random")
     waiting = [row["id"] for row in read_csv("posts.labels.csv")]
-    sessions = [session(coder, multi_label=True) for coder in ("ann", "=bo")]
 
-    def label_ten(labelling):
+    def label_ten(coder, labelling):
         for turn in range(10):
-            labelling.label(labelling.next(), ["bad", "good"][: turn % 3])
+            labelling.answer(labelling.next(), ["bad", "good"][: turn % 3], coder)
+            labelling.keep_in_step(at_once=True)
 
     with ThreadPoolExecutor() as threads:
-        list(threads.map(label_ten, sessions))
-    rows = read_csv("posts.labels.csv")
+        list(threads.map(label_ten, ("ann", "=bo"), [session(several=True), session(several=True)]))
+    rows = [row for row in read_csv("posts.labels.csv") if row["label"]]
     assert sorted(row["coder"] for row in rows) == ["'=bo"] * 10 + ["ann"] * 10
-    assert [row["id"] for row in rows if row["coder"] == "ann"][:3] == waiting
+    assert set(waiting) <= {row["id"] for row in rows}
     assert load_dataset("posts.labels.csv").schema.multi_label
     with pytest.raises(MemeError, match="will not change it"):
         Labelling(Corpus.open("posts.csv"), "posts.csv")

@@ -16,9 +16,10 @@ class Desk {
     // The server keeps this tab's meme and its history under this name, which a reload leaves as it is.
     this.tab = sessionStorage.tab ??= crypto.randomUUID();
     this.chosen = new Set();
-    byId("setup").addEventListener("submit", (event) => this.submitSetup(event));
-    byId("edit-setup").addEventListener("click", () => this.showSetup(true));
-    byId("cancel-setup").addEventListener("click", () => this.showSetup(false));
+    this.coder = coderMemory.confirmed();
+    this.form = new SetupForm((coder, changes) => this.act(changes ? "setup" : "show", { coder, ...changes }));
+    byId("edit-setup").addEventListener("click", () => this.form.show(this.state, true));
+    byId("edit-coder").addEventListener("click", () => this.form.show(this.state, false));
     byId("confirm").addEventListener("click", () => this.answer([...this.chosen]));
     byId("skip").addEventListener("click", () => this.answer(null));
     byId("undo").addEventListener("click", () => this.act("undo"));
@@ -30,7 +31,7 @@ class Desk {
     if (this.busy) return;
     this.busy = true;
     try {
-      await this.draw(await tell(`label/${action}`, { tab: this.tab, ...details }));
+      await this.draw(await tell(`label/${action}`, { tab: this.tab, coder: this.coder, ...details }));
       byId("problem").textContent = "";
     } catch (error) {
       showProblem(error);
@@ -56,7 +57,7 @@ class Desk {
     if (event.ctrlKey || event.metaKey) return key === "z" && byId("undo").click();
     // By its place, a digit's key works on keyboards where digits need Shift.
     const label = this.state.setup.classes[CLASS_KEYS.indexOf(event.code.match(/^Digit(\d)$/)?.[1] ?? key)];
-    const saves = key === "enter" && this.state.setup.multi_label && !event.target.closest("a, .moves, #edit-setup");
+    const saves = key === "enter" && this.state.setup.multi_label && !event.target.closest("a, .moves, #edit-setup, #edit-coder");
     const button = saves ? "confirm" : { s: "skip", u: "undo", backspace: "undo" }[key];
     if (button) byId(button).click();
     else if (label !== undefined) this.choose(label);
@@ -66,44 +67,32 @@ class Desk {
     byId("question").focus({ preventScroll: true });
   }
 
-  submitSetup(event) {
-    event.preventDefault();
-    const { classes, multi_label, coder } = event.target.elements;
-    const names = classes.value.split("\n").map((name) => name.trim()).filter(Boolean);
-    this.act("setup", { setup: { classes: names, multi_label: multi_label.checked, coder: coder.value.trim() } });
-  }
-
-  showSetup(shown) {
-    byId("setup").hidden = !shown;
-    byId("labelling").hidden = shown;
-    const { classes, multi_label, coder } = byId("setup").elements;
-    classes.value = this.state.setup.classes.join("\n");
-    multi_label.checked = this.state.setup.multi_label;
-    coder.value = this.state.setup.coder;
-    byId("cancel-setup").hidden = !this.state.isSetUp;
-    if (shown) classes.focus();
-  }
-
   async draw(state) {
     const pictures = state.card ? picturesOf(this.source, state.card, "large") : [];
     await Promise.allSettled(pictures.map((picture) => picture.decode?.()));
     this.state = state;
     for (const place of document.querySelectorAll(".labels-path")) place.textContent = state.path;
-    this.showSetup(!state.isSetUp);
-    if (!state.isSetUp) return;
+    if (state.coder !== this.coder) coderMemory.keep(state.coder);
+    this.coder = state.coder;
+    if (!state.isSetUp) return this.form.show(state, !state.hasCodebook);
+    this.form.hide();
 
     const { card } = state;
     const texts = card ? state.texts : ["Every meme is labelled or skipped."];
     byId("desk-pictures").replaceChildren(...pictures);
     byId("desk-text").replaceChildren(...texts.map((text) => element("p", { dir: "auto" }, text)),
       element("p", { className: "note", id: "desk-id" }, card?.id));
+    byId("coder").textContent = state.coder;
     byId("question").textContent = state.setup.multi_label ? "Which of these apply?" : "Which is it?";
     byId("confirm").hidden = !state.setup.multi_label;
     byId("confirm").disabled = byId("skip").disabled = !card;
     byId("undo").disabled = !state.canUndo;
     byId("saved").textContent = state.message;
-    byId("drawn").textContent = card ? `${HOW_DRAWN[state.drawn]} ${guessText(state.guess)}` : "";
-    byId("labelled").textContent = counted(state.counts.reduce((sum, count) => sum + count, 0), "label");
+    byId("drawn").textContent = card ? `${HOW_DRAWN[state.drawn] ?? ""} ${guessText(state.guess)}` : "";
+    byId("labelled").textContent = counted(state.counts.reduce((sum, [, count]) => sum + count, 0), "label");
+    const strays = state.counts.slice(state.setup.classes.length).filter(([, count]) => count).map(([name]) => `“${name}”`);
+    byId("strays").hidden = !strays.length;
+    byId("strays").textContent = `Some memes are labelled ${strays.join(", ")}, which is no class. Settle that under Change classes.`;
     this.chosen = new Set(state.chosen);
     this.drawClasses();
   }
@@ -115,7 +104,7 @@ class Desk {
       element("button", { type: "button", className: colourOf(label, classes), disabled: !card, onclick: () => this.choose(label) },
         CLASS_KEYS[place] && element("kbd", {}, CLASS_KEYS[place].toUpperCase()),
         element("span", { dir: "auto" }, label),
-        element("small", { title: "Labelled so far" }, number(counts[place]))));
+        element("small", { title: "Labelled so far" }, number(counts[place][1]))));
     byId("classes").replaceChildren(...buttons);
     byId("classes").classList.toggle("many", classes.length > MANY_CLASSES);
     (buttons[focused] ?? byId("question")).focus({ preventScroll: true });

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -21,8 +21,9 @@ class Draw:
     probability: float | None = None
     """Its chance at that one draw. Without a `pool`, its chance of being in the sample at all."""
     pool: int | None = None
-    """How many memes were then neither labelled nor drawn by chance. It falls with time, and so orders the draws."""
+    """How many memes of its frame were then neither labelled nor drawn by chance. So it orders the draws."""
     corpus_size: int | None = None
+    """The size of its frame: the corpus, or the stratum of it that the draw was among."""
     guess: Mapping[str, float] | None = None
     """The model's probabilities. A meme drawn by chance has none, since they would sway the coder."""
 
@@ -47,6 +48,16 @@ class Coding:
     """By row and coder: places in `classes`."""
     draws: dict[int, Draw] = field(default_factory=dict)
     """By row, labelled or not. A labelled row of unknown origin has none."""
+    copies: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    """(memes,): the first row that is identical to each. Such copies share a label. By default there are none."""
+    strata: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    """(memes,), numbered from 0: equal for memes that the same samples could reach. By default there is one."""
+
+    def __post_init__(self) -> None:
+        if not len(self.copies):
+            self.copies = np.arange(self.size)
+        if not len(self.strata):
+            self.strata = np.zeros(self.size, np.int64)
 
     def standing(self, draw: Draw) -> Draw:
         """`draw` or an earlier one of its meme: the first by chance, or else the first."""
@@ -84,15 +95,28 @@ class Coding:
         winners = shares == shares.max(1, keepdims=True, initial=0)
         return np.array(rows, np.int64), winners / winners.sum(1, keepdims=True)
 
+    def source_of(self, rows: Collection[int]) -> np.ndarray:
+        """(memes,): for `rows` themselves and their identical copies, one of `rows`. For the other memes, -1."""
+        given = np.fromiter(rows, np.int64, len(rows))
+        by_first_copy = np.full(self.size, -1)
+        by_first_copy[self.copies[given]] = given
+        sources = by_first_copy[self.copies]
+        sources[given] = given
+        return sources
+
+    def drawn_by_chance(self) -> list[int]:
+        return [row for row, draw in self.draws.items() if draw.drawn in (RANDOM, WEIGHTED)]
+
     def pool(self) -> np.ndarray:
         """(memes,) booleans: those that chance can still draw. A suggestion that was passed over is among them."""
-        is_open = np.ones(self.size, bool)
-        is_open[list(self.votes)] = False
-        is_open[[row for row, draw in self.draws.items() if draw.by_chance]] = False
-        return is_open
+        return self.source_of([*self.votes, *self.drawn_by_chance()]) < 0
 
     def untouched(self) -> np.ndarray:
-        """(memes,) booleans: neither labelled nor ever drawn."""
-        is_new = np.ones(self.size, bool)
-        is_new[[*self.votes, *self.draws]] = False
-        return is_new
+        """(memes,) booleans: neither labelled nor ever drawn, and no copy of such a meme."""
+        return self.source_of([*self.votes, *self.draws]) < 0
+
+    def not_by_chance(self, rows: Sequence[int], way: str) -> list[Draw]:
+        """The draws of memes that a model suggests or a person picks, with how far their strata were by then."""
+        sizes = np.bincount(self.strata)
+        pools = np.bincount(self.strata[self.pool()], minlength=len(sizes))
+        return [Draw(row, way, None, int(pools[self.strata[row]]), int(sizes[self.strata[row]])) for row in rows]

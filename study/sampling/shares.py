@@ -20,7 +20,7 @@ _MOST_IN_A_TAIL = 0.035
 
 
 class Interval(NamedTuple):
-    """Arrays of one shape. The estimate is NaN where no meme was drawn by chance."""
+    """Arrays of one shape. The estimate is NaN where no meme was drawn by chance, or some had no chance."""
 
     estimate: np.ndarray
     low: np.ndarray
@@ -64,6 +64,8 @@ class _Group:
         labelled = members[sample.rows]
         drawn, known = labelled & sample.by_chance, labelled & ~sample.by_chance
         self.multi_label = sample.multi_label
+        self.is_stratified = sample.is_stratified
+        self.is_covered = sample.covered[members].all()
         self.size = members.sum()
         self.least = sample.truth[labelled].sum(0) / self.size
         self.most = self.least + (self.size - labelled.sum()) / self.size
@@ -88,7 +90,7 @@ class _Group:
     def interval(self, slopes: np.ndarray) -> Interval:
         if np.array_equal(self.least, self.most):
             return Interval(self.least, self.least, self.least)
-        if not len(self.truth):
+        if not (len(self.truth) and self.is_covered):
             return Interval(np.full_like(self.least, np.nan), self.least, self.most)
         cases = np.minimum(self.truth.sum(0), (1 - self.truth).sum(0))
         cases = np.maximum(cases, _FEWEST_CASES)
@@ -106,7 +108,11 @@ class _Group:
         """(classes,): the size of a simple random sample from an endless corpus that would be as precise."""
         exposure = max(self.exposures.sum(), 1e-9)
         plain = self.portions @ self.truth
-        variance_ratio = self.moment(errors, errors) / exposure / np.maximum(plain * (1 - plain), 1e-9)
+        variance = plain * (1 - plain)
+        if self.is_stratified:
+            # A thinly drawn stratum that shows no case seems to have no variance. So the size is Kish's at most.
+            variance = np.minimum(variance, self.moment(self.truth, self.truth) / exposure)
+        variance_ratio = self.moment(errors, errors) / exposure / np.maximum(variance, 1e-9)
         believed_ratio = 1 + trust * (variance_ratio - 1)
         return self.rest**2 / exposure / believed_ratio
 

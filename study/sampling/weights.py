@@ -2,7 +2,7 @@
 
 Each draw by chance gives an unbiased estimate of a total: the sum over the memes that were out of the pool, plus the
 drawn meme's value over its probability (Des Raj's estimator). That holds however the earlier memes were chosen. The
-draws' estimates are averaged so that a simple random sample gets equal weights.
+draws' estimates are averaged so that a simple random sample gets equal weights. Each stratum is weighed by itself.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from .draws import RANDOM, Coding, Draw
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The labelled memes of a corpus."""
+    """The labelled memes of a corpus, and their identical copies."""
 
     size: int
     rows: np.ndarray
@@ -26,38 +26,38 @@ class Sample:
     """(rows,) booleans."""
     weights: np.ndarray
     """(rows,). A meme that was not drawn by chance stands for itself at most."""
-    unaccounted: int = 0
+    covered: np.ndarray
+    """(memes,) booleans: in a stratum that has a labelled draw by chance, or is labelled whole."""
+    is_stratified: bool
+    unaccounted: int
     """The most memes that were out of some draw's pool, and are missing from the labels."""
 
 
 def weigh(coding: Coding) -> Sample:
     """A draw that got no label counts as never made."""
-    rows, truth = coding.labelled()
-    draws = sorted((draw for draw in coding.draws.values() if draw.by_chance), key=_order)
-    answered = [draw for draw in draws if draw.row in coding.votes]
-    drawn_places = np.searchsorted(rows, [draw.row for draw in answered])
-    by_chance = np.isin(np.arange(len(rows)), drawn_places)
+    labelled, truth = coding.labelled()
+    sources = coding.source_of(coding.votes)
+    rows = np.flatnonzero(sources >= 0)
+    by_chance = np.isin(rows, [row for row in coding.drawn_by_chance() if row in coding.votes])
     weights = np.ones(len(rows))
-    if not answered:
-        return Sample(coding.size, rows, truth, coding.multi_label, by_chance, weights)
-    if any(draw.drawn != RANDOM and draw.pool is None for draw in answered):
-        weights[drawn_places] = _inverse_inclusion(answered)
-        # They may have been in the sample's reach, so to count them too would count them twice.
-        weights[~by_chance] = 0
-        return Sample(coding.size, rows, truth, coding.multi_label, by_chance, weights)
-
-    others = _Others(coding, rows[~by_chance].tolist())
-    ordered_out, unordered_out, unaccounted = others.out_of_pool(draws)
-    pools = coding.size - np.arange(len(answered)) - ordered_out - unordered_out
-    parts = 1 / (pools * np.maximum(pools - 1, 0.5))
-    parts /= parts.sum()
-    tilts = np.array([tilt_of(draw) for draw in answered])
-    later_parts = 1 - np.cumsum(parts)
-    weights[drawn_places] = parts * pools / tilts + later_parts
-    weights[np.searchsorted(rows, others.ordered)] = _parts_while_out(parts, ordered_out, len(others.ordered))
-    # Which of them came first is unknown, so they share alike.
-    weights[np.searchsorted(rows, others.unordered)] = parts @ unordered_out / max(len(others.unordered), 1)
-    return Sample(coding.size, rows, truth, coding.multi_label, by_chance, weights, unaccounted)
+    covered = np.zeros(coding.size, bool)
+    is_stratified = bool(coding.strata.any())
+    unaccounted = 0
+    for number in range(coding.strata.max(initial=0) + 1):
+        members = coding.strata == number
+        own = members[rows]
+        drawn = own & by_chance
+        covered[members] = drawn.any() or own.sum() == members.sum()
+        if not drawn.any():
+            continue
+        by_row, missing = _Stratum(coding, members, sources).weigh()
+        weights[own] = by_row[rows[own]]
+        unaccounted += missing
+        if is_stratified:
+            # Its size is known, so the luck of a weighted draw need not change its part in the whole.
+            weights[drawn] *= (members.sum() - weights[own & ~drawn].sum()) / weights[drawn].sum()
+    truth = truth[np.searchsorted(labelled, sources[rows])]
+    return Sample(coding.size, rows, truth, coding.multi_label, by_chance, weights, covered, is_stratified, unaccounted)
 
 
 def tilt_of(draw: Draw) -> float:
@@ -70,27 +70,60 @@ def _order(draw: Draw) -> int:
     return -1 if draw.taken_before is None else draw.taken_before
 
 
-class _Others:
-    """The labelled memes that chance did not draw."""
+class _Stratum:
+    """Its labelled memes that chance did not draw are of three kinds, by what is known of when they left the pool."""
 
-    def __init__(self, coding: Coding, rows: list[int]) -> None:
+    def __init__(self, coding: Coding, members: np.ndarray, sources: np.ndarray) -> None:
+        """`members` is (memes,) booleans, and `sources` is (memes,): the row that each has its label from, or -1."""
         self.coding = coding
-        times = {row: coding.draws[row].taken_before for row in rows if row in coding.draws}
-        timed = sorted((time, row) for row, time in times.items() if time is not None)
-        self.times = [time for time, _ in timed]
-        self.ordered = [row for _, row in timed]
-        self.unordered = [row for row in rows if times.get(row) is None]
+        self.size = int(members.sum())
+        draws = {row: draw for row, draw in coding.draws.items() if members[row]}
+        self.draws = sorted((draw for draw in draws.values() if draw.by_chance), key=_order)
+        self.answered = [draw for draw in self.draws if draw.row in coding.votes]
 
-    def out_of_pool(self, draws: list[Draw]) -> tuple[np.ndarray, np.ndarray, int]:
-        """For each answered draw, how many ordered and unordered memes were labelled before it; and `unaccounted`."""
-        taken = np.array([_order(draw) for draw in draws])
-        wanted = (taken - np.arange(len(draws))).clip(0)
-        ordered = np.minimum(wanted, np.searchsorted(self.times, taken))
+        others = sorted(row for row in coding.votes if members[row] and not (row in draws and draws[row].by_chance))
+        times = {row: time for row, draw in draws.items() if (time := draw.taken_before) is not None}
+        self.ordered = sorted((times[row], row) for row in others if row in times)
+        self.unordered = [row for row in others if row not in times]
+        is_copy = members & (sources >= 0) & (sources != np.arange(coding.size))
+        is_copy[[draw.row for draw in self.draws]] = False
+        self.copies = sorted((times.get(int(sources[row]), -1), row) for row in np.flatnonzero(is_copy).tolist())
+        taken = members & ~coding.pool()
+        self.blank_copies = int((taken & (sources < 0)).sum()) - sum(sources[draw.row] < 0 for draw in self.draws)
+
+    def weigh(self) -> tuple[np.ndarray, int]:
+        """(memes,) weights, and how many memes were out of a pool and are missing from the labels."""
+        weights = np.zeros(self.coding.size)
+        drawn = [draw.row for draw in self.answered]
+        if any(draw.drawn != RANDOM and draw.pool is None for draw in self.answered):
+            # The others may have been in the sample's reach, so to count them too would count them twice.
+            weights[drawn] = _inverse_inclusion(self.answered)
+            return weights, 0
+
+        ordered_out, unordered_out, copies_out, missing = self._out_of_pool()
+        pools = self.size - np.arange(len(drawn)) - ordered_out - unordered_out - copies_out
+        parts = 1 / (pools * np.maximum(pools - 1, 0.5))
+        parts /= parts.sum()
+        tilts = np.array([tilt_of(draw) for draw in self.answered])
+        later_parts = 1 - np.cumsum(parts)
+        weights[drawn] = parts * pools / tilts + later_parts
+        for timed, out in ((self.ordered, ordered_out), (self.copies, copies_out)):
+            weights[[row for _, row in timed]] = _parts_while_out(parts, out, len(timed))
+        # Which of them came first is unknown, so they share alike.
+        weights[self.unordered] = parts @ unordered_out / max(len(self.unordered), 1)
+        return weights, int(missing.max(initial=0))
+
+    def _out_of_pool(self) -> np.ndarray:
+        """(4, answered draws): how many ordered memes, unordered ones and copies were out before each, and the rest."""
+        taken = np.array([_order(draw) for draw in self.draws])
+        wanted = (taken - np.arange(len(self.draws))).clip(0)
+        ordered = np.minimum(wanted, np.searchsorted([time for time, _ in self.ordered], taken))
         unordered = np.minimum(wanted - ordered, len(self.unordered))
-        since_removed = np.array([max((draw.corpus_size or 0) - self.coding.size, 0) for draw in draws])
-        missing = wanted - ordered - unordered - since_removed
-        answered = np.array([draw.row in self.coding.votes for draw in draws])
-        return ordered[answered], unordered[answered], int(missing[answered].max(initial=0))
+        copies = np.minimum(wanted - ordered - unordered, np.searchsorted([time for time, _ in self.copies], taken))
+        since_removed = np.array([max((draw.corpus_size or 0) - self.size, 0) for draw in self.draws])
+        missing = wanted - ordered - unordered - copies - since_removed - self.blank_copies
+        answered = np.array([draw.row in self.coding.votes for draw in self.draws])
+        return np.array([ordered, unordered, copies, missing])[:, answered]
 
 
 def _parts_while_out(parts: np.ndarray, out: np.ndarray, count: int) -> np.ndarray:

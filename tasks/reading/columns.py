@@ -37,6 +37,7 @@ _ABOUT_HEADING = re.compile(
 _IMAGE_HEADING = re.compile(r"image|img|photo|picture")
 _ID_HEADING = re.compile(r"(^|_)id(_|$)")
 _SPLIT_HEADING = re.compile(r"split|set$|partition|fold|phase|usage|stage")
+_ROUNDED_NUMBER = re.compile(r"\d([.,]\d+)?e\+\d\d", re.IGNORECASE)
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{1,2}|[^\W\d_]\S*")
 """Thai, Chinese and Japanese put no spaces between words."""
 
@@ -74,8 +75,11 @@ class ColumnChooser:
 
     def plain_table(self) -> DataOptions:
         """The options with every column of a user's own table."""
-        options = replace(self.common(), id_column=self.choose("id"), label_column=self.labels())
-        options = replace(options, coder_column=self.choose("coder") if options.label_columns else "")
+        options = replace(self.common(), id_column=self.choose("id", self._id), label_column=self.labels())
+        options = replace(
+            options,
+            coder_column=self.choose("coder", lambda: coder_column(self.table)) if options.label_columns else "",
+        )
         options = replace(options, image_column=self.choose("image", lambda: self.image(options)))
         options = replace(options, caption_column=self.choose("caption"))
         text = self.choose("text", lambda: self._text(options))
@@ -100,6 +104,10 @@ class ColumnChooser:
         usual = [] if wanted else [name for name in usual if name not in self.passed_over]
         marked = self.table.label_columns if len(self.table.label_columns) == 1 else []
         column = self.table.find(*usual, *marked)
+        # Label Studio keeps the blank `label` that it was given, and puts its answers beside it.
+        answers = filled_columns(self.table, answer_columns(self.table)) if self.table.find("annotator") else []
+        if column and len(answers) == 1 and not filled_columns(self.table, [column]):
+            column = answers[0]
         return (self._heading(column),) if column else ()
 
     def refuse(self, task: str, *names: str) -> None:
@@ -158,6 +166,14 @@ class ColumnChooser:
     def _mostly(self, column: str, test: Callable[[str], object]) -> bool:
         values = self._sample(column)
         return sum(bool(test(value)) for value in values) > len(values) / 2
+
+    def _id(self) -> str | None:
+        column = self.table.find(*USUAL_HEADINGS["id"])
+        rounded = [cell for cell in self.table.values(column) if is_rounded(cell)] if column else []
+        if len(set(rounded)) == len(rounded):
+            return column
+        self.table.notes.append(f"a spreadsheet has rounded ids, as in {rounded[0]}, so the rows are numbered instead")
+        return None
 
     def _split(self) -> str | None:
         named = [column for column in self.table.columns if _SPLIT_HEADING.search(column)]
@@ -230,6 +246,32 @@ class ColumnChooser:
             f"{self.table.source}: {listed} {what}. Choose with --{role}-column, "
             f'as in --{role}-column "{headings[0]}", or go without by --{role}-column "".'
         )
+
+
+def answer_columns(table: Table) -> list[str]:
+    """Where Label Studio puts its answers: under the question's name, which in its templates is `choice`."""
+    return table.label_columns or ["choice"] * ("choice" in table.headings)
+
+
+def usual_label_columns(table: Table) -> list[str]:
+    return list(dict.fromkeys([*filter(table.find, USUAL_HEADINGS["label"]), *answer_columns(table)]))
+
+
+def filled_columns(table: Table, columns: Sequence[str]) -> list[str]:
+    """Those of `columns` that the table has, with anything in them."""
+    present = filter(table.find, columns)
+    return [column for column in present if any(cell_text(cell).strip() for cell in table.values(column))]
+
+
+def coder_column(table: Table) -> str | None:
+    """Label Studio keeps the blank `coder` that it was given, and names its own in `annotator`."""
+    usual = [name for name in USUAL_HEADINGS["coder"] if name in table.headings]
+    return max(usual, key=lambda name: sum(bool(cell_text(cell).strip()) for cell in table.values(name)), default=None)
+
+
+def is_rounded(cell: object) -> bool:
+    """Whether it is a long number as a spreadsheet saves one, such as 1,24568E+18."""
+    return isinstance(cell, str) and bool(_ROUNDED_NUMBER.fullmatch(cell.strip()))
 
 
 def _is_row_number(text: str) -> bool:

@@ -20,9 +20,9 @@ _SAMPLE_CHARACTERS = 100_000
 def read_delimited(path: Path, text: str, known: Collection[str]) -> Table:
     check_line_lengths(path, text)
     separator = max(_SEPARATORS, key=lambda candidate: _fit(path, text[:_SAMPLE_CHARACTERS], candidate, known))
-    if separator == "\t" and '"' in text:
-        return table_from_grid(path, _tabbed_lines(path, text, known), known)
-    table = table_from_grid(path, list(_lines(path, text, separator)), known)
+    has_tabs_and_quotes = separator == "\t" and '"' in text
+    lines = _tabbed_lines(path, text, known) if has_tabs_and_quotes else list(_lines(path, text, separator))
+    table = table_from_grid(path, lines, known)
     if table.headings.keys() >= LABELS_TABLE:
         table.lines = [(line, [unguarded(cell) for cell in cells]) for line, cells in table.lines]
     return table

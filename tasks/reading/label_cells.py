@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from ...support.errors import MemeError, first_few
+from ..codebook import Codebook
 from ..options import DataOptions
 from ..schema import label_key
 from ..tables import cell_list, cell_text
@@ -31,8 +33,10 @@ class Ticks(dict[str, Any]):
 @dataclass
 class CellReader:
     options: DataOptions
-    classes: Iterable[str] = ()
+    classes: Collection[str] = ()
     """Those of a model or task, which are no placeholders whatever they look like."""
+    codebook: Codebook | None = None
+    """It gives each label its class's present name. A label that it lacks is left as it is."""
     placeholders: Counter[str] = field(default_factory=Counter)
     """How often each was met."""
 
@@ -40,9 +44,37 @@ class CellReader:
         self._kept = {label_key(value) for value in (*self.options.values("keep_label"), *self.classes)}
         self._missing = {label_key(value) for value in self.options.values("missing_label")}
         self._verdicts: dict[str, bool] = {}
+        self._class_of = cache(self.codebook.class_of) if self.codebook else lambda _: None
 
     def read(self, cell: Any) -> list[Any] | None:
         """The labels that the cell names. None if it is blank, or holds nothing but placeholders."""
+        if self.codebook is None:
+            return self._entries(cell)
+        entries = [cell] if isinstance(cell, str) and self._class_of(cell) else self._entries(cell)
+        if entries is None:
+            return None
+        names = [self._present_name(entry) for entry in entries]
+        return list(dict.fromkeys(names))
+
+    def check(self, names: Sequence[Any]) -> None:
+        """Stops at labels that the codebook does not allow."""
+        if self.codebook is None:
+            return
+        for name in map(cell_text, names):
+            if not self._class_of(name):
+                raise MemeError(self.codebook.unknown(name))
+        if len(names) != 1 and not self.codebook.several:
+            raise MemeError(f"{len(names)} labels, but {self.codebook.path.name} says `several = false`.")
+
+    def _present_name(self, entry: Any) -> Any:
+        """A number stays one, and a model's class keeps the name that it was trained with."""
+        text = cell_text(entry)
+        if text in self.classes or not (name := self._class_of(text)):
+            return entry
+        name = next((known for known in self.classes if self._class_of(known) == name), name)
+        return entry if name == text else name
+
+    def _entries(self, cell: Any) -> list[Any] | None:
         if isinstance(cell, Ticks):
             return self._ticked(cell)
         entries = cell_list(cell)
@@ -66,6 +98,7 @@ class CellReader:
             key = label_key(text)
             is_placeholder = key not in self._kept and bool(_PLACEHOLDER.fullmatch(key))
             self._verdicts[text] = not text or key in self._missing or is_placeholder
+            self._verdicts[text] &= not self._class_of(text)
         if text and count and self._verdicts[text]:
             self.placeholders[text] += 1
         return self._verdicts[text]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ...support import limits
 from ...support.errors import MemeError, first_few
+from ..codebook import Codebook
 from ..items import Example, Item, Vote
 from ..schema import Schema, label_key
 from ..tables import cell_list, cell_text
@@ -36,12 +37,18 @@ class Labeller:
     for_model: bool
     """A model answers rows whatever their labels are, so none is refused."""
     account: Account
+    codebook: Codebook | None = None
 
     def attach(self, tables: Sequence[tuple[str, list[Item]]]) -> Schema:
         """`tables` has each table's name and items. An item's split is still "" if nothing names it."""
-        reader = CellReader(self.schema.options, self.schema.labels)
+        reader = CellReader(self.schema.options, self.schema.labels, self.codebook)
         try:
             marks = [mark for source, items in tables for mark in self._marks(source, items, reader)]
+            if self.codebook and not self.for_model:
+                if not self.codebook.is_about(cell_text(name) for mark in marks for name in mark.names):
+                    self.account.add("unused", f"{self.codebook.path.name}, which has none of these labels")
+                    return replace(self, codebook=None).attach(tables)
+                self._check_against_codebook(marks, reader)
             if not self.is_fixed:
                 self._settle(marks)
             self._cast(marks)
@@ -75,6 +82,14 @@ class Labeller:
                     raise MemeError(f"{source}, line {item.line}: {error}") from error
                 if names is not None:
                     yield _Mark(names, coder, example, item, source)
+
+    def _check_against_codebook(self, marks: list[_Mark], reader: CellReader) -> None:
+        for mark in marks:
+            try:
+                if mark.item.split in _LEARNT_FROM:
+                    reader.check(mark.names)
+            except MemeError as error:
+                raise MemeError(f"{mark.source}, line {mark.item.line}: {error}") from error
 
     def _blank_is_none(self, cells: list[Any], split: str) -> bool:
         """Where labels are joined or ticked, people leave a row blank if none applies."""
@@ -112,6 +127,9 @@ class Labeller:
 
     def _is_multi_label(self, marks: list[_Mark]) -> bool:
         options = self.schema.options
+        if self.codebook:
+            self.account.add("classes", f"as {self.codebook.path.name} has them")
+            return self.codebook.several_given(options)
         cells = [_first_cell(mark.example) for mark in marks]
         if options.label_position:
             if marks and not options.label_separator and all(cell_list(cell) is None for cell in cells):

@@ -16,26 +16,16 @@ from ...support.images import is_image_file
 from ..options import DataOptions
 from ..tables import Table, normalise
 from .account import Account
-from .delimited import LABELS_TABLE
 from .folders import Listing, list_folder
 from .formats import SUFFIXES, is_table, read_tables, table_stem
 from .image_files import TABLE_FOLDERS
 from .image_folders import table_of_images
 from .joining import is_joinable, shared_columns
 from .json_files import NotATableError
+from .own_output import is_answers, is_own_output
 from .splits import SPLITS, TEST, TRAIN, VAL, split_in, split_of_folder, stage_of
 
 _SHARD = re.compile(r"[-_]\d+-of-\d+.*|^(part[-_])?\d+$")
-_OWN_OUTPUT = (
-    {"probabilities"},
-    {"confidence", "label", "p_*"},
-    {"confidence", "labels", "p_*"},
-    {"id", "image", "score"},
-    {"repost", "template", "theme"},
-    LABELS_TABLE,
-    {"url", "path", "cause"},
-)
-"""Headings of the tables that `meme` writes, which people save beside their data."""
 
 
 class Content(IntEnum):
@@ -139,9 +129,8 @@ class Layout:
             self.causes[path] = "not a table" if isinstance(error, NotATableError) else "cannot be read"
             self._faults += [] if isinstance(error, NotATableError) else [error]
             return None
-        columns = {"p_*" if name.startswith("p_") else name for name in tables[0].columns}
-        is_asked_for = any(map(tables[0].named, self.options.label_columns)) and "p_*" not in columns
-        if any(marks <= columns for marks in _OWN_OUTPUT) and not is_asked_for:
+        is_asked_for = any(map(tables[0].named, self.options.label_columns)) and not is_answers(tables[0])
+        if is_own_output(tables[0]) and not is_asked_for:
             self.causes[path] = "it looks like meme's own output"
             return None
         return max(map(self.judge, tables))

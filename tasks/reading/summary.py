@@ -42,6 +42,8 @@ def describe_table(part: Part, account: Account) -> None:
         account.add("note", f"{name} has no label in line {lines}; such rows are not learnt from or scored")
     if table.skipped:
         account.add("unused", f"in {name}: {first_few(table.skipped)}")
+    for note in table.notes:
+        account.add("note", note)
 
 
 def describe_columns(tables: Iterable[tuple[Table, DataOptions]], fixed: Collection[str], account: Account) -> None:

@@ -3,6 +3,7 @@
 import gzip
 import json
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from ...support import limits
@@ -10,7 +11,11 @@ from ...support.errors import MemeError
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
+    """`encoding` is for text that is not Unicode. One command may read tables of both kinds."""
     content = _unpacked(path) if path.suffix.lower() == ".gz" else path.read_bytes()
+    if encoding and not content.isascii():
+        with suppress(UnicodeDecodeError):
+            return content.decode(json.detect_encoding(content)).removeprefix("\ufeff")
     try:
         return content.decode(encoding or json.detect_encoding(content)).removeprefix("\ufeff")
     except LookupError as error:

@@ -7,8 +7,9 @@ from ...featurize import Corpus
 from ...featurize.pipeline import Featurizer
 from ...report.formats import FORMATS, as_csv
 from ...support.errors import MemeError
-from ...support.files import StrPath, check_apart, check_output_file, write_atomically
+from ...support.files import StrPath, write_atomically
 from ...tasks import DataOptions
+from ...tasks.label_store.files import check_output, check_spared
 from ...training.examples import check_trainable, development
 from .balance import balance, classes_compared, missing_images
 from .check import Check
@@ -39,12 +40,12 @@ def audit(
     """
     for path, suffixes in ((out, (".html", ".json", *FORMATS)), (review, (".csv",))):
         if path:
-            check_output_file(Path(path), overwrite, suffixes)
+            check_output(Path(path), overwrite, suffixes)
     if out and review and Path(out).resolve() == Path(review).resolve():
         raise MemeError(f"{out} is named twice. Give --out and --review a file each.")
     whole = Corpus.open(data, Featurizer(Cache(cache), device), options)
     for path in (out, review):
-        check_apart(path, whole.data.tables)
+        check_spared(path, whole.data.tables)
     check_trainable(whole.data)
     whole = whole.ready(needs_images=False)
     whole.files.remembers = False  # Looking at the data gives later stages no leave to mask images.

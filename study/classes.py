@@ -1,0 +1,78 @@
+"""Setting a study's classes on the page: naming, renaming and merging them, with the labels that they have."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..support.errors import MemeError, first_few
+from ..support.files import read_json
+from ..tasks import DataOptions
+from ..tasks.codebook import Codebook, codebook_path
+from ..tasks.label_store.cells import label_cell, name_key
+from ..tasks.label_store.rows import RENAME
+from ..tasks.label_store.store import LabelStore
+from ..tasks.reading.account import counted
+from ..tasks.reading.label_cells import CellReader
+from ..tasks.tables import cell_text
+from .coding import Gathered
+from .rounds import label_counts
+from .sampling.draws import Coding
+
+
+def classes_of_format_1(table: Path) -> Codebook | None:
+    """A labels table of format 1 has its classes in a hidden file beside it."""
+    path = table.with_name(f".{table.name}.json")
+    if not (table.exists() and path.exists()) or codebook_path(table).exists():
+        return None
+    setup = read_json(path)
+    names = {name_key(name): name for name in map(cell_text, setup.get("classes", ()))}
+    return Codebook(codebook_path(table), dict.fromkeys(names.values(), ""), bool(setup.get("multi_label")))
+
+
+def set_classes(
+    store: LabelStore,
+    found: Gathered,
+    options: DataOptions,
+    names: Sequence[str],
+    several: bool,
+    renamed: Mapping[str, str],
+) -> None:
+    """No label is dropped: a class that has any can only go to another."""
+    if len(set(map(name_key, names))) < (1 if several else 2):
+        raise MemeError("Name at least two different classes, one on each line.")
+    path = codebook_path(store.path)
+    earlier = replace(found.codebook, path=path) if found.codebook else Codebook(path)
+    codebook = earlier.revised([" ".join(name.split()) for name in names], several, renamed)
+    codebook.several_given(options)
+    coding = found.coding
+    if dropped := [name for name, count in label_counts(coding).items() if count and not codebook.class_of(name)]:
+        raise MemeError(
+            f"Some memes are labelled {first_few(dropped)}. Keep each, or choose the class that it becomes."
+        )
+    if not several and (count := _not_single(coding, codebook)):
+        raise MemeError(f"Several classes, or none, are given to {counted(count, 'meme')}. Give each just one first.")
+    # The codebook comes first: it knows the former names, so a kill in between loses nothing.
+    codebook.save()
+    if store.rows.current:
+        _respell(store, CellReader(options, codebook=codebook), several)
+
+
+def _not_single(coding: Coding, codebook: Codebook) -> int:
+    """How many memes some coder would not have given exactly one of the codebook's classes."""
+    successors = [codebook.class_of(name) for name in coding.classes]
+
+    def is_single(ballot: tuple[int, ...]) -> bool:
+        return len({successors[label] for label in ballot}) == 1
+
+    return sum(not all(map(is_single, ballots.values())) for ballots in coding.votes.values())
+
+
+def _respell(store: LabelStore, reader: CellReader, several: bool) -> None:
+    """So that the table reads right by itself."""
+    with store.adding() as rows:
+        for entry in list(rows.current.values()):
+            names = reader.read(entry.cells.get("label"))
+            if names is None or not (several or len(names) == 1):
+                continue
+            if (label := label_cell(list(map(cell_text, names)), several)) != entry.cells["label"]:
+                rows.change(RENAME, entry, {"label": label})

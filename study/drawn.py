@@ -1,0 +1,79 @@
+"""How the memes of a study were drawn, from all its tables: the samples, their strata, and the draws that are lost."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+
+from ..tasks.label_store.cells import MEME_KEY, SAMPLE_KEY, plain_cell
+from ..tasks.label_store.keys import SampleKey
+from ..tasks.tables import Row, Table
+from .frames import Frames, could_reach
+from .labels import read_draw
+from .sampling.draws import PICKED, Coding, Draw
+
+
+@dataclass
+class DrawnMemes:
+    frames: Frames
+    _draws: list[tuple[Draw, SampleKey | None]] = field(default_factory=list)
+    _rounds: dict[SampleKey, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """The memes that are left of each round of draws by chance."""
+    _places: list[int] = field(default_factory=list)
+    """Of each draw without a key, how many came before it."""
+    _exported: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    """The same, for the draws by chance in each of Label Studio's exports."""
+    _seen: set[object] = field(default_factory=set)
+
+    def add(self, line: Row, row: int | None, table: Table | None = None) -> Draw | None:
+        """`row` is None for a meme that is gone."""
+        draw = read_draw(line, row or 0)
+        if draw is None:
+            return None
+        sample = SampleKey.parse(plain_cell(line.cells.get(SAMPLE_KEY)))
+        if row is not None:
+            self._draws.append((draw, sample))
+        if sample and sample.drawn:
+            if draw.by_chance:
+                self._rounds[sample].add(plain_cell(line.cells.get(MEME_KEY)) or str(draw.pool))
+        elif (place := draw.taken_before) is not None and (row, draw.drawn, place) not in self._seen:
+            self._seen.add((row, draw.drawn, place))
+            self._places.append(place)
+            if draw.by_chance and table and table.find("annotator"):
+                self._exported[table.source].add(place)
+        return draw
+
+    def missing(self) -> int:
+        """How many memes of these rounds were drawn by chance, and are in none of the tables."""
+        count = sum(max(sample.drawn - len(memes), 0) for sample, memes in self._rounds.items())
+        for places in self._exported.values():
+            # Without keys, only the gaps between the first and the last can be seen.
+            first, last = min(places), max(places)
+            count += max(last - first + 1 - sum(first <= place <= last for place in self._places), 0)
+        return count
+
+    def settle(self, coding: Coding, assume_random: bool, is_final: bool) -> list[tuple[Draw, SampleKey | None]]:
+        """Gives `coding` its draws and strata. Returns the draws by chance whose frame is unknown.
+
+        Those speak for no other meme, unless `assume_random`. `is_final` is whether no more draws will follow.
+        """
+        named = {sample.frame for _, sample in self._draws if sample}
+        known = {frame for frame in named if self.frames.copies_in(frame) is not None}
+        unplaced = {
+            (draw, sample)
+            for draw, sample in self._draws
+            if draw.by_chance and not (sample.frame in known if sample else could_reach(draw, coding.size))
+        }
+        if unplaced and is_final and (strata := self.frames.strata_by_size(self._draws)) is not None:
+            answered = {strata[draw.row] for draw, _ in self._draws if draw.by_chance and draw.row in coding.votes}
+            if len(answered) > strata.max() and all(sample for _, sample in unplaced):
+                coding.strata = strata
+                for draw, _ in self._draws:
+                    coding.record(draw)
+                return []
+        frames = {}
+        for draw, sample in self._draws:
+            is_unplaced = (draw, sample) in unplaced
+            coding.record(replace(draw, drawn=PICKED) if is_unplaced and not assume_random else draw)
+            if sample and draw.by_chance and not is_unplaced and coding.draws[draw.row] is draw:
+                frames[draw.row] = sample.frame
+        self.frames.stratify(coding, frames)
+        return [pair for pair in self._draws if pair in unplaced]

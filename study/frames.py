@@ -1,0 +1,121 @@
+"""Which memes each sample was drawn from. Those that the same samples could reach are a stratum."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..tasks.label_store.history import Frame, History
+from ..tasks.label_store.keys import SampleKey, frame_key
+from .meme_keys import MemeKeys
+from .sampling.draws import WEIGHTED, Coding, Draw
+
+NEGLIGIBLE = 0.005
+"""The part of a corpus that a draw may have missed unremarked. No share can be off by more on that account."""
+
+
+def could_reach(draw: Draw, size: int) -> bool:
+    """For a draw that names no frame: whether a corpus of this size can be what it was drawn from."""
+    return (draw.corpus_size or size) >= size * (1 - NEGLIGIBLE)
+
+
+class Frames:
+    def __init__(self, keys: MemeKeys) -> None:
+        self.keys = keys
+        self.histories: dict[Path, History] = {}
+        """Where to look for frames, by table."""
+        self._counts: dict[str, np.ndarray] = {}
+        self._made: dict[bytes, tuple[str, Frame]] = {}
+
+    def recall_missing_images(self, samples: Iterable[SampleKey]) -> None:
+        if self.keys.without_image:
+            frames = [self._stored(key) or () for key in dict.fromkeys(sample.corpus for sample in samples)]
+            self.keys.recall({by_name: key for frame in frames for key, by_name in frame if key != by_name})
+
+    def _stored(self, key: str) -> Frame | None:
+        return next(filter(None, (history.frame(key) for history in self.histories.values())), None)
+
+    def copies_in(self, key: str) -> np.ndarray | None:
+        """(memes,): how many copies of each meme the frame held. None for a frame that no history has."""
+        if key not in self._counts:
+            if key == self.keys.corpus_key:
+                firsts = self.keys.copies
+            elif frame := self._stored(key):
+                firsts = [self.keys.rows[meme][0] for meme, _ in frame if meme in self.keys.rows]
+            else:
+                return None
+            held = np.bincount(np.asarray(firsts, np.int64), minlength=len(self.keys.keys))
+            self._counts[key] = held[self.keys.copies]
+        return self._counts[key]
+
+    def stratify(self, coding: Coding, frames: Mapping[int, str]) -> None:
+        """Sets the strata, given the frame of each row that was drawn by chance from a known one."""
+        rows_by_frame: dict[str, list[int]] = {}
+        for row, frame in frames.items():
+            rows_by_frame.setdefault(frame, []).append(row)
+        copies_now = np.bincount(coding.copies)[coding.copies]
+        rank = _rank_among_copies(coding.copies, first=list(frames))
+        for frame, rows in sorted(rows_by_frame.items()):
+            copies_then = self.copies_in(frame)
+            assert copies_then is not None
+            members = rank < copies_then
+            members[rows] = True
+            coding.strata = np.unique(2 * coding.strata + members, return_inverse=True)[1]
+            for row in np.array(rows)[copies_then[rows] > copies_now[rows]].tolist():
+                # Each copy that has been deleted since gave this meme a chance.
+                draw, factor = coding.draws[row], copies_then[row] / copies_now[row]
+                if draw.pool and draw.probability:
+                    coding.draws[row] = replace(draw, drawn=WEIGHTED, probability=factor * draw.probability)
+
+    def strata_by_size(self, draws: Sequence[tuple[Draw, SampleKey | None]]) -> np.ndarray | None:
+        """Without a history: strata of the right sizes, if the frames make up the very corpus of the last draw.
+
+        The weights need no more than that. Which stratum an undrawn meme gets is arbitrary.
+        """
+        keyed = [(draw, sample) for draw, sample in draws if sample]
+        sizes = {sample.frame: draw.corpus_size or 0 for draw, sample in keyed if draw.by_chance}
+        is_same_corpus = any(sample.corpus == self.keys.corpus_key for draw, sample in keyed if draw.by_chance)
+        if not is_same_corpus or sum(sizes.values()) != len(self.keys.keys):
+            return None
+        numbers = {frame: number for number, frame in enumerate(sizes)}
+        strata = np.full(len(self.keys.keys), -1)
+        for draw, sample in keyed:
+            strata[self.keys.copies[draw.row]] = numbers.get(sample.frame, -1)
+        strata = strata[self.keys.copies]
+        lacking = np.array(list(sizes.values())) - np.bincount(strata[strata >= 0], minlength=len(sizes))
+        if (lacking < 0).any():
+            return None
+        strata[strata < 0] = np.repeat(np.arange(len(sizes)), lacking)
+        return strata
+
+    def whole(self) -> dict[str, Frame]:
+        """The corpus as it is now, for a history."""
+        return dict([self._frame(np.ones(len(self.keys.keys), bool))])
+
+    def record(self, coding: Coding, draws: Sequence[Draw]) -> tuple[list[SampleKey], dict[str, Frame]]:
+        """The key of each draw of one round, and the frames that the keys name."""
+        frames, keys = self.whole(), {}
+        for stratum in {int(coding.strata[draw.row]) for draw in draws}:
+            key, frames[key] = self._frame(coding.strata == stratum)
+            by_chance = [draw for draw in draws if draw.by_chance and coding.strata[draw.row] == stratum]
+            start = min((draw.taken_before or 0 for draw in by_chance), default=0)
+            keys[stratum] = SampleKey(self.keys.corpus_key, key, start, len(by_chance))
+        return [keys[int(coding.strata[draw.row])] for draw in draws], frames
+
+    def _frame(self, members: np.ndarray) -> tuple[str, Frame]:
+        """`members` is (memes,) booleans."""
+        if (known := np.packbits(members).tobytes()) not in self._made:
+            frame = [(self.keys.keys[row], self.keys.by_name(row)) for row in np.flatnonzero(members).tolist()]
+            self._made[known] = frame_key(key for key, _ in frame), frame
+        return self._made[known]
+
+
+def _rank_among_copies(copies: np.ndarray, first: list[int]) -> np.ndarray:
+    """(memes,): 0 for one of each set of identical copies, 1 for the next, and so on. The rows `first` lead."""
+    is_later = np.ones(len(copies), bool)
+    is_later[first] = False
+    order = np.lexsort([is_later, copies])
+    ranks = np.empty(len(copies), np.int64)
+    ranks[order] = np.arange(len(copies)) - np.searchsorted(copies[order], copies[order])
+    return ranks
