@@ -160,6 +160,8 @@ class Desk:
         with self._lock:
             tab, row, labelling = self._tab_of(asked), self._workshop.shelf.row(asked.key), self._labelling
             _check_coder(tab)
+            if labelling.was_saved():
+                self._keep_in_step()  # Or an edit that was saved before this answer would count as later.
             if not tab.waiting or tab.waiting[-1].row != row or not self._still_has(row, tab, asked.before):
                 return self._state(tab, f"Not saved, as {asked.key} was dealt with elsewhere meanwhile.")
             # To pass over a meme that has a label leaves that label.

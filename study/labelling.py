@@ -104,6 +104,10 @@ class Labelling:
     def rows_in_table(self) -> int:
         return len(self._store.rows.current)
 
+    def was_saved(self) -> bool:
+        """Whether the table has a save that `keep_in_step` has yet to take in."""
+        return self._store.was_saved()
+
     def take_notes(self) -> list[str]:
         """What became of a table that somebody else saved."""
         return self._store.take_notes()
@@ -111,7 +115,8 @@ class Labelling:
     def keep_in_step(self, at_once: bool = False) -> bool:
         """Writes the table, and takes in what others have changed, if anything. Gives whether they have."""
         try:
-            if at_once or self._store.is_due():
+            is_due = self._store.is_behind() or self._store.was_saved()
+            if at_once or (is_due and not self._store.is_being_saved()):
                 self._store.write()
         finally:
             has_changed = self._gathered_from != (self._store.changes_by_others, find_codebook(self.path))

@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -33,6 +34,15 @@ def write_table(path, rows, separator=","):
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator).writerows(rows)
+
+
+def read_csv(path):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def rewrite(path, rows, separator=","):
+    write_table(Path(path), [list(rows[0]), *(row.values() for row in rows)], separator)
 
 
 def roles_data(folder, train=64, val=32, test=8, telling_text=True, bystanders=True):

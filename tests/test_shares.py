@@ -1,6 +1,5 @@
 """`meme suggest`, `meme estimate`, and the labelling session behind the page."""
 
-import csv
 import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import pytest
 from drawings import CAPTIONS, drawn_meme, save_all
 from PIL import Image
-from samples import ANIMALS, COLOURS, picture, write_table
+from samples import ANIMALS, COLOURS, picture, read_csv, rewrite, write_table
 
 from meme import study
 from meme.featurize.corpus import Corpus
@@ -21,15 +20,6 @@ from meme.tasks.breakdown import break_down
 from meme.tasks.tables import Row
 
 SIZE = 120
-
-
-def read_csv(path):
-    with open(path, encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def rewrite(path, rows, separator=","):
-    write_table(Path(path), [list(rows[0]), *(row.values() for row in rows)], separator)
 
 
 def label_of(name):

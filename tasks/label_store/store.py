@@ -92,22 +92,29 @@ class LabelStore:
     def _follow_history(self) -> None:
         self.changes_by_others += self.rows.catch_up()
 
-    def is_due(self) -> bool:
-        """Whether `write` has anything to do, and can without cutting into another program's save."""
+    def is_behind(self) -> bool:
+        """Whether the history has anything that the table lacks."""
+        self._catch_up()
+        return self._entries_in_file != len(self.history.entries)
+
+    def is_being_saved(self) -> bool:
+        """Whether another program wrote to the table so recently that it may not have finished."""
+        status = _status(self._file)
+        return status is not None and self.was_saved() and abs(time.time() - status[0] / 1e9) < _SAVING_SECONDS
+
+    def was_saved(self) -> bool:
+        """Whether another program has written to the table since it was read."""
+        return _status(self._file) != self._status
+
+    def _catch_up(self) -> None:
         with self._rows_lock:
             self.history.catch_up()
             self._follow_history()
-        status = _status(self._file)
-        if status == self._status:
-            return self._entries_in_file != len(self.history.entries)
-        return status is None or abs(time.time() - status[0] / 1e9) > _SAVING_SECONDS
 
     def read(self) -> None:
         """Takes in what others have added to the history, and the edits in the table."""
         with self._file_lock:
-            with self._rows_lock:
-                self.history.catch_up()
-                self._follow_history()
+            self._catch_up()
             while True:
                 status, content = _status(self._file), self._file_content()
                 if content == self._content:
