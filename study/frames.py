@@ -9,7 +9,7 @@ import numpy as np
 from ..tasks.label_store.history import Frame, History
 from ..tasks.label_store.keys import SampleKey, frame_key
 from .meme_keys import MemeKeys
-from .sampling.draws import WEIGHTED, Coding, Draw
+from .sampling.draws import Coding, Draw
 
 NEGLIGIBLE = 0.005
 """The part of a corpus that a draw may have missed unremarked. No share can be off by more on that account."""
@@ -62,11 +62,8 @@ class Frames:
             members = rank < copies_then
             members[rows] = True
             coding.strata = np.unique(2 * coding.strata + members, return_inverse=True)[1]
-            for row in np.array(rows)[copies_then[rows] > copies_now[rows]].tolist():
-                # Each copy that has been deleted since gave this meme a chance.
-                draw, factor = coding.draws[row], copies_then[row] / copies_now[row]
-                if draw.pool and draw.probability:
-                    coding.draws[row] = replace(draw, drawn=WEIGHTED, probability=factor * draw.probability)
+            if (copies_then > copies_now).any():
+                _allow_for_deleted_copies(coding, rows, np.maximum(copies_then / copies_now, 1) * members)
 
     def strata_by_size(self, draws: Sequence[tuple[Draw, SampleKey | None]]) -> np.ndarray | None:
         """Without a history: strata of the right sizes, if the frames make up the very corpus of the last draw.
@@ -109,6 +106,16 @@ class Frames:
             frame = [(self.keys.keys[row], self.keys.by_name(row)) for row in np.flatnonzero(members).tolist()]
             self._made[known] = frame_key(key for key, _ in frame), frame
         return self._made[known]
+
+
+def _allow_for_deleted_copies(coding: Coding, rows: list[int], copies_for_each: np.ndarray) -> None:
+    """`copies_for_each` is (memes,): how many of the frame's memes each of today's stands in for."""
+    still_there = copies_for_each.sum()
+    for draw in [coding.draws[row] for row in rows]:
+        if draw.probability and draw.pool and draw.corpus_size:
+            part_left = min(still_there / draw.corpus_size, 1)
+            probability = float(draw.probability * copies_for_each[draw.row] / part_left)
+            coding.draws[draw.row] = replace(draw, probability_now=probability)
 
 
 def _rank_among_copies(copies: np.ndarray, first: list[int]) -> np.ndarray:

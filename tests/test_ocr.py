@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
-from samples import write_table
+from samples import read_csv, rewrite, write_table
 
 from meme.cache.shard import write_shard
 from meme.featurize.catalog import PinnedEncoder
@@ -45,6 +45,15 @@ def test_a_script_that_is_not_read_is_absent_and_counted(meme):
     said = meme.run("featurize", table, "--encoder", "text", "--ocr").err
     assert "1 of 3 images have lettering that could not be read" in said and "1.png" in said
     assert texts(table) == ["the cat ate lunch", "", ""]
+
+
+def test_text_that_is_read_does_not_change_which_meme_a_label_is_of(meme):
+    table = meme_table("the cat ate lunch", "the dog had tea")
+    rows = meme("suggest", table, "--random", "--ocr")["rows"]
+    assert {row["text"] for row in rows} == {"the cat ate lunch", "the dog had tea"}
+    rewrite("memes.labels.csv", [row | {"label": row["text"][4:7]} for row in read_csv("memes.labels.csv")])
+    assert meme("estimate", table)["counts"] == {"cat": 1, "dog": 1}
+    assert all(row["label"] in row["text"] for row in read_csv("memes.labels.csv"))
 
 
 @needs_tesseract

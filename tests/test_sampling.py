@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score
 
 from meme.study.rounds import fit_coding, suggestions
-from meme.study.sampling.chance import draw_by_chance, steering
+from meme.study.sampling.chance import draw_by_chance, draw_from_strata, steering
 from meme.study.sampling.draws import Coding, Draw
 from meme.study.sampling.learner import PENALTY, fit
 from meme.study.sampling.score import held_out_score
@@ -158,6 +158,58 @@ def test_intervals_hold_when_the_sample_may_show_none_of_a_good_models_errors(mi
     predictions = np.eye(2)[y * (np.arange(3000) >= misses)]
     intervals = [estimate_shares(weigh(random_sample(y, 200, seed)), predictions) for seed in range(150)]
     assert np.mean([each.low[0, 1] <= y.mean() <= each.high[0, 1] for each in intervals]) >= 0.93
+
+
+def covers(y, sample):
+    found = estimate_shares(sample, None)
+    return found.low[0, 1] <= y.mean() <= found.high[0, 1], found.estimate[0, 1]
+
+
+@pytest.mark.parametrize(
+    "strata",
+    [[(500, 0.6, 250), (9500, 0.02, 50)], [(300, 0.1, 100), (100, 0.9, 10)], [(100, 0.3, 3)] * 12],
+    ids=["a thin one", "unlike ones", "many small ones"],
+)
+def test_samples_of_a_growing_corpus_are_joined_without_bias(strata):
+    """Each stratum is its size, its share and how many are drawn from it."""
+    y = np.concatenate([np.arange(size) < share * size for size, share, _ in strata]).astype(int)
+    numbers = np.repeat(np.arange(len(strata)), [size for size, _, _ in strata])
+    results = []
+    for seed in range(200):
+        chance, coding = np.random.default_rng(seed), Coding(len(y), ["no", "yes"], strata=numbers)
+        for number, (size, _, count) in enumerate(strata):
+            draws = draw_by_chance(numbers == number, count, chance, None)
+            answer(coding, [replace(draw, corpus_size=size) for draw in draws], y)
+        results.append(covers(y, weigh(coding)))
+    coverage, mean = np.mean(results, axis=0)
+    assert coverage >= 0.93 and mean == pytest.approx(y.mean(), abs=0.012)
+
+
+def test_draws_that_take_their_copies_along_are_unbiased():
+    """Over every course of two draws from five memes, of which three are identical."""
+    y, copies = np.array([1, 1, 1, 0, 1]), np.array([0, 0, 0, 3, 4])
+    expected_total = 0
+    for first, second in permutations(range(5), 2):
+        if copies[first] != copies[second]:
+            left = int((copies != copies[first]).sum())
+            draws = [Draw(first, "random", 1 / 5, 5, 5), Draw(second, "random", 1 / left, left, 5)]
+            sample = weigh(answer(Coding(5, ["no", "yes"], copies=copies), draws, y))
+            expected_total += sample.weights @ sample.truth / 5 / left
+    assert expected_total == pytest.approx([1, 4])
+
+
+def test_intervals_hold_where_a_few_memes_have_many_copies():
+    sizes = np.maximum(300 // np.arange(1, 601), 1)
+    copies = np.repeat(np.cumsum(sizes) - sizes, sizes)
+    y = np.repeat(np.arange(600) % 3 == 0, sizes).astype(int)
+    results = []
+    for seed in range(200):
+        coding = Coding(len(y), ["no", "yes"], copies=copies)
+        draws = draw_from_strata(coding, 80, np.random.default_rng(seed), None)
+        assert len({copies[draw.row] for draw in draws}) == 80
+        results.append(covers(y, weigh(answer(coding, draws, y))))
+    coverage, mean = np.mean(results, axis=0)
+    assert coverage >= 0.93 and mean == pytest.approx(y.mean(), abs=0.01)
 
 
 def test_only_a_model_that_knows_something_steers():

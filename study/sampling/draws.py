@@ -26,6 +26,8 @@ class Draw:
     """The size of its frame: the corpus, or the stratum of it that the draw was among."""
     guess: Mapping[str, float] | None = None
     """The model's probabilities. A meme drawn by chance has none, since they would sway the coder."""
+    probability_now: float | None = None
+    """Where identical copies were deleted since: the chance that it had through all its copies, among today's memes."""
 
     @property
     def by_chance(self) -> bool:

@@ -101,10 +101,15 @@ class _Stratum:
             return weights, 0
 
         ordered_out, unordered_out, copies_out, missing = self._out_of_pool()
-        pools = self.size - np.arange(len(drawn)) - ordered_out - unordered_out - copies_out
+        pools = self.size - np.arange(len(drawn)) - ordered_out - unordered_out
+        # Copies are left out of this, or a draw's part would depend on what it drew.
         parts = 1 / (pools * np.maximum(pools - 1, 0.5))
         parts /= parts.sum()
-        tilts = np.array([tilt_of(draw) for draw in self.answered])
+        pools = pools - copies_out
+        tilts = [
+            draw.probability_now * pool if draw.probability_now else tilt_of(draw)
+            for draw, pool in zip(self.answered, pools, strict=True)
+        ]
         later_parts = 1 - np.cumsum(parts)
         weights[drawn] = parts * pools / tilts + later_parts
         for timed, out in ((self.ordered, ordered_out), (self.copies, copies_out)):

@@ -156,11 +156,16 @@ class LabelStore:
             self._lines = {}
             for line in lines:
                 self._lines.setdefault(line.row or f"line {line.read.line}", line.read.line)
-            shown = [line.cells.get(ENTRY_KEY) for line in lines if line.row]
-            current = [entry.key for entry in self.rows.current.values() if entry.kind != SHOW]
-            is_in_step = len(shown) == len(current) and set(shown) == set(current)
+            is_in_step = self._are_current([line for line in lines if line.row])
             self._entries_in_file = len(self.history.entries) if is_in_step else -1
             self._notes += self._notes_on(lines, saved_at=max(status[:2]) / 1e9 if status else time.time())
+
+    def _are_current(self, lines: Sequence[SavedLine]) -> bool:
+        """Whether they are the history's rows, each once and cell for cell."""
+        current = {row: entry for row, entry in self.rows.current.items() if entry.kind != SHOW}
+        if len(lines) != len(current) or {line.row for line in lines} != current.keys():
+            return False
+        return all(line.cells == {**current[line.row].cells, ENTRY_KEY: current[line.row].key} for line in lines)
 
     def _notes_on(self, lines: Sequence[SavedLine], saved_at: float) -> list[str]:
         """What was recorded after the file was saved, it could not hold."""

@@ -1,0 +1,182 @@
+# ruff: noqa: F811
+"""The codebook, and each browser's coder."""
+
+import shutil
+import tomllib
+from pathlib import Path
+
+import pytest
+from browser import DESKTOP, check_page, chromium, visit  # noqa: F401
+from page_client import Client
+from playwright.sync_api import expect
+from samples import read_csv, rewrite, write_table
+
+from meme.app import open_page
+from meme.tasks import load_dataset
+
+TABLE, CODEBOOK = Path("posts.labels.csv"), Path("posts.codebook.toml")
+
+
+@pytest.fixture
+def posts(hub):
+    write_table(Path("posts.csv"), [["id", "text"], *([f"m{number}", f"the cat {number}"] for number in range(30))])
+    return "posts.csv"
+
+
+def give(client, labels):
+    state = client.tell("show")
+    for label in labels:
+        state = client.answer(state, [label] if isinstance(label, str) else label)
+    return state
+
+
+def given():
+    return [(row["coder"], row["label"]) for row in read_csv(TABLE) if row["label"]]
+
+
+@pytest.mark.parametrize("classes", [("N/A", "-", "?"), ("race", "gender", "race/gender"), ("=1+1", 'a "b"', "ü, ß")])
+def test_whatever_the_page_takes_for_a_class_is_one_for_every_command(meme, posts, classes):
+    with open_page(posts) as served:
+        (client := Client(served.address)).set_up(classes)
+        give(client, classes * 4)
+    assert meme("estimate", posts)["counts"] == dict.fromkeys(classes, 4)
+    assert sorted(load_dataset(TABLE).schema.labels) == sorted(classes)
+    with open_page(posts) as served:
+        assert Client(served.address).tell("show")["setup"] == {"classes": list(classes), "multi_label": False}
+
+
+def test_classes_are_renamed_and_merged_in_every_table(meme, posts):
+    CODEBOOK.write_text(
+        '# Ours\nquestion = "Why?"\n[classes]\nharmfull = "It hurts."\nnasty = ""\nfine = "Not." # so\n'
+    )
+    write_table(Path("other.csv"), [["id", "label"], ["m0", "harmfull"], ["m1", "Nasty"]])
+    with open_page(posts) as served:
+        give(client := Client(served.address), ["harmfull", "nasty", "fine"])
+        sheet = read_csv(TABLE)
+        status, message = client.post("setup", setup={"classes": ["harmful", "fine"]}, renamed={"harmfull": "harmful"})
+        assert status == 400 and b"nasty" in message
+        client.set_up(["fine", "harmful"], renamed={"harmfull": "harmful", "nasty": "harmful"})
+        give(Client(served.address, "Bo"), ["nasty"])
+    assert given() == [("Ada", "harmful"), ("Ada", "harmful"), ("Ada", "fine"), ("Bo", "harmful")]
+    codebook = tomllib.loads(text := CODEBOOK.read_text())
+    assert (codebook["question"], codebook["classes"]) == ("Why?", {"fine": "Not.", "harmful": "It hurts."})
+    assert "# Ours" in text and "# so" in text
+    rewrite(TABLE, [*sheet[:2], sheet[2] | {"label": "nasty"}])
+    assert meme("estimate", posts)["counts"] == {"fine": 0, "harmful": 4}
+    assert meme("estimate", posts, "--labels", "other.csv", "--assume-random")["counts"] == {"fine": 0, "harmful": 2}
+
+
+def test_several_can_be_unticked_once_each_label_has_one_class(meme, posts):
+    with open_page(posts) as served:
+        (client := Client(served.address)).set_up(["a", "b"], multi_label=True)
+        give(client, [["a"], ["a", "b"]])
+        status, message = client.post("setup", setup={"classes": ["a", "b"]})
+        assert status == 400 and b"1 meme" in message
+        client.answer(client.tell("undo"), ["b"])
+        assert client.set_up(["a", "b"])["setup"]["multi_label"] is False
+    assert [label for _, label in given()] == ["a", "b"] and not meme("estimate", posts)["multi_label"]
+
+
+def test_a_label_outside_the_codebook_is_named_and_can_be_taken_back(meme, posts):
+    CODEBOOK.write_text('[classes]\nbad = ""\ngood = ""\n')
+    meme("suggest", posts, "--random", "--count", 4)
+    rewrite(TABLE, [row | {"label": "BAD"} for row in read_csv(TABLE)])
+    assert meme("estimate", posts)["counts"] == {"bad": 4, "good": 0}
+    sheet = read_csv(TABLE)
+    rewrite(TABLE, [*sheet[:3], sheet[3] | {"label": "goood"}])
+    for command in (("estimate", posts), ("run", TABLE, "--out", "model")):
+        assert "line 5: 'goood' is not a class of posts.codebook.toml" in meme.fails(*command)
+    rewrite(TABLE, sheet)
+    assert meme("estimate", posts)["counts"] == {"bad": 4, "good": 0}
+    assert "contradicts" in meme.fails("estimate", posts, "--multi-label")
+
+
+def test_the_codebook_reaches_the_datas_own_labels_but_not_another_question(meme, posts):
+    CODEBOOK.write_text('[classes]\n"N/A" = ""\ngood = ""\n[renamed]\nfine = "good"\n')
+    write_table(Path("irony.csv"), [["id", "label"], ["m0", "ironic"], ["m1", "plain"]])
+    result = meme("estimate", posts, "--labels", "irony.csv", "--assume-random")
+    assert result["counts"] == {"ironic": 1, "plain": 1} and "is not used" in result["notes"][0]
+    write_table(Path(posts), [["text", "label"], ["one", "n/a"], ["two", "fine"], ["three", "Good"]])
+    data = load_dataset(posts)
+    assert (data.schema.labels, data.y.tolist()) == (("good", "N/A"), [1, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[classes]\nnot harmful = ''", "not valid TOML"),
+        ("several = 'no'\n[classes]\na = ''", "true or false"),
+        ("classes = ['a', 'b']", "each line must read"),
+        ("multi = true\n[classes]\na = ''", "unknown key `multi`"),
+        ("question = 'Why?'", "has no class"),
+        ("[classes]\na = ''\nA = ''", "are one class"),
+        ("[classes]\na = ''\n[renamed]\nb = 'c'", "not under [classes]"),
+    ],
+)
+def test_a_faulty_codebook_is_refused_with_the_cause(meme, posts, text, cause):
+    CODEBOOK.write_text(text)
+    assert cause in meme.fails("estimate", posts)
+
+
+def test_the_classes_of_a_table_of_format_1_are_offered_in_their_order(hub, tmp_path):
+    shutil.copytree(Path(__file__).parent / "fixtures/labels_1", tmp_path, dirs_exist_ok=True)
+    with open_page("posts.csv") as served:
+        setup = Client(served.address).tell("show")["setup"]
+    assert setup == {"classes": ["smear", "fear", "slogan"], "multi_label": True}
+
+
+def test_a_form_that_is_out_of_date_does_not_replace_the_classes(posts):
+    with open_page(posts) as served:
+        ann, bo = Client(served.address, "Ann"), Client(served.address, "Bo")
+        before = bo.tell("show")["setup"]
+        ann.set_up(["a", "b"], before=before)
+        assert bo.set_up(["c", "d"], before=before)["setup"]["classes"] == ["a", "b"]
+
+
+def test_one_coder_cannot_undo_or_replace_anothers_answer(meme, posts):
+    with open_page(posts) as served:
+        ann, bo = Client(served.address, "Ann"), Client(served.address, "Bo")
+        ann.set_up(["a", "b"])
+        ann.answer(ann.tell("show", key="m3"), ["a"])
+        bo.answer(bo.tell("show", key="m3"), ["b"])
+        bo.tell("undo")
+        assert given() == [("Ann", "a")]
+        ann.coder = "ANN "
+        ann.answer(ann.tell("show", key="m3"), ["b"])
+        assert given() == [("ANN", "b")]
+        ann.coder = "Cy"
+        assert "nothing to undo" in ann.tell("undo")["message"]
+        ann.coder = ""
+        assert ann.post("answer", key="m3", labels=["a"], before=None)[0] == 400
+
+
+def test_two_browsers_keep_their_coders_and_one_renames_a_class(posts, chromium, visit):
+    def press(page, key):
+        shown = page.inner_text("#desk-id")
+        page.keyboard.press(key)
+        expect(page.locator("#desk-id")).not_to_have_text(shown)
+
+    with open_page(posts) as served, chromium.new_context() as elsewhere:
+        ann = visit(f"{served.address}#/tab=label", DESKTOP, check=False)
+        ann.get_by_label("Classes").fill("harmfull\nfine")
+        ann.get_by_label("Your name").fill("Ann")
+        ann.keyboard.press("Enter")
+        press(ann, "1")
+        (bo := elsewhere.new_page()).goto(ann.url)
+        expect(bo.get_by_label("Your name")).to_have_value("")
+        expect(bo.get_by_label("Classes")).to_be_hidden()
+        bo.get_by_label("Your name").fill("Bo")
+        bo.keyboard.press("Enter")
+        press(bo, "2"), press(ann, "2")
+        ann.reload()
+        expect(ann.locator("#coder")).to_have_text("Ann"), expect(bo.locator("#coder")).to_have_text("Bo")
+
+        ann.get_by_role("button", name="Change classes").click()
+        ann.get_by_label("Classes").fill("harmful\nfine")
+        expect(ann.get_by_label("“harmfull” (1 label) becomes")).to_have_value("harmful")
+        check_page(ann)
+        ann.get_by_role("button", name="Start labelling").click()
+        expect(ann.locator("#classes")).not_to_contain_text("harmfull")
+        press(bo, "1")
+        ann.close(), bo.close()
+    assert sorted(given()) == [("Ann", "fine"), ("Ann", "harmful"), ("Bo", "fine"), ("Bo", "harmful")]
