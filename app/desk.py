@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, Field
 
 from ..study.classes import classes_of_format_1
-from ..study.labelling import Labelling
+from ..study.labelling import Answer, Labelling
 from ..study.sampling.draws import Draw
 from ..support.console import say
 from ..support.errors import MemeError
 from ..tasks import DataOptions
-from ..tasks.label_store.answers import Change
 from ..tasks.label_store.cells import name_key
 from .learner import Learner
 from .table_writer import TableWriter
@@ -63,7 +62,7 @@ class _Step(NamedTuple):
     draw: Draw
     labels: list[str] | None
     """What the meme had from this coder after it."""
-    changes: list[Change]
+    answer: Answer | None
 
 
 @dataclass
@@ -166,8 +165,8 @@ class Desk:
                 return self._state(tab, f"Not saved, as {asked.key} was dealt with elsewhere meanwhile.")
             # To pass over a meme that has a label leaves that label.
             is_left = asked.labels is None and asked.before is not None
-            changes = [] if is_left else labelling.answer(tab.waiting[-1], asked.labels, tab.coder)
-            tab.done.append(_Step(tab.waiting.pop(), labelling.replaced_by(row, tab.coder), changes))
+            answer = None if is_left else labelling.answer(tab.waiting[-1], asked.labels, tab.coder)
+            tab.done.append(_Step(tab.waiting.pop(), labelling.replaced_by(row, tab.coder), answer))
             saved = "Skipped" if asked.labels is None else f"Saved “{'; '.join(asked.labels) or 'none apply'}” for"
             return self._after_change(tab, f"{saved} {asked.key}.")
 
@@ -178,8 +177,8 @@ class Desk:
                 return self._state(tab, "There is nothing to undo in this tab.")
             step = tab.done[-1]
             is_unchanged = self._still_has(step.draw.row, tab, step.labels)
-            if is_unchanged:
-                self._labelling.undo(step.changes)
+            if is_unchanged and step.answer:
+                self._labelling.undo(step.answer)
             tab.done.pop()
             tab.waiting.append(step.draw)
             if not is_unchanged:

@@ -43,7 +43,7 @@ def _followed(table: Path, items: list[Item], files: ImageFiles) -> list[Item]:
 
     found = _images_by_hash(table.parent, [ref.path for ref in refs.values()], files)
     gone = [place for place, image_hash in strayed.items() if image_hash not in found]
-    if len(gone) == len(refs) and all(ref.path in files.absent for ref in refs.values()):
+    if len(gone) == len(strayed) and all(ref.path in files.absent for ref in refs.values()):
         return items  # The images are on another machine, which the usual message covers.
     if len(gone) == len(items):
         raise MemeError(f"None of the images of {table} is the one that was labelled. Put those back in place.")

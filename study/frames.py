@@ -26,15 +26,21 @@ class Frames:
         self.histories: dict[Path, History] = {}
         """Where to look for frames, by table."""
         self._counts: dict[str, np.ndarray] = {}
-        self._made: dict[bytes, tuple[str, Frame]] = {}
+        self._last_strata = np.zeros(0)
+        self._last_frames: tuple[list[str], Mapping[str, Frame]] = [], {}
 
     def recall_missing_images(self, samples: Iterable[SampleKey]) -> None:
         if self.keys.without_image:
-            frames = [self._stored(key) or () for key in dict.fromkeys(sample.corpus for sample in samples)]
-            self.keys.recall({by_name: key for frame in frames for key, by_name in frame if key != by_name})
+            frames = [self._stored(key) for key in dict.fromkeys(sample.corpus for sample in samples)]
+            pairs = (pair for frame in frames if frame for pair in zip(frame["by_name"], frame["memes"], strict=True))
+            self.keys.recall({by_name: key for by_name, key in pairs if key != by_name})
 
     def _stored(self, key: str) -> Frame | None:
-        return next(filter(None, (history.frame(key) for history in self.histories.values())), None)
+        frame = next(filter(None, (history.frame(key) for history in self.histories.values())), None)
+        if frame is None or "parts" not in frame:
+            return frame
+        parts = [part for part in map(self._stored, frame["parts"]) if part]
+        return {column: [key for part in parts for key in part[column]] for column in ("memes", "by_name")}
 
     def copies_in(self, key: str) -> np.ndarray | None:
         """(memes,): how many copies of each meme the frame held. None for a frame that no history has."""
@@ -42,7 +48,7 @@ class Frames:
             if key == self.keys.corpus_key:
                 firsts = self.keys.copies
             elif frame := self._stored(key):
-                firsts = [self.keys.rows[meme][0] for meme, _ in frame if meme in self.keys.rows]
+                firsts = [self.keys.rows[meme][0] for meme in frame["memes"] if meme in self.keys.rows]
             else:
                 return None
             held = np.bincount(np.asarray(firsts, np.int64), minlength=len(self.keys.keys))
@@ -86,26 +92,33 @@ class Frames:
         strata[strata < 0] = np.repeat(np.arange(len(sizes)), lacking)
         return strata
 
-    def whole(self) -> dict[str, Frame]:
+    def whole(self) -> Mapping[str, Frame]:
         """The corpus as it is now, for a history."""
-        return dict([self._frame(np.ones(len(self.keys.keys), bool))])
+        return self._frames_of(np.zeros(len(self.keys.keys), np.int64))[1]
 
-    def record(self, coding: Coding, draws: Sequence[Draw]) -> tuple[list[SampleKey], dict[str, Frame]]:
+    def record(self, coding: Coding, draws: Sequence[Draw]) -> tuple[list[SampleKey], Mapping[str, Frame]]:
         """The key of each draw of one round, and the frames that the keys name."""
-        frames, keys = self.whole(), {}
-        for stratum in {int(coding.strata[draw.row]) for draw in draws}:
-            key, frames[key] = self._frame(coding.strata == stratum)
-            by_chance = [draw for draw in draws if draw.by_chance and coding.strata[draw.row] == stratum]
+        frame_keys, frames = self._frames_of(coding.strata)
+        strata = [int(coding.strata[draw.row]) for draw in draws]
+        samples = {}
+        for stratum in set(strata):
+            by_chance = [draw for draw, own in zip(draws, strata, strict=True) if draw.by_chance and own == stratum]
             start = min((draw.taken_before or 0 for draw in by_chance), default=0)
-            keys[stratum] = SampleKey(self.keys.corpus_key, key, start, len(by_chance))
-        return [keys[int(coding.strata[draw.row])] for draw in draws], frames
+            samples[stratum] = SampleKey(self.keys.corpus_key, frame_keys[stratum], start, len(by_chance))
+        return [samples[stratum] for stratum in strata], frames
 
-    def _frame(self, members: np.ndarray) -> tuple[str, Frame]:
-        """`members` is (memes,) booleans."""
-        if (known := np.packbits(members).tobytes()) not in self._made:
-            frame = [(self.keys.keys[row], self.keys.by_name(row)) for row in np.flatnonzero(members).tolist()]
-            self._made[known] = frame_key(key for key, _ in frame), frame
-        return self._made[known]
+    def _frames_of(self, strata: np.ndarray) -> tuple[list[str], Mapping[str, Frame]]:
+        """Each stratum's key, and by key the strata and the corpus. The page asks again at every draw."""
+        if not np.array_equal(strata, self._last_strata):
+            members: list[dict[str, list[str]]] = [{"memes": [], "by_name": []} for _ in range(strata.max() + 1)]
+            for row, stratum in enumerate(strata.tolist()):
+                members[stratum]["memes"].append(self.keys.keys[row])
+                members[stratum]["by_name"].append(self.keys.by_name(row))
+            keys = [frame_key(frame["memes"]) for frame in members]
+            # The corpus only names its strata, so a history does not hold it anew each time that it grows.
+            frames = {self.keys.corpus_key: {"parts": keys}} | dict(zip(keys, members, strict=True))
+            self._last_strata, self._last_frames = strata, (keys, frames)
+        return self._last_frames
 
 
 def _allow_for_deleted_copies(coding: Coding, rows: list[int], copies_for_each: np.ndarray) -> None:

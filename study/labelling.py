@@ -40,6 +40,21 @@ class _Model:
     score: Score | None
 
 
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """What it takes to undo one."""
+
+    changes: list[Change]
+    row: int
+    coder: str
+    replaced: dict[str, tuple[int, ...]]
+    """By coder: the votes that it took off."""
+    was_drawn: bool
+    was_waiting: bool
+    reading: int
+    """How often the tables had been read. The fields above hold only until they are read again."""
+
+
 class Labelling:
     """Rows are the corpus's items. Any thread may call any method.
 
@@ -63,6 +78,7 @@ class Labelling:
         self._store = self._tables.store(self.path)
         self._chance = np.random.default_rng(seed)
         self._lock, self._fitting = RLock(), Lock()
+        self._readings = 0
         self._model: _Model | None = None
         self._space: tuple[np.ndarray, np.ndarray] | None = None
         self._store.check_extendable()
@@ -76,6 +92,7 @@ class Labelling:
             self._found = gather(self._tables, self._proposed)
             self._counts = Counter(label_counts(self._found.coding))
             self._gathered_from = state
+            self._readings += 1
 
     @property
     def has_codebook(self) -> bool:
@@ -158,7 +175,7 @@ class Labelling:
         draws = draw_from_strata(coding, 1, self._chance, model.tilt if model else None, exclude)
         return draws[0] if draws else None
 
-    def _cells_of(self, draw: Draw) -> tuple[Cells, dict[str, Frame]]:
+    def _cells_of(self, draw: Draw) -> tuple[Cells, Mapping[str, Frame]]:
         (sample,), frames = self._tables.frames.record(self._found.coding, [draw])
         key = self._tables.keys.keys[draw.row]
         return filled_cells(drawn_cells(self.memes, draw, self.path.parent, key, sample)), frames
@@ -177,32 +194,42 @@ class Labelling:
                 return self._with_guess(coding.not_by_chance([row], PICKED)[0])
             return self._with_guess(replace(coding.draws.get(known[0], Draw(row, "")), row=row))
 
-    def answer(self, draw: Draw, names: Sequence[str] | None, coder: str) -> list[Change]:
-        """`names` is None for a skip. Gives what `undo` takes."""
+    def answer(self, draw: Draw, names: Sequence[str] | None, coder: str) -> Answer:
+        """`names` is None for a skip."""
         with self._lock:
-            found, known = self._found, self._known_copies(draw.row)
+            found, coding, known = self._found, self._found.coding, self._known_copies(draw.row)
             row = known[0] if known else draw.row
-            draw = found.coding.draws.get(row) or replace(draw, row=row)
             classes = None if names is None else self._classes_named(names)
             label = "" if classes is None else label_cell(classes, self.multi_label)
-            ballots = found.coding.votes.get(row, {})
-            cells, frames = self._cells_of(draw) if not known else (self._cells_of(Draw(row, ""))[0], {})
+            coders = [name_key(coder)] if classes is None else self._replaceable(coder)
+            replaced = {key: ballot for key, ballot in coding.votes.get(row, {}).items() if key in coders}
+            draw = Draw(row, "") if known else draw
+            cells, frames = self._cells_of(draw)
             with self._store.adding(frames) as rows:
-                changes = add_answer(rows, cells, coder, label, corrects_unsigned=unsigned(self.path) in ballots)
+                changes = add_answer(rows, cells, coder, label, corrects_unsigned=unsigned(self.path) in replaced)
+            answer = Answer(changes, row, coder, replaced, row in coding.draws, row in found.waiting, self._readings)
+
+            coding.record(draw)
+            found.waiting.pop(row, None)
+            given = {} if classes is None else {name_key(coder): tuple(map(found.class_of, classes))}
+            self._replace_votes(row, replaced, given)
             if len(known) > 1:
                 self._gather()
-                return changes
+            return answer
 
-            self._counts.subtract(self.labels_of(row) or ())
-            found.coding.record(draw)
-            found.waiting.pop(row, None)
-            found.coding.withdraw(row, name_key(coder))
-            if classes is not None:
-                found.coding.withdraw(row, unsigned(self.path))
-                found.coding.withdraw(row, OWN)
-                found.coding.vote(row, map(found.class_of, classes), name_key(coder))
-            self._counts.update(self.labels_of(row) or ())
-            return changes
+    def _replaceable(self, coder: str) -> list[str]:
+        """Whose labels an answer of this coder replaces: their own, and those that name no coder."""
+        return [name_key(coder), unsigned(self.path), OWN]
+
+    def _replace_votes(self, row: int, coders: Collection[str], votes: Mapping[str, tuple[int, ...]]) -> None:
+        """In memory, as reading the tables again would. That takes a second for 30,000 labels."""
+        coding = self._found.coding
+        self._counts.subtract(self.labels_of(row) or ())
+        for coder in coders:
+            coding.withdraw(row, coder)
+        for coder, classes in votes.items():
+            coding.vote(row, classes, coder)
+        self._counts.update(self.labels_of(row) or ())
 
     def _classes_named(self, names: Sequence[str]) -> list[str]:
         """A browser may still show a class under its former name."""
@@ -216,12 +243,20 @@ class Labelling:
             raise MemeError(f"Each meme takes one label, not {len(names)}.")
         return list(dict.fromkeys(classes))
 
-    def undo(self, changes: Sequence[Change]) -> None:
+    def undo(self, answer: Answer) -> None:
         """A meme that was drawn waits again, and a label that was corrected is back."""
         with self._lock:
             with self._store.adding() as rows:
-                undo_answer(rows, changes)
-            self._gather()
+                undo_answer(rows, answer.changes)
+            found = self._found
+            if answer.reading != self._readings:
+                self._gather()
+                return
+            self._replace_votes(answer.row, [name_key(answer.coder)], answer.replaced)
+            if answer.row not in found.coding.votes and answer.was_waiting:
+                found.waiting[answer.row] = None
+            if answer.row not in found.coding.votes and not answer.was_drawn:
+                found.coding.draws.pop(answer.row, None)
 
     def labels_of(self, row: int) -> list[str] | None:
         """Those that any coder gave."""
@@ -230,10 +265,10 @@ class Labelling:
             return [coding.classes[label] for label in sorted(set().union(*ballots.values()))] if ballots else None
 
     def replaced_by(self, row: int, coder: str) -> list[str] | None:
-        """The labels that an answer of this coder would replace: their own, or else those that name no coder."""
+        """The labels that an answer of this coder would replace."""
         with self._lock:
             ballots = self._ballots(row)
-            key = next((key for key in (name_key(coder), unsigned(self.path), OWN) if key in ballots), None)
+            key = next((key for key in self._replaceable(coder) if key in ballots), None)
             return None if key is None else [self._found.coding.classes[label] for label in ballots[key]]
 
     def present_names(self, names: Sequence[str] | None) -> set[str] | None:

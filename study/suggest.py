@@ -1,5 +1,6 @@
 """Choosing the memes to label next."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -132,7 +133,7 @@ def _check_target(target: Path, data: StrPath, extends: bool, overwrite: bool) -
     check_output_file(target, overwrite, TABLES)
 
 
-def _add_round(store: LabelStore, rows: list[dict[str, Any]], frames: dict[str, Frame], anew: bool = False) -> None:
+def _add_round(store: LabelStore, rows: list[dict[str, Any]], frames: Mapping[str, Frame], anew: bool = False) -> None:
     with store.adding(frames) as stored:
         if anew:
             drop_blank_rows(stored)
@@ -140,7 +141,7 @@ def _add_round(store: LabelStore, rows: list[dict[str, Any]], frames: dict[str, 
     store.write()
 
 
-def _write_round(target: Path, rows: list[dict[str, Any]], frames: dict[str, Frame], overwrite: bool) -> None:
+def _write_round(target: Path, rows: list[dict[str, Any]], frames: Mapping[str, Frame], overwrite: bool) -> None:
     """Into a table of its own. Somebody may have begun to label there since the command started."""
     if target.suffix.lower() != ".csv":
         check_no_labels(target)

@@ -149,4 +149,4 @@ def csv_text(rows: Iterable[Iterable[object]], exact: bool = False) -> str:
 
 def unguarded(text: str) -> str:
     """Without the apostrophe that `csv_text` puts before a formula."""
-    return re.sub(r"^'(?=\s*[=+\-@])", "", text)
+    return text[1:] if text.startswith("'") and re.match(r"'\s*[=+\-@]", text) else text

@@ -15,6 +15,7 @@ from meme.featurize.corpus import Corpus
 from meme.study.coding import gather
 from meme.study.label_tables import LabelTables
 from meme.study.labelling import Labelling
+from meme.study.meme_keys import MemeKeys
 from meme.study.memes import Memes
 from meme.support.errors import MemeError
 from meme.tasks import DataOptions
@@ -56,7 +57,7 @@ class Study:
         """The page before it, if any, ends without warning."""
         self.page = Labelling(Corpus.open("memes"), TABLE, seed=self.random.randrange(1000))
         self.pictures = [content(image.path) for image in self.page.memes.images]
-        self.by_key |= dict(zip(self.page._tables.keys.keys, self.pictures, strict=True))
+        self.by_key |= dict(zip(MemeKeys(self.page.memes).keys, self.pictures, strict=True))
         self.last_step = None
 
     def answer(self):
@@ -75,8 +76,8 @@ class Study:
 
     def undo(self):
         if self.last_step:
-            changes, before = self.last_step
-            self.page.undo(changes)
+            answer, before = self.last_step
+            self.page.undo(answer)
             self.said = {key: label for key, label in (self.said | before).items() if label}
             self.last_step = None
 
@@ -138,8 +139,16 @@ class Study:
         with self.monkeypatch.context() as patch, suppress(Killed):
             patch.setattr(*self.random.choice([(History, "_write"), (os, "fsync"), (Path, "replace")]), die)
             self.page.keep_in_step(at_once=True)
-            study.suggest("memes", 1, random=True) if self.page._found.coding.pool().any() else None
+            self.suggest()
         self.start_page()
+
+    def check_page(self):
+        """What it holds in memory, once it has taken in the table."""
+        self.page.keep_in_step(at_once=True)
+        for row, meme in enumerate(self.pictures):
+            labels = sorted(label for (labelled, _), label in self.said.items() if labelled == meme)
+            assert sorted(self.page.labels_of(row) or ()) == labels
+        assert sum(self.page.counts().values()) == sum(meme in self.pictures for meme, _ in self.said)
 
     def check(self):
         memes = Memes.of(Corpus.open("memes"))
@@ -183,6 +192,7 @@ def test_the_labels_are_what_each_person_last_said(seed, monkeypatch):
         at_work.remove_or_restore_a_folder: 0.5,
         at_work.kill: 1,
         at_work.check: 1,
+        at_work.check_page: 2,
     }
     history = []
     for step in at_work.random.choices(list(weights), list(weights.values()), k=70):

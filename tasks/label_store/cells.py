@@ -30,8 +30,7 @@ name_key = lru_cache(maxsize=4096)(label_key)
 
 def plain_cell(value: object) -> str:
     """A cell's text without the apostrophe that keeps a spreadsheet from running it."""
-    text = cell_text(value)
-    return (unguarded(text) if text.startswith("'") else text).replace("\r\n", "\n").strip()
+    return unguarded(cell_text(value)).replace("\r\n", "\n").strip()
 
 
 def filled_cells(cells: Mapping[str, Any]) -> dict[str, str]:

@@ -27,8 +27,9 @@ _SCHEMA = (
     f"PRAGMA user_version = {FORMAT}",
 )
 
-Frame = Sequence[Sequence[str]]
-"""For each meme that a sample was drawn from: its key, and the key that it has while its image is missing."""
+Frame = Mapping[str, Sequence[str]]
+"""What a sample was drawn from: the keys of its `memes`, and `by_name` those that they have while their images are
+missing. A corpus of several strata has instead the keys of those frames, as its `parts`."""
 
 
 class Entry(NamedTuple):

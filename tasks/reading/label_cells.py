@@ -23,7 +23,11 @@ _SEPARATORS = ",;|+/\n"
 
 
 class LabelQuestion(MemeError):
-    """The labels can be read in more than one way."""
+    """The labels cannot be read without a word from the user. Only a command that needs them stops for it."""
+
+    def __init__(self, question: str, place: str = "") -> None:
+        super().__init__(question)
+        self.place = place
 
 
 class Ticks(dict[str, Any]):

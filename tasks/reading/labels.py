@@ -53,7 +53,7 @@ class Labeller:
                 self._settle(marks)
             self._cast(marks)
         except LabelQuestion as question:
-            self.account.label_question = f"{tables[0][0]}: {question}"
+            self.account.label_question = f"{question.place or tables[0][0]}: {question}"
         if reader.placeholders:
             found = first_few(f"{text} ({count:,})" for text, count in reader.placeholders.most_common())
             self.account.add("note", f"read as no label: {found}. --keep-label makes such a value a class")
@@ -89,7 +89,7 @@ class Labeller:
                 if mark.item.split in _LEARNT_FROM:
                     reader.check(mark.names)
             except MemeError as error:
-                raise MemeError(f"{mark.source}, line {mark.item.line}: {error}") from error
+                raise LabelQuestion(str(error), f"{mark.source}, line {mark.item.line}") from error
 
     def _blank_is_none(self, cells: list[Any], split: str) -> bool:
         """Where labels are joined or ticked, people leave a row blank if none applies."""
