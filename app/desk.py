@@ -16,6 +16,7 @@ from ..support.console import say
 from ..support.errors import MemeError
 from ..tasks import DataOptions
 from ..tasks.label_store.cells import name_key
+from ..tasks.label_store.files import note_on_other_tables
 from .learner import Learner
 from .table_writer import TableWriter
 from .workshop import Workshop
@@ -24,6 +25,10 @@ _HELD_SECONDS = 15 * 60
 """A tab that is silent for this long was probably closed, and another may have its meme."""
 _FEW_ROWS = 500
 """A table this short is written before the next meme shows, since nobody can feel the wait."""
+_FILES_CHANGED = (
+    "The image files were moved or changed while this page was open. Start `meme open` again; every label follows its "
+    "meme."
+)
 
 
 class Setup(BaseModel):
@@ -82,6 +87,8 @@ class Desk:
         self._labelling = self._open()
         for note in self._labelling.notes:
             say(note)
+        if not path.exists() and (note := note_on_other_tables(workshop.corpus.data.path)):
+            workshop.report(note)
         self._tabs: defaultdict[str, _Tab] = defaultdict(_Tab)
         self._lock = threading.Lock()
         self.learner = Learner(workshop)
@@ -123,7 +130,8 @@ class Desk:
         return self._labelling.labels_of(row)
 
     def status(self) -> dict[str, Any]:
-        return {"classes": list(self._labelling.counts()), "scores": self.learner.scores}
+        classes, setup = list(self._labelling.counts()), self._setup().model_dump()
+        return {"classes": classes, "setup": setup, "scores": self.learner.scores}
 
     def _tab_of(self, asked: TabRequest) -> _Tab:
         tab, coder = self._tabs[asked.tab], " ".join(asked.coder.split())
@@ -211,6 +219,7 @@ class Desk:
             "coder": tab.coder,
             "path": str(self.path),
             "counts": list(self._labelling.counts().items()),
+            "ownLabels": self._labelling.own_labels(),
             "canUndo": bool(tab.done),
             "message": message,
         }
@@ -219,6 +228,8 @@ class Desk:
     def _on_screen(self, draw: Draw, coder: str) -> dict[str, Any]:
         """Nothing that could sway the coder: no column of the table, and no answer of a --model."""
         shelf = self._workshop.shelf
+        if not self._labelling.is_unchanged(draw.row):
+            return {"obstacle": _FILES_CHANGED}
         card, labels = shelf.card_json(draw.row), self._labelling.replaced_by(draw.row, coder)
         return {
             "card": {part: card[part] for part in ("key", "id", "pictures")},

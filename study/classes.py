@@ -11,7 +11,6 @@ from ..tasks.codebook import Codebook, codebook_path
 from ..tasks.label_store.cells import label_cell, name_key
 from ..tasks.label_store.rows import RENAME
 from ..tasks.label_store.store import LabelStore
-from ..tasks.reading.account import counted
 from ..tasks.reading.label_cells import CellReader
 from ..tasks.tables import cell_text
 from .coding import Gathered
@@ -33,6 +32,7 @@ def set_classes(
     store: LabelStore,
     found: Gathered,
     options: DataOptions,
+    ids: Sequence[object],
     names: Sequence[str],
     several: bool,
     renamed: Mapping[str, str],
@@ -44,27 +44,32 @@ def set_classes(
     earlier = replace(found.codebook, path=path) if found.codebook else Codebook(path)
     codebook = earlier.revised([" ".join(name.split()) for name in names], several, renamed)
     codebook.several_given(options)
-    coding = found.coding
-    if dropped := [name for name, count in label_counts(coding).items() if count and not codebook.class_of(name)]:
-        raise MemeError(
-            f"Some memes are labelled {first_few(dropped)}. Keep each, or choose the class that it becomes."
-        )
-    if not several and (count := _not_single(coding, codebook)):
-        raise MemeError(f"Several classes, or none, are given to {counted(count, 'meme')}. Give each just one first.")
+    coding, counts = found.coding, label_counts(found.coding)
+    # With none of the classes that the data's own labels have, this is another question, and they are set aside.
+    if any("label" in entry.cells for entry in store.current()) or codebook.is_about(
+        name for name, count in counts.items() if count
+    ):
+        if dropped := [name for name, count in counts.items() if count and not codebook.class_of(name)]:
+            raise MemeError(
+                f"Some memes are labelled {first_few(dropped)}. Keep each, or choose the class that it becomes."
+            )
+        if not several and (rows := _not_single(coding, codebook)):
+            names = first_few(ids[row] for row in rows)
+            raise MemeError(f"Several classes, or none, are given to {names}. Give each just one first.")
     # The codebook comes first: it knows the former names, so a kill in between loses nothing.
     codebook.save()
     if store.rows.current:
         _respell(store, CellReader(options, codebook=codebook), several)
 
 
-def _not_single(coding: Coding, codebook: Codebook) -> int:
-    """How many memes some coder would not have given exactly one of the codebook's classes."""
+def _not_single(coding: Coding, codebook: Codebook) -> list[int]:
+    """The rows that some coder would not have given exactly one of the codebook's classes."""
     successors = [codebook.class_of(name) for name in coding.classes]
 
     def is_single(ballot: tuple[int, ...]) -> bool:
         return len({successors[label] for label in ballot}) == 1
 
-    return sum(not all(map(is_single, ballots.values())) for ballots in coding.votes.values())
+    return [row for row, ballots in coding.votes.items() if not all(map(is_single, ballots.values()))]
 
 
 def _respell(store: LabelStore, reader: CellReader, several: bool) -> None:

@@ -36,10 +36,14 @@ class Gathered:
     """Rows that were drawn, and that nobody has labelled or skipped."""
     only_shown: set[int] = field(default_factory=set)
     """Those of them that the page drew last, and that are in no table yet."""
+    own_labels: int = 0
+    """How many memes have a label in the data's own table."""
     gone: int = 0
     """How many labelled memes the corpus does not hold."""
     missing: int = 0
     """How many memes were drawn by chance and left out of their table. They count as skipped."""
+    singled_out: int = 0
+    """How many memes seem to have been deleted from the corpus because they were drawn."""
     unplaced: list[tuple[Draw, SampleKey | None]] = field(default_factory=list)
     """Draws by chance from a corpus that has changed since, in ways that no history records."""
     notes: list[str] = field(default_factory=list)
@@ -77,6 +81,7 @@ def gather(
     found = gatherer.found
     found.notes += notes
     gatherer.add_own_labels()
+    found.own_labels = len(found.coding.votes)
     gatherer.add_own_draws()
     for table, lines in located:
         gatherer.add_table(table, lines)
@@ -85,6 +90,7 @@ def gather(
         check_not_joined(coding.classes)
     found.unplaced = gatherer.drawn.settle(coding, assume_random, is_final)
     found.missing = gatherer.drawn.missing()
+    found.singled_out = gatherer.drawn.singled_out()
     has_label = coding.source_of(coding.votes) >= 0
     found.waiting = {row: None for row in found.waiting if row in coding.draws and not has_label[row]}
     return found
@@ -110,7 +116,7 @@ class _Gatherer:
             return
         if data.is_bare and not self.options.label_columns:
             if data.schema.labels:
-                found.notes.append("The subfolders are not taken for labels here. To take them: --label-column folder")
+                found.notes.append("Subfolders are labels for training, but here only with --label-column folder.")
             return
         if data.label_question and any(cell_text(item.examples[0].label) for item in data.items):
             raise MemeError(data.label_question)
@@ -163,7 +169,7 @@ class _Gatherer:
         present = [(ballot, row) for ballot, row in ballots if row is not None]
         given = sorted((pair for pair in present if pair[0].names is not None), key=lambda pair: pair[0].time or 0)
         if replaced := sum(self._vote(ballot, row, table) for ballot, row in given):
-            found.notes.append(f"{name} takes the place of {replaced:,} other labels in the data's own table.")
+            found.notes.append(f"{name} takes the place of {counted(replaced, 'other label')} in the data's own table.")
         if reader.cells.placeholders:
             found.notes.append(f"{name}: read as no label: {first_few(reader.cells.placeholders)}.")
 

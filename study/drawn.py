@@ -10,6 +10,8 @@ from .frames import Frames, could_reach
 from .labels import read_draw
 from .sampling.draws import PICKED, Coding, Draw
 
+_BEYOND_LUCK = 0.001
+
 
 @dataclass
 class DrawnMemes:
@@ -21,6 +23,9 @@ class DrawnMemes:
     """Of each draw without a key, how many came before it."""
     _exported: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     """The same, for the draws by chance in each of Label Studio's exports."""
+    _gone: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By frame: the memes that were drawn by chance and are no longer in the corpus."""
+    _frame_sizes: dict[str, int] = field(default_factory=dict)
     _seen: set[object] = field(default_factory=set)
 
     def add(self, line: Row, row: int | None, table: Table | None = None) -> Draw | None:
@@ -29,6 +34,10 @@ class DrawnMemes:
         if draw is None:
             return None
         sample = SampleKey.parse(plain_cell(line.cells.get(SAMPLE_KEY)))
+        if row is None and sample and draw.by_chance:
+            self._gone[sample.frame].add(plain_cell(line.cells.get(MEME_KEY)))
+        if sample and draw.by_chance:
+            self._frame_sizes[sample.frame] = draw.corpus_size or 0
         if row is not None:
             self._draws.append((draw, sample))
         if sample and sample.drawn:
@@ -48,6 +57,21 @@ class DrawnMemes:
             # Without keys, only the gaps between the first and the last can be seen.
             first, last = min(places), max(places)
             count += max(last - first + 1 - sum(first <= place <= last for place in self._places), 0)
+        return count
+
+    def singled_out(self) -> int:
+        """How many more drawn memes were deleted than their part of all deletions, where luck cannot explain it."""
+        from scipy.special import bdtrc
+
+        count = 0
+        for frame, gone in self._gone.items():
+            copies, size = self.frames.copies_in(frame), self._frame_sizes[frame]
+            if copies is None or not size:
+                continue
+            left = {draw.row for draw, sample in self._draws if draw.by_chance and sample and sample.frame == frame}
+            drawn, part_deleted = len(left) + len(gone), max(1 - (copies > 0).sum() / size, 0)
+            if bdtrc(len(gone) - 1, drawn, part_deleted) < _BEYOND_LUCK:
+                count += len(gone) - round(drawn * part_deleted)
         return count
 
     def settle(self, coding: Coding, assume_random: bool, is_final: bool) -> list[tuple[Draw, SampleKey | None]]:

@@ -56,7 +56,7 @@ def estimate(
     found = gather(tables, assume_random=assume_random, is_final=True)
     coding, notes = found.coding, [*tables.take_notes(), *found.notes]
     if not coding.votes:
-        raise MemeError(_no_labels(memes, data, paths, notes))
+        raise MemeError(_no_labels(memes, data, paths, notes, found.gone))
     sources = coding.source_of(coding.votes)
     is_census = bool((sources >= 0).all())
     if not is_census:
@@ -100,7 +100,9 @@ def _without_private_folders(path: Path) -> str:
     return absolute.relative_to(Path.cwd()).as_posix() if absolute.is_relative_to(Path.cwd()) else path.name
 
 
-def _no_labels(memes: Memes, data: StrPath, tables: list[Path], notes: list[str]) -> str:
+def _no_labels(memes: Memes, data: StrPath, tables: list[Path], notes: list[str], gone: int) -> str:
+    if gone:
+        return " ".join([f"None of the labelled memes is in {data}, by its image's bytes and its text.", *notes])
     if tables:
         return " ".join([f"No meme has a label yet. Fill in the `label` column of {tables[-1]}.", *notes])
     source = memes.source.data
@@ -126,6 +128,11 @@ def _settle_origins(found: Gathered, assume_random: bool, data: StrPath) -> list
             )
         if found.unplaced:
             notes.append(_unplaced_note(found))
+    if found.singled_out:
+        notes.append(
+            f"{found.singled_out:,} more drawn memes were deleted from the data than chance explains. If they went for "
+            "their labels, these shares are wrong, since memes like them remain undrawn. Put them back."
+        )
     drawn = [row for row in coding.drawn_by_chance() if row not in found.only_shown]
     blank = sum(row not in coding.votes for row in drawn)
     if blank == len(drawn):
@@ -134,7 +141,7 @@ def _settle_origins(found: Gathered, assume_random: bool, data: StrPath) -> list
         raise MemeError(" ".join([cause, *notes, advice]))
     if blank or found.missing:
         left_out = (
-            f", since {found.missing:,} are left out of their table and count as skipped" if found.missing else ""
+            f", among them {found.missing:,} left out of their table and counted as skipped" if found.missing else ""
         )
         notes.append(
             f"{blank + found.missing:,} of the {len(drawn) + found.missing:,} memes drawn by chance have no label"
@@ -231,9 +238,9 @@ def _method(coding: Coding, sample: Sample, is_census: bool, is_model_labelled: 
     if (strata := len(np.unique(coding.strata[sample.covered]))) > 1:
         parts.append(f"The corpus changed between draws, so they come from {strata} strata, each weighed by its size.")
     if others := len(coding.votes) - drawn:
-        parts.append(f"The other {others:,} labels train the model and stand for no meme but their own.")
+        parts.append(f"Other labels ({others:,}) train the model and stand for no meme but their own.")
     if copies := len(sample.rows) - len(coding.votes):
-        parts.append(f"{copies:,} identical copies of labelled memes share their labels.")
+        parts.append(f"Identical copies of labelled memes ({copies:,}) share their labels.")
     return " ".join(parts)
 
 

@@ -9,7 +9,14 @@ from ..support.files import StrPath
 from ..tasks import DataOptions
 from ..tasks.codebook import Codebook, find_codebook
 from ..tasks.label_store.cells import MEME_KEY, SAMPLE_KEY, Cells, check_label, filled_cells, plain_cell
-from ..tasks.label_store.files import default_labels_path, has_history, holds_labels, is_labels_table, read_labels
+from ..tasks.label_store.files import (
+    default_labels_path,
+    has_history,
+    holds_labels,
+    is_labels_table,
+    note_on_other_tables,
+    read_labels,
+)
 from ..tasks.label_store.history import History
 from ..tasks.label_store.keys import SampleKey
 from ..tasks.label_store.rows import LOCATE, SHOW
@@ -30,7 +37,10 @@ def labels_tables(data: StrPath, labels: Tables) -> list[Path]:
     named = labels if isinstance(labels, Sequence) and not isinstance(labels, str) else [labels]
     paths = {Path(path).expanduser().resolve(): Path(path).expanduser() for path in named}
     default = default_labels_path(data)
-    if not (default.is_file() or holds_labels(default)) or default.resolve() in paths:
+    has_default = default.is_file() or holds_labels(default)
+    if not (paths or has_default) and Path(data).expanduser().exists() and (note := note_on_other_tables(data)):
+        say(note)
+    if not has_default or default.resolve() in paths:
         return list(paths.values())
     say(f"{default} is not read, since --labels names other tables." if paths else f"Reading the labels in {default}.")
     return list(paths.values()) or [default]

@@ -12,7 +12,7 @@ from ..featurize.corpus import Corpus
 from ..support.errors import MemeError, first_few
 from ..support.files import StrPath
 from ..tasks import DataOptions
-from ..tasks.codebook import Codebook, find_codebook
+from ..tasks.codebook import Codebook, codebook_path, find_codebook
 from ..tasks.label_store.answers import Change, add_answer, add_draws, undo_answer
 from ..tasks.label_store.cells import Cells, filled_cells, label_cell, name_key
 from ..tasks.label_store.history import Frame
@@ -118,6 +118,14 @@ class Labelling:
         with self._lock:
             return {name: self._counts[name] for name in self._found.coding.classes}
 
+    def own_labels(self) -> int:
+        """How many memes have a label in the data's own table."""
+        return self._found.own_labels
+
+    def is_unchanged(self, row: int) -> bool:
+        """False if the meme's file was moved or replaced, so that a coder would see another meme or none."""
+        return self._tables.keys.is_unchanged(row)
+
     def rows_in_table(self) -> int:
         return len(self._store.rows.current)
 
@@ -146,7 +154,8 @@ class Labelling:
         self._store.read()
         with self._lock:
             self._gather()
-            set_classes(self._store, self._found, self._tables.options, names, several, renamed or {})
+            ids = [item.id for item in self.memes.source.data.items]
+            set_classes(self._store, self._found, self._tables.options, ids, names, several, renamed or {})
             self._gather()
 
     def next(self, exclude: Collection[int] = ()) -> Draw | None:
@@ -235,7 +244,7 @@ class Labelling:
         """A browser may still show a class under its former name."""
         codebook = self._found.codebook
         if codebook is None or not self.has_codebook:
-            raise MemeError("Name the classes first.")
+            raise MemeError(f"There is no {codebook_path(self.path).name}. Name the classes first.")
         classes = [codebook.class_of(name) or "" for name in names]
         if "" in classes:
             raise MemeError(f"{names[classes.index('')]!r} is not one of the classes: {first_few(self.classes, 12)}.")

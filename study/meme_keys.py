@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from ..featurize.memes import caption_field
+from ..support.files import file_key
 from ..tasks.items import Item
 from ..tasks.label_store.keys import frame_key, meme_key, missing_image_hash
 from ..tasks.tables import cell_text
@@ -34,6 +36,16 @@ class MemeKeys:
         image, text = self._memes.images[row], self.texts[row]
         name = image.name if image else "" if text else cell_text(self._memes.source.data.items[row].id)
         return meme_key(missing_image_hash(name), text)
+
+    def is_unchanged(self, row: int) -> bool:
+        """Whether the meme's file still has the bytes that its key was made from, if it had any."""
+        image, files = self._memes.images[row], self._memes.source.files
+        if image is None or image.content or image.path in files.absent or not files.file_hashes.get(image.path):
+            return True
+        try:
+            return file_key(Path(image.path)) == files.file_hashes[image.path]
+        except OSError:
+            return False
 
     def recall(self, known: Mapping[str, str]) -> None:
         """Memes whose images are missing get back the keys that they had. `known` goes from `by_name` to those."""

@@ -115,7 +115,10 @@ def suggest(
 def _read(tables: LabelTables, store: LabelStore | None) -> Gathered:
     tables.read()
     if store:
-        store.check_extendable()
+        try:
+            store.check_extendable()
+        except MemeError as error:
+            raise MemeError(f"{error} With --out, this round gets a table of its own.") from error
     return gather(tables)
 
 

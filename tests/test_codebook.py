@@ -9,7 +9,7 @@ import pytest
 from browser import DESKTOP, check_page, chromium, visit  # noqa: F401
 from page_client import Client
 from playwright.sync_api import expect
-from samples import read_csv, rewrite, write_table
+from samples import COLOURS, picture, read_csv, rewrite, write_table
 
 from meme.app import open_page
 from meme.tasks import load_dataset
@@ -71,7 +71,7 @@ def test_several_can_be_unticked_once_each_label_has_one_class(meme, posts):
         (client := Client(served.address)).set_up(["a", "b"], multi_label=True)
         give(client, [["a"], ["a", "b"]])
         status, message = client.post("setup", setup={"classes": ["a", "b"]})
-        assert status == 400 and b"1 meme" in message
+        assert status == 400 and f"to {read_csv(TABLE)[1]['id']}." in message.decode()
         client.answer(client.tell("undo"), ["b"])
         assert client.set_up(["a", "b"])["setup"]["multi_label"] is False
     assert [label for _, label in given()] == ["a", "b"] and not meme("estimate", posts)["multi_label"]
@@ -175,8 +175,67 @@ def test_two_browsers_keep_their_coders_and_one_renames_a_class(posts, chromium,
         ann.get_by_label("Classes").fill("harmful\nfine")
         expect(ann.get_by_label("“harmfull” (1 label) becomes")).to_have_value("harmful")
         check_page(ann)
-        ann.get_by_role("button", name="Start labelling").click()
+        ann.get_by_role("button", name="Save classes").click()
         expect(ann.locator("#classes")).not_to_contain_text("harmfull")
         press(bo, "1")
         ann.close(), bo.close()
     assert sorted(given()) == [("Ann", "fine"), ("Ann", "harmful"), ("Bo", "fine"), ("Bo", "harmful")]
+
+
+def test_a_former_name_is_given_only_back_to_its_class(posts):
+    with open_page(posts) as served:
+        ann = Client(served.address, "Ann")
+        ann.set_up(["a", "b"])
+        give(ann, ["a", "b"])
+        ann.set_up(["c", "b"], renamed={"a": "c"})
+        status, cause = ann.post("setup", setup={"classes": ["c", "b", "A"]})
+        assert status == 400 and b"former name of 'c'" in cause
+        ann.set_up(["a", "b"], renamed={"c": "a"})
+        assert given() == [("Ann", "a"), ("Ann", "b")]
+
+
+def test_new_classes_beside_the_datas_own_labels_are_another_question(meme, hub, visit):
+    rows = [[f"m{number}", f"the cat {number}", ("bad", "good", "")[number % 3]] for number in range(30)]
+    write_table(Path("posts.csv"), [["id", "text", "label"], *rows])
+    with open_page("posts.csv", labels="irony.csv") as served:
+        page = visit(f"{served.address}#/tab=label", DESKTOP, check=False)
+        page.get_by_label("Classes").fill("ironic\nplain")
+        page.get_by_label("Your name").fill("Ann")
+        page.keyboard.press("Enter")
+        page.get_by_role("button", name="ironic").click()
+        expect(page.locator("#labelled")).to_have_text("1 label")
+        page.close()
+    assert meme("estimate", "posts.csv", "--labels", "irony.csv")["counts"] == {"ironic": 1, "plain": 0}
+
+
+def test_keys_that_somebody_else_moved_wait_and_a_faulty_codebook_is_shown(posts, visit):
+    with open_page(posts) as served:
+        bo = Client(served.address, "Bo")
+        bo.set_up(["first", "second"])
+        page = visit(f"{served.address}#/tab=label", DESKTOP, check=False)
+        page.get_by_label("Your name").fill("Ann")
+        page.keyboard.press("Enter")
+        expect(page.locator("#coder")).to_have_text("Ann")
+        bo.set_up(["new", "first", "second"])
+        expect(page.locator("#new-classes")).to_be_visible()
+        page.keyboard.press("1")
+        page.get_by_role("button", name="Use the new keys").click()
+        page.keyboard.press("2")
+        expect(page.locator("#labelled")).to_have_text("1 label")
+        CODEBOOK.write_text("[classes")
+        expect(page.locator("#failures")).to_contain_text("not valid TOML")
+        expect(page.locator("#failures")).to_be_in_viewport()
+        page.close()
+    assert given() == [("Ann", "first")]
+
+
+def test_a_file_that_is_replaced_under_the_page_is_not_shown_for_the_meme_that_it_was(hub):
+    for number in range(3):
+        picture(Path(f"memes/{number}.png"), COLOURS[0], number, (8, 8))
+    with open_page("memes") as served:
+        ann = Client(served.address, "Ann")
+        ann.set_up(["a", "b"])
+        assert ann.tell("show", key="0.png")["card"]
+        shutil.copy("memes/2.png", "memes/1.png")
+        state = ann.tell("show", key="1.png")
+        assert "card" not in state and "moved or changed" in state["obstacle"]

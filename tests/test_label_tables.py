@@ -17,6 +17,7 @@ from meme.featurize.corpus import Corpus
 from meme.study.labelling import Labelling
 from meme.study.memes import Memes
 from meme.tasks import DataOptions, load_dataset
+from meme.tasks.label_store.files import note_on_other_tables
 
 FORMAT_1 = Path(__file__).parent / "fixtures/labels_1"
 TABLE, HISTORY = Path("memes.labels.csv"), Path("memes.labels.history.sqlite")
@@ -446,3 +447,82 @@ def test_an_open_table_of_format_1_follows_files_that_are_renamed_after_its_firs
         Path("memes", old).rename(Path("memes", new))
     TABLE.write_bytes(original)
     assert meme("estimate", "memes")["labels_alone"]["bad"] == pytest.approx(expected["bad"])
+
+
+def votes(path=POSTS):
+    return sorted((row["id"], row["coder"], row["label"]) for row in read_csv(path) if row["label"])
+
+
+@pytest.mark.parametrize("is_blind", [False, True])
+def test_a_second_coder_who_types_over_the_first_takes_no_vote_from_them(meme, is_blind):
+    posts = write_posts(range(50))
+    label_on_page(page(), 6)
+    first = votes()
+    if is_blind:
+        rewrite(POSTS, [row | {"coder": "Bo", "label": ""} for row in read_csv(POSTS)])
+        meme("estimate", posts)
+        fill_in(POSTS, lambda row: "odd")
+    else:
+        rewrite(POSTS, [row | {"coder": "Bo", "label": "odd"} for row in read_csv(POSTS)])
+    meme("estimate", posts)
+    assert {label for _, _, label in first} == {"even", "odd"}
+    assert votes() == sorted(first + [(name, "Bo", "odd") for name, _, _ in first])
+
+
+def test_a_row_that_is_corrected_and_signed_at_once_or_cleared_whole(meme):
+    meme("suggest", posts := write_posts(range(50)), "--random", "--count", 3)
+    fill_in(POSTS, lambda row: "even")
+    meme("estimate", posts)
+    first, second, third = read_csv(POSTS)
+    rewrite(POSTS, [first | {"coder": "Ann", "label": "odd"}, second | {"coder": "Ann"}, third])
+    meme("estimate", posts)
+    assert votes() == sorted([(first["id"], "Ann", "odd"), (second["id"], "Ann", "even"), (third["id"], "", "even")])
+    first, second, third = read_csv(POSTS)
+    rewrite(POSTS, [first | {"coder": "", "label": ""}, second | {"coder": ""}, third])
+    meme("estimate", posts)
+    assert votes() == sorted([(second["id"], "Ann", "even"), (third["id"], "", "even")])
+
+
+def test_a_column_that_was_cleared_by_accident_can_be_had_back(meme):
+    posts = write_posts(range(100))
+    label_on_page(page(), 30)
+    POSTS.chmod(0o600)
+    before = votes()
+    rewrite(POSTS, [row | {"label": row["label"] * (place < 5)} for place, row in enumerate(read_csv(POSTS))])
+    result = meme("estimate", posts)
+    (copy,) = Path().glob("posts.labels.before-*.csv")
+    assert result["labelled"] == 5 and "removed 25 labels" in result["notes"][0] and copy.name in result["notes"][0]
+    assert stat.S_IMODE(copy.stat().st_mode) == 0o600
+    shutil.copy(copy, POSTS)
+    assert meme("estimate", posts)["labelled"] == 30 and votes() == before
+
+
+def test_a_table_cut_down_to_names_gives_no_label_to_their_new_bearers(meme):
+    write_memes("memes", 20, 0)
+    meme("suggest", "memes", "--random", "--count", 8)
+    cut_down = [{"id": row["id"], "image": row["image"], "label": "red"} for row in read_csv(TABLE)]
+    rewrite(TABLE, cut_down)
+    assert meme("estimate", "memes")["drawn"] == 8
+    for number in reversed(range(20)):
+        Path(f"memes/{number}.png").rename(f"memes/{number + 1}.png")
+    rewrite(TABLE, cut_down)
+    assert "several memes have had this name" in meme.fails("estimate", "memes")
+    TABLE.unlink()
+    assert meme("estimate", "memes")["labelled"] == 8
+
+
+def test_deleting_the_drawn_memes_of_one_class_is_noticed_but_not_deleting_blindly(meme):
+    meme("suggest", posts := write_posts(range(400)), "--random", "--count", 40)
+    fill_in(POSTS, by_parity)
+    drawn_odd = {number_of(row) for row in read_csv(POSTS) if row["label"] == "odd"}
+    write_posts(number for number in range(400) if number not in drawn_odd)
+    assert any("than chance explains" in note for note in meme("estimate", posts)["notes"])
+    write_posts(range(0, 400, 2))
+    assert not any("than chance explains" in note for note in meme("estimate", posts)["notes"])
+
+
+def test_the_table_of_data_that_was_renamed_is_pointed_out(meme):
+    meme("suggest", write_posts(range(40), name="other.csv"), "--random", "--count", 5)
+    meme("suggest", posts := write_posts(range(40)), "--random", "--count", 5)
+    Path(posts).rename("renamed.csv")
+    assert note_on_other_tables("renamed.csv").startswith("posts.labels.csv is not read")

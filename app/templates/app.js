@@ -38,7 +38,7 @@ function search(event) {
   go(afresh({ q: q.value.trim(), top: top.value }));
 }
 
-function drawStatus({ stage, done, total, failures, scores, classes }) {
+function drawStatus({ stage, done, total, failures, scores, classes, setup }) {
   byId("work").hidden = !stage;
   byId("stage").textContent = total ? `${stage}: ${number(done)} of ${number(total)}` : stage;
   if (total) Object.assign(byId("progress"), { max: total, value: done });
@@ -46,8 +46,10 @@ function drawStatus({ stage, done, total, failures, scores, classes }) {
   if (byId("failures").textContent !== failures.join("\n")) {
     byId("failure-box").hidden = false;
     byId("failures").textContent = failures.join("\n");
+    byId("failure-box").scrollIntoView({ block: "nearest" });
   }
   drawScores(scores);
+  desk.follow(setup);
 
   const mine = byId("filters").elements.mine;
   byId("mine-filter").hidden = !classes.length;

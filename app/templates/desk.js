@@ -18,7 +18,11 @@ class Desk {
     this.chosen = new Set();
     this.coder = coderMemory.confirmed();
     this.form = new SetupForm((coder, changes) => this.act(changes ? "setup" : "show", { coder, ...changes }));
-    byId("edit-setup").addEventListener("click", () => this.form.show(this.state, true));
+    byId("edit-setup").addEventListener("click", async () => {
+      await this.act("show");  // Other coders have added to the counts.
+      this.form.show(this.state, true);
+    });
+    byId("accept-classes").addEventListener("click", () => this.holdKeys(false));
     byId("edit-coder").addEventListener("click", () => this.form.show(this.state, false));
     byId("confirm").addEventListener("click", () => this.answer([...this.chosen]));
     byId("skip").addEventListener("click", () => this.answer(null));
@@ -31,12 +35,26 @@ class Desk {
     if (this.busy) return;
     this.busy = true;
     try {
-      await this.draw(await tell(`label/${action}`, { tab: this.tab, coder: this.coder, ...details }));
+      const state = await tell(`label/${action}`, { tab: this.tab, coder: this.coder, ...details });
+      const isFromForm = details?.coder !== undefined;
+      if (!isFromForm && this.state?.isSetUp && movesKeys(this.state.setup, state.setup)) this.holdKeys(true);
+      await this.draw(state, isFromForm);
       byId("problem").textContent = "";
     } catch (error) {
       showProblem(error);
     }
     this.busy = false;
+  }
+
+  // A coder who works by habit would press the old key for the new class.
+  holdKeys(isHeld) {
+    byId("new-classes").hidden = !isHeld;
+  }
+
+  // `setup` is the server's, as of now.
+  follow(setup) {
+    const isLabelling = !byId("desk").hidden && !byId("labelling").hidden;
+    if (isLabelling && JSON.stringify(setup) !== JSON.stringify(this.state.setup)) this.act("show");
   }
 
   answer(labels) {
@@ -52,7 +70,7 @@ class Desk {
 
   press(event) {
     const isShown = !byId("desk").hidden && !byId("labelling").hidden;
-    if (!isShown || event.repeat || event.altKey) return;
+    if (!isShown || event.repeat || event.altKey || !byId("new-classes").hidden) return;
     const key = event.key.toLowerCase();
     if (event.ctrlKey || event.metaKey) return key === "z" && byId("undo").click();
     // By its place, a digit's key works on keyboards where digits need Shift.
@@ -67,18 +85,19 @@ class Desk {
     byId("question").focus({ preventScroll: true });
   }
 
-  async draw(state) {
+  async draw(state, isFromForm) {
     const pictures = state.card ? picturesOf(this.source, state.card, "large") : [];
     await Promise.allSettled(pictures.map((picture) => picture.decode?.()));
+    const wasSetUp = this.state?.isSetUp;
     this.state = state;
     for (const place of document.querySelectorAll(".labels-path")) place.textContent = state.path;
     if (state.coder !== this.coder) coderMemory.keep(state.coder);
     this.coder = state.coder;
     if (!state.isSetUp) return this.form.show(state, !state.hasCodebook);
-    this.form.hide();
+    if (isFromForm || !wasSetUp) this.form.hide();
 
     const { card } = state;
-    const texts = card ? state.texts : ["Every meme is labelled or skipped."];
+    const texts = card ? state.texts : [state.obstacle ?? "Every meme is labelled or skipped."];
     byId("desk-pictures").replaceChildren(...pictures);
     byId("desk-text").replaceChildren(...texts.map((text) => element("p", { dir: "auto" }, text)),
       element("p", { className: "note", id: "desk-id" }, card?.id));
@@ -90,6 +109,7 @@ class Desk {
     byId("saved").textContent = state.message;
     byId("drawn").textContent = card ? `${HOW_DRAWN[state.drawn] ?? ""} ${guessText(state.guess)}` : "";
     byId("labelled").textContent = counted(state.counts.reduce((sum, [, count]) => sum + count, 0), "label");
+    byId("own-labels").textContent = state.ownLabels ? `, with those that your own table has for ${counted(state.ownLabels, "meme")}` : "";
     const strays = state.counts.slice(state.setup.classes.length).filter(([, count]) => count).map(([name]) => `“${name}”`);
     byId("strays").hidden = !strays.length;
     byId("strays").textContent = `Some memes are labelled ${strays.join(", ")}, which is no class. Settle that under Change classes.`;
@@ -115,6 +135,13 @@ class Desk {
     this.state.setup.classes.forEach((label, place) => byId("classes").children[place].ariaPressed = this.chosen.has(label));
     byId("confirm").lastChild.textContent = this.chosen.size ? " Save" : " None apply";
   }
+}
+
+// A class that is renamed in its place, or added at the end, moves no key.
+function movesKeys(before, now) {
+  const isRenamed = (place) => now.classes.length >= before.classes.length && !before.classes.includes(now.classes[place]);
+  const keepsKey = (name, place) => now.classes.includes(name) ? now.classes[place] === name : isRenamed(place);
+  return before.multi_label !== now.multi_label || !before.classes.every(keepsKey);
 }
 
 function guessText(guess) {

@@ -34,6 +34,7 @@ class SetupForm {
     coder.value = state.coder || coderMemory.last();
     byId("setup-title").textContent = withClasses ? "What do you want to tell apart?" : "Who is labelling?";
     byId("class-fields").hidden = !withClasses;
+    byId("submit-setup").textContent = withClasses && state.hasCodebook ? "Save classes" : "Start labelling";
     byId("cancel-setup").hidden = !state.isSetUp;
     byId("successors").replaceChildren();
     this.drawSuccessors();
@@ -53,18 +54,22 @@ class SetupForm {
 
   // Asks what becomes of each class that is no longer listed. A new name on its line is most likely its successor.
   drawSuccessors() {
-    const { setup, counts, hasCodebook } = this.state;
+    const { setup, counts, hasCodebook, ownLabels } = this.state;
     const names = this.names();
     const isAmong = (name, others) => others.some((other) => other.toLowerCase() === name.toLowerCase());
     const picked = new Map(this.selects().filter((each) => each.dataset.picked).map((each) => [each.dataset.former, each.value]));
     const going = counts.filter(([name, count]) => !isAmong(name, names) && (count || hasCodebook));
+    // All new names beside the data's own labels are more likely another question than a renaming.
+    const isNewQuestion = ownLabels > 0 && !hasCodebook && !names.some((name) => isAmong(name, setup.classes));
+    const nothing = isNewQuestion ? "nothing: it answers another question" : "nothing: remove it";
     byId("successors").replaceChildren(...going.map(([former, count]) => {
-      const select = element("select", { required: count > 0, onchange: () => select.dataset.picked = "yes" },
-        new Option(count ? "Choose a class" : "nothing: remove it", ""), ...names.map((name) => new Option(name, name)));
+      const required = count > 0 && !isNewQuestion;
+      const select = element("select", { required, onchange: () => select.dataset.picked = "yes" },
+        new Option(required ? "Choose a class" : nothing, ""), ...names.map((name) => new Option(name, name)));
       const onItsLine = names[setup.classes.indexOf(former)];
       select.dataset.former = former;
       if (names.includes(picked.get(former))) Object.assign(select, { value: picked.get(former) }).dataset.picked = "yes";
-      else if (onItsLine && !isAmong(onItsLine, setup.classes)) select.value = onItsLine;
+      else if (!isNewQuestion && onItsLine && !isAmong(onItsLine, setup.classes)) select.value = onItsLine;
       select.disabled = byId("class-fields").hidden;
       return element("label", { dir: "auto" }, `“${former}” (${counted(count, "label")}) becomes`, select);
     }));

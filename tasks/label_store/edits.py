@@ -4,7 +4,7 @@ Each line names the entry that it was written from. Only a cell that differs fro
 copy of the table undoes nothing, and a line that is missing deletes nothing.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -91,8 +91,7 @@ class Edits:
         return found[MEME_KEY] != shared_by_copies(base.cells[MEME_KEY]) if found else is_repeated
 
     def _keys_by_name(self, line: SavedLine) -> dict[str, str]:
-        # In a table from before the keys, a name means the meme that had it then.
-        if MEME_KEY not in self.table.headings and (known := self._first_with_name.get(_name(line.cells))):
+        if MEME_KEY not in self.table.headings and (known := self._former_bearer(line)):
             return {MEME_KEY: known}
         found = self.identify and self.identify(line.read, self.table)
         if not found:
@@ -103,9 +102,34 @@ class Edits:
         number = drawn_copies.get((found["id"], found.get("image", "")), 1)
         return {MEME_KEY: key_of_copy(found[MEME_KEY], number)}
 
+    def _former_bearer(self, line: SavedLine) -> str | None:
+        """In a table without the keys, a name means the meme that had it when the table was written."""
+        keys = self._keys_with_name.get(self._name(line.cells), [])
+        if not keys or ("pool" in line.cells and {"image", "text"} & line.cells.keys()):
+            return keys[0] if keys else None
+        found = self.identify and self.identify(line.read, self.table)
+        if len({*map(shared_by_copies, keys), *([found[MEME_KEY]] if found else [])}) > 1:
+            raise line.read.error(
+                f"several memes have had this name, and only the column `{MEME_KEY}` tells them apart. Move this file "
+                "away; the table is then written anew, and you can make your changes in it"
+            )
+        return keys[0]
+
     @cached_property
-    def _first_with_name(self) -> dict[tuple[str, ...], str]:
-        return {_name(entry.cells): entry.cells[MEME_KEY] for entry in reversed(self.rows.by_key.values())}
+    def _keys_with_name(self) -> dict[tuple[str, ...], list[str]]:
+        """The earliest first."""
+        keys = defaultdict(list)
+        for entry in self.rows.by_key.values():
+            keys[self._name(entry.cells)].append(entry.cells[MEME_KEY])
+        return keys
+
+    def _name(self, cells: Cells) -> tuple[str, ...]:
+        """What tells a line of this table from the others, without the parts that spreadsheets garble."""
+        name, image, text, pool = (
+            cells.get(column, "") if column in self.table.headings else "" for column in (*NAMING, "pool")
+        )
+        letters, draw = ascii_letters(text), "".join(filter(str.isdigit, pool))
+        return image, letters, draw, "" if draw and (letters or image) else name
 
     def _base_of(self, line: SavedLine) -> Entry | None:
         """Without its key, a line is taken for the last entry in which its coder said the same."""
@@ -143,11 +167,11 @@ class Edits:
         return entry.row
 
     def _take_edits(self, line: SavedLine, base: Entry) -> str:
-        coder = coder_of(line.cells)
+        edits = self._differences(line, base)
+        coder = coder_of({**base.cells, **edits})
         is_original = not self._uses[base.key]
         source = f"{base.key} {coder} {self._uses[f'{base.key} {coder}']}"
         self._uses.update([base.key, f"{base.key} {coder}"])
-        edits = self._differences(line, base)
         # A spreadsheet that stays open saves the same edits again and again.
         earlier = self.rows.last_edit.get(source)
         if is_original and not earlier:
@@ -165,7 +189,7 @@ class Edits:
             if coder_of(target.cells) != coder_of(held.cells):
                 fresh = {column: text for column, text in fresh.items() if column not in ("coder", "time")}
             entry = self.rows.add(EDIT, {**target.cells, **fresh}, target.row, source=source, edits=edits)
-        elif fresh.get("label") or not (is_original or earlier):
+        elif fresh.get("label") or fresh.get("coder") or not (is_original or earlier):
             entry = self._put(EDIT, {**base.cells, "time": "", **edits}, source=source, edits=edits)
         else:
             return held.row
@@ -173,10 +197,15 @@ class Edits:
         return entry.row
 
     def _is_for(self, target: Entry, held: Entry, coder: str, fresh: Cells) -> bool:
-        """Whether the edits go into the row. A new label does not, if somebody else has answered there."""
-        if "label" not in fresh or coder_of(target.cells) == coder:
+        """Whether the edits go into the row. They do not, if that would take somebody else's label from them."""
+        owner, label = coder_of(target.cells), target.cells.get("label")
+        if owner == coder or not {"label", "coder"} & fresh.keys():
             return True
-        return coder_of(target.cells) == coder_of(held.cells) and "label" not in target.cells
+        if owner != coder_of(held.cells):
+            return False
+        is_signed_now = not owner and label == held.cells.get("label")
+        is_cleared = not coder and fresh.get("label") == ""
+        return label is None or is_signed_now or is_cleared
 
     def _differences(self, line: SavedLine, base: Entry) -> dict[str, str]:
         cells, held = line.cells, base.cells
@@ -193,6 +222,8 @@ class Edits:
                 is_edit = column not in COLUMNS or (column in DRAWING and "pool" not in held)
             if is_edit:
                 edits[column] = text
+        if edits.get("coder") == "" and "label" in held and "label" not in edits:
+            del edits["coder"]  # Unsigned, two coders' labels would count as one.
         return edits
 
     def _put(self, kind: str, cells: Cells, key: str = "", source: str = "", edits: Cells | None = None) -> Entry:
@@ -245,13 +276,6 @@ def _order(line: SavedLine) -> tuple[bool, bool, float]:
 
 def _names(cells: Cells) -> dict[str, str]:
     return {column: cells[column] for column in NAMING if column in cells}
-
-
-def _name(cells: Cells) -> tuple[str, ...]:
-    """What tells a line from the others, without the parts that spreadsheets garble."""
-    letters = ascii_letters(cells.get("text", ""))
-    draw = "".join(filter(str.isdigit, cells.get("pool", "")))
-    return cells.get("image", ""), letters, draw, "" if draw and (letters or "image" in cells) else cells.get("id", "")
 
 
 def _reads_as(text: str, written: str) -> bool:

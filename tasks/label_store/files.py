@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from ...support.errors import MemeError
+from ...support.errors import MemeError, first_few
 from ...support.files import StrPath, check_apart, check_output_file
 from ..reading.columns import filled_columns, usual_label_columns
 from ..reading.delimited import LABELS_TABLE
@@ -26,20 +26,29 @@ def default_labels_path(data: StrPath) -> Path:
     return path.parent / f"{path.name if path.is_dir() else table_stem(path)}{_DEFAULT_ENDING}"
 
 
+def note_on_other_tables(data: StrPath) -> str:
+    """For data that has no labels table: those beside it that may be its own, from before it was renamed."""
+    default = default_labels_path(data)
+    beside = sorted(default.parent.iterdir())
+    stems = {path.name if path.is_dir() else table_stem(path) for path in beside}
+    stems.discard(default.name.removesuffix(_DEFAULT_ENDING))
+    tables = (path.name for path in beside if is_table(path.name) and table_stem(path).endswith(".labels"))
+    others = [name for name in tables if name.rpartition(".labels")[0] not in stems]
+    return f"{first_few(others, 3)} is not read. If it has this data's labels, give it with --labels." if others else ""
+
+
 def has_history(path: Path) -> bool:
     return path.suffix.lower() == ".csv" and history_path(path.resolve()).is_file()
 
 
-def read_labels(path: Path, encoding: str | None = None) -> Table:
-    """The table as it was saved, without its history."""
+def read_labels(path: Path, encoding: str | None = None, advice: str = "") -> Table:
+    """The table as it was saved, without its history. `advice` is for one that holds a model's answers."""
     if not path.is_file():
         raise MemeError(f"There is no labels table at {path}.")
     table = read_table(path, KNOWN_HEADINGS, encoding)
     if is_answers(table):
-        raise MemeError(
-            f"{path} holds a model's answers, which are not labels. If a person has checked every row, "
-            "delete its `confidence` column."
-        )
+        advice = advice or "If a person has checked every row, delete its `confidence` column."
+        raise MemeError(f"{path} holds a model's answers, which are not labels. {advice}")
     return table
 
 

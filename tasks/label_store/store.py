@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ...support.errors import MemeError, WriteError, first_few
+from ...support.errors import MemeError, WriteError
 from ...support.files import atomic_file, copy_permissions
 from ..reading.account import counted
 from ..tables import Table, csv_text
@@ -18,10 +18,12 @@ from .cells import COLUMNS, ENTRY_KEY, MEME_KEY, Cells
 from .edits import Check, Edits, Identify, SavedLine
 from .files import is_labels_table, read_labels
 from .history import Entry, Frame, History
+from .old_copies import notes_on_old_copy
 from .rows import SHOW, Rows
 
 _SAVING_SECONDS = 0.3
 """A spreadsheet that wrote to the file this recently may not have finished."""
+_MANY_CHANGES = 10
 
 
 class _SavedMeanwhile(Exception):
@@ -133,22 +135,23 @@ class LabelStore:
             return b""
 
     def _saved_table(self) -> Table:
-        table = read_labels(self.path, self._encoding)
+        restoring = f"Move it away, and it is written anew from {self.history.path.name}." if self.rows.current else ""
+        table = read_labels(self.path, self._encoding, restoring)
         # The history has whatever other columns somebody deleted.
         is_ours = is_labels_table(table) or (self.rows.current and table.find("label"))
         if table.headings and not is_ours:
-            advice = "Name a new file."
-            if self.rows.current:
-                advice = f"Move it away, and it is written anew from {self.history.path.name}."
+            advice = restoring or "Name a new file."
             raise MemeError(f"{self.path} is not a labels table that meme wrote, so meme will not change it. {advice}")
         return table
 
     def _take_in(self, table: Table, status: tuple[int, ...] | None) -> None:
         with self._rows_lock:
             lines: list[SavedLine] = []
+            before: dict[str, Entry] = {}
             if table.lines:
                 # Where nothing can be written, the edits count for as long as this program runs.
                 with self.adding() if self.is_writable else nullcontext():
+                    before = dict(self.rows.current)
                     lines = Edits(self.rows, table, self._identify, self._check).take_in()
             self.changes_by_others += 1
             self._saved = Table(self.path, table.headings, [], skipped=table.skipped)
@@ -158,7 +161,35 @@ class LabelStore:
                 self._lines.setdefault(line.row or f"line {line.read.line}", line.read.line)
             is_in_step = self._are_current([line for line in lines if line.row])
             self._entries_in_file = len(self.history.entries) if is_in_step else -1
-            self._notes += self._notes_on(lines, saved_at=max(status[:2]) / 1e9 if status else time.time())
+            saved_at = max(status[:2]) / 1e9 if status else time.time()
+            self._notes += notes_on_old_copy(self.path, self.rows, lines, saved_at)
+            if self.is_writable:
+                self._notes += self._notes_on_changes(before)
+
+    def _notes_on_changes(self, before: Mapping[str, Entry]) -> list[str]:
+        """Many changes at once may be a slip, such as one column sorted alone. An older copy could not undo it."""
+        current = self.rows.current
+        former = {
+            row: label
+            for row, entry in before.items()
+            if row in current and (label := entry.cells.get("label", "")) not in ("", current[row].cells.get("label"))
+        }
+        if not former:
+            return []
+        note = f"The last save of {self.path.name} changed or removed {counted(len(former), 'label')}."
+        if len(former) < _MANY_CHANGES:
+            return [note]
+        # Under the new entries' keys, the former labels are edits.
+        reverted = current | {
+            row: current[row]._replace(cells={**current[row].cells, "label": label}) for row, label in former.items()
+        }
+        headings = self._headings(current)
+        lines = [self._line(row, reverted, headings) for row in self._in_order(current)]
+        copy = self._file.with_name(f"{self._file.stem}.before-{time.strftime('%Y%m%d-%H%M%S')}.csv")
+        with atomic_file(copy) as file:
+            copy_permissions(self._file, Path(file.name))
+            file.write((csv_text([headings.values()]) + "".join(lines)).encode())
+        return [f"{note} If that was not meant, copy {copy.name} over it."]
 
     def _are_current(self, lines: Sequence[SavedLine]) -> bool:
         """Whether they are the history's rows, each once and cell for cell."""
@@ -166,28 +197,6 @@ class LabelStore:
         if len(lines) != len(current) or {line.row for line in lines} != current.keys():
             return False
         return all(line.cells == {**current[line.row].cells, ENTRY_KEY: current[line.row].key} for line in lines)
-
-    def _notes_on(self, lines: Sequence[SavedLine], saved_at: float) -> list[str]:
-        """What was recorded after the file was saved, it could not hold."""
-        notes = []
-        labels = {line.row: line for line in lines}
-        lacking = 0
-        for entry in self.rows.current.values():
-            if "label" in entry.cells and entry.recorded < saved_at + 0.05:
-                line = labels.get(entry.row)
-                is_outdated = line and line.base and line.base.cells.get("label") != entry.cells["label"]
-                lacking += not line or bool(is_outdated and line.cells.get("label") != entry.cells["label"])
-        if lacking:
-            notes.append(
-                f"{self.path.name} lacked {counted(lacking, 'label')}, as when an older copy is saved over it or rows "
-                f"are deleted. They are restored from {self.history.path.name}, and its own edits are kept."
-            )
-        if taken_back := [line.read.line for line in lines if line.is_taken_back]:
-            notes.append(
-                f"{self.path.name}, line {first_few(taken_back)}: the label reads as it did before an edit, which "
-                "still counts. To change it back, close the table, open it again and type it there."
-            )
-        return notes
 
     def write(self) -> None:
         """Brings the table up to date, after taking in its edits."""
@@ -266,10 +275,13 @@ class LabelStore:
         for row in rows:
             entry = current.get(row)
             if entry and entry.key not in written:
-                written[entry.key] = csv_text([_values(entry, headings)])
-            lines.append(written[entry.key] if entry else csv_text([map(self._unknown[row].get, headings)]))
+                written[entry.key] = self._line(row, current, headings)
+            lines.append(written[entry.key] if entry else self._line(row, current, headings))
         self._written = written
         return lines
+
+    def _line(self, row: str, current: Mapping[str, Entry], headings: Mapping[str, str]) -> str:
+        return csv_text([_values(current[row], headings) if row in current else map(self._unknown[row].get, headings)])
 
     def current(self) -> list[Entry]:
         with self._rows_lock:
