@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from .commands import encode, explore, fetch, page, results, shares, train, use
+from .commands.once import EachOptionOnce
 from .support.errors import MemeError
 
 app = typer.Typer(
@@ -60,6 +61,9 @@ cache_app.command("merge")(encode.cache_merge)
 cache_app.command("export")(encode.cache_export)
 cache_app.command("prune")(encode.cache_prune)
 app.add_typer(cache_app, name="cache")
+
+for command in (*app.registered_commands, *cache_app.registered_commands):
+    command.cls = EachOptionOnce
 
 
 def main() -> None:

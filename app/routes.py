@@ -66,7 +66,8 @@ class Routes:
     def home(self, _: Nothing) -> Response:
         shelf = self.workshop.shelf
         payload = {"pageSize": PAGE_SIZE, "columns": [column.to_json() for column in shelf.columns.values()]}
-        caveat = shelf.data.task.caveat if self.workshop.model else ""
+        model = self.workshop.model
+        caveat = f"{model.warning} {shelf.data.task.caveat}".strip() if model else ""
         values = {"title": shelf.data.path.name, "caveat": caveat, "kinds": GROUP_KINDS, "payload": payload}
         return HTMLResponse(render_file(Path(__file__).parent / "templates" / "app.html", values))
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
 
 from ..tasks.decision import Decision, credit_mentions
+from ..tasks.relations import Hashes
 from ..tasks.targets import Targets
 
 
@@ -28,6 +29,12 @@ class Examples:
     """The class that the example gets whatever a model says, or -1."""
     repeat: np.ndarray
     """Whether it is a validation example that repeats a training example. Scores leave these out."""
+    related: np.ndarray
+    """Whether it is outside training, and related to a training example. The first score leaves these out."""
+    known_name: np.ndarray
+    """Whether it is outside training, and its query is a name that training has."""
+    known_template: np.ndarray
+    """Whether an unrelated training example shows its picture."""
     content: np.ndarray
     """The hash of all that a model can read of it."""
     text: np.ndarray
@@ -38,6 +45,8 @@ class Examples:
     """The hash of its query, where that is a name, or 0."""
     format_1_hash: np.ndarray
     """The hash by which runs of format 1 know it."""
+    hashes: Hashes | None = None
+    """Runs of formats 1 and 2 have none."""
 
     def __len__(self) -> int:
         return len(self.split)
@@ -51,10 +60,11 @@ class Examples:
         return self.targets.decided & ~self.repeat
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {column.name: getattr(self, column.name) for column in fields(self) if column.name != "multi_label"}
+        return {name: values for name, values in vars(self).items() if isinstance(values, np.ndarray)}
 
     def take(self, rows: np.ndarray) -> Examples:
-        return replace(self, **{name: values[rows] for name, values in self.arrays().items()})
+        taken = {name: values[rows] for name, values in self.arrays().items()}
+        return replace(self, **taken, hashes=self.hashes and self.hashes.take(rows))
 
     def answers(self, decision: Decision, raw: np.ndarray) -> np.ndarray:
         """(examples, classes) booleans, ready to be scored against the labels."""
@@ -82,6 +92,8 @@ class HeldOut:
     """What ensembles and stacked heads read: uncalibrated, and levelled across folds. NaN where `FITTED`."""
     probabilities: np.ndarray
     answers: np.ndarray
+    raw_on_new_templates: np.ndarray | None = None
+    """From fits that saw none of the example's template, or NaN. Only where too few templates are new as it is."""
 
     @property
     def known(self) -> np.ndarray:
@@ -90,13 +102,19 @@ class HeldOut:
 
     def take(self, rows: np.ndarray) -> HeldOut:
         arrays = (self.standing, self.raw, self.probabilities, self.answers)
-        return HeldOut(self.examples.take(rows), *(values[rows] for values in arrays))
+        on_new = None if self.raw_on_new_templates is None else self.raw_on_new_templates[rows]
+        return HeldOut(self.examples.take(rows), *(values[rows] for values in arrays), raw_on_new_templates=on_new)
 
     def scored(self, split: str | None = None) -> HeldOut:
-        """The rows that a score may count, of one split or of all."""
+        """The rows that the first score counts, of one split or of all."""
         in_split = split is None or self.examples.split == split
-        return self.take(np.flatnonzero(self.known & self.examples.scorable & in_split))
+        return self.take(np.flatnonzero(self.known & self.examples.scorable & ~self.examples.related & in_split))
 
 
 def standing_of(raw: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(raw[:, 0]), Standing.FITTED.value, Standing.HELD_OUT.value).astype(object)
+
+
+def known_names(query: np.ndarray, in_training: np.ndarray) -> np.ndarray:
+    """For `Examples.known_name`."""
+    return ~in_training & (query != 0) & np.isin(query, query[in_training])

@@ -56,13 +56,14 @@ class Score:
     """How well answers from fits that never saw their rows agree with the labels. Scores run from 0 to 1."""
 
     metric: str
-    score: float
+    score: float | None
+    """On the rows that are unrelated to training. If it is None, so are its details, and `no_score` says why."""
     examples: int
-    per_class: dict[str, ClassScore]
-    confusion: list[list[int]] | None
+    per_class: dict[str, ClassScore] = field(default_factory=dict)
+    confusion: list[list[int]] | None = None
     """True class by row. Multi-label data has none."""
-    calibration_error: float
-    views: dict[str, float]
+    calibration_error: float | None = None
+    views: dict[str, float] = field(default_factory=dict)
     interval: tuple[float, float] | None = None
     """95%, from resampling whole groups."""
     groups: int | None = None
@@ -74,11 +75,23 @@ class Score:
     """Rows that repeat a training example. They are not in `score`, except in runs of format 1."""
     score_without_repeats: float | None = None
     related_to_training: int = 0
-    """Scored rows that share a text, an image or a group with a training example."""
+    """Further rows that are related to a training example. They are not in `score`, except in formats 1 and 2."""
     score_unrelated: float | None = None
     score_seen: float | None = None
     """On names that occur in training."""
     score_unseen: float | None = None
+    known_templates: int = 0
+    """Scored rows whose picture an unrelated training example shows."""
+    score_new_templates: float | None = None
+    rows: int | None = None
+    score_on_all: float | None = None
+    """On all `rows`, with the repeats and the related ones, as papers report it."""
+    no_score: str = ""
+    beats_guessing: bool | None = None
+
+    @property
+    def is_from_older_format(self) -> bool:
+        return self.rows is None
 
 
 @dataclass(frozen=True)
@@ -118,6 +131,10 @@ class Manifest:
     notes: str = ""
     members: int = 0
     versions: dict[str, str] = field(default_factory=dict)
+    machine: dict[str, str] = field(default_factory=dict)
+    """What changes the last digits of a fit, and so sometimes its score."""
+    recipe: dict[str, Any] = field(default_factory=dict)
+    """For a model of `meme run`: its `preset`, and any `question`, `precision` and `overrides`."""
     checksums: dict[str, str] = field(default_factory=dict)
     """Of every file of the run but the manifest and the members."""
 

@@ -1,6 +1,7 @@
 """A manifest without this machine's paths, since models are passed on."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,14 @@ _ARCHITECTURE = re.compile(r"[\w-]{2,}:")
 
 def portable(manifest: Manifest) -> Manifest:
     """A local checkpoint keeps its path from the working folder if it lies within that, and else just its name."""
-    checkpoints = {record.checkpoint for encoder in manifest.encoders for record in _chain(encoder)}
-    settings = {name: _portable_setting(value, checkpoints) for name, value in manifest.settings.items()}
+    settings = portable_settings(manifest.settings, manifest.encoders)
     encoders = [_portable_encoder(encoder) for encoder in manifest.encoders]
     return replace(manifest, settings=settings, encoders=encoders, data=replace(manifest.data, path=None))
+
+
+def portable_settings(settings: dict[str, Any], encoders: Sequence[EncoderRecord]) -> dict[str, Any]:
+    """`encoders` are those whose checkpoints the settings may name."""
+    return _portable_setting(settings, {record.checkpoint for encoder in encoders for record in _chain(encoder)})
 
 
 def _chain(encoder: EncoderRecord) -> list[EncoderRecord]:
@@ -29,6 +34,8 @@ def _portable_encoder(encoder: EncoderRecord) -> EncoderRecord:
 
 
 def _portable_setting(value: Any, checkpoints: set[str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _portable_setting(inner, checkpoints) for name, inner in value.items()}
     if not isinstance(value, str):
         return value
     for checkpoint in sorted(checkpoints, key=len, reverse=True):

@@ -17,7 +17,7 @@ from .examples import HeldOut
 from .manifest import Manifest
 from .probabilities import read_held_out
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
 PROBABILITIES = "probabilities.parquet"
@@ -35,8 +35,8 @@ class Run:
         self.manifest = _read_manifest(self.path / MANIFEST)
 
     @property
-    def score(self) -> float:
-        """On the validation split if there is one, else out of fold."""
+    def score(self) -> float | None:
+        """On the validation split if there is one, else out of fold. None if too few rows are unrelated to training."""
         return self.manifest.headline.score
 
     @cached_property
@@ -77,7 +77,7 @@ def _read_manifest(path: Path) -> Manifest:
         raise MemeError(f"{path.parent} is not a run: meme did not write its {MANIFEST}.")
     if version == 1 and isinstance(stored.get("data"), dict):
         stored |= {"weights_layout": 1, "data": stored["data"] | {"hashing": 1}}
-    else:
+    elif version != 2:
         check_format(path, version, FORMAT_VERSION)
     try:
         return Manifest.from_json(stored)

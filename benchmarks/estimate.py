@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 from studies import World, corpus_parser, open_memes, run_study, yes_or_no
 
-from meme.study.rounds import copies_of, fit_coding
+from meme.study.rounds import fit_coding
 from meme.study.sampling.shares import difference, estimate_shares
 from meme.study.sampling.space import meme_space
 from meme.study.sampling.weights import weigh
@@ -27,9 +27,9 @@ GROUP_SIZES = (30, 100, 300)
 
 def worlds(arguments):
     memes, fields = open_memes(arguments)
-    space, copies = meme_space(fields), copies_of(memes)
+    space = meme_space(fields)
     source = memes.source.data
-    world = World(space, copies, source.targets.truth, list(source.schema.labels), source.schema.multi_label)
+    world = World(space, memes.groups, source.targets.truth, list(source.schema.labels), source.schema.multi_label)
     useless = space[np.random.default_rng(0).permutation(len(space))]
     found = {"own classes": world, "useless model": replace(world, space=useless)}
     if "not harmful" in world.classes:
@@ -47,7 +47,7 @@ def small_groups(size, chance):
 def one_study(world, rounds, chance):
     """By what is estimated: the truth, the interval, and the interval without the model."""
     coding = run_study(world, rounds, chance)
-    sample, predictions = weigh(coding), fit_coding(world.space, coding).probabilities
+    sample, predictions = weigh(coding), fit_coding(world.space, coding, world.groups).probabilities
     overall = [estimate_shares(sample, each).take(0) for each in (predictions, None)]
     found = {"corpus": (world.truth.mean(0), *overall)}
     groups = small_groups(len(world.truth), chance)

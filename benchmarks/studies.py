@@ -14,7 +14,7 @@ from meme.study.sampling.draws import Coding
 @dataclass(frozen=True)
 class World:
     space: np.ndarray
-    copies: np.ndarray
+    groups: np.ndarray
     truth: np.ndarray
     """(memes, classes) booleans."""
     classes: list[str]
@@ -49,9 +49,9 @@ def run_study(world, rounds, chance):
     """`rounds` is a list of (way of drawing, count). The model is refitted before each, as `meme suggest` does."""
     coding = Coding(len(world.truth), world.classes, world.multi_label)
     for way, count in rounds:
-        model = None if way == "random" else fit_coding(world.space, coding)
+        model = None if way == "random" else fit_coding(world.space, coding, world.groups)
         if way == "suggested":
-            draws = suggestions(world.space, model, coding, world.copies, count, chance)
+            draws = suggestions(world.space, model, coding, world.groups, count, chance)
         else:
             draws = draw_by_chance(coding.pool(), count, chance, model and steering(model))
         for draw in draws:

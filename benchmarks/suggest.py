@@ -16,7 +16,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from studies import World, corpus_parser, open_memes, run_study, yes_or_no
 
-from meme.study.rounds import copies_of
 from meme.study.sampling.learner import fit
 from meme.study.sampling.space import meme_space
 
@@ -70,9 +69,9 @@ def choices(pool, vectors, chance):
 def one_seed(world, vectors, seed):
     """By way of choosing: examples of the rarest class, and the macro-F1 of the own learner and of each C."""
     chance = np.random.default_rng(seed)
-    is_held_out = chance.random(world.copies.max() + 1)[world.copies] < 1 / 3
+    is_held_out = chance.random(world.groups.max() + 1)[world.groups] < 1 / 3
     kept, held_out = np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
-    pool = replace(world, space=world.space[kept], copies=world.copies[kept], truth=world.truth[kept])
+    pool = replace(world, space=world.space[kept], groups=world.groups[kept], truth=world.truth[kept])
     y = world.truth.argmax(1)
     found = {}
     for way, places in choices(pool, vectors[kept], chance).items():
@@ -92,7 +91,7 @@ def main():
     arguments = parser.parse_args()
     memes, fields = open_memes(arguments)
     truth = truth_of(memes.source.data, arguments.negative, arguments.role)
-    world = World(meme_space(fields), copies_of(memes), truth, [str(place) for place in range(truth.shape[1])])
+    world = World(meme_space(fields), memes.groups, truth, [str(place) for place in range(truth.shape[1])])
     vectors = raw_vectors(fields)
     runs = [one_seed(world, vectors, arguments.seed + seed) for seed in range(arguments.seeds)]
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from collections import defaultdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,16 +16,16 @@ from .options import with_shared_options
 Seeds = Annotated[int, Option(help="Runs of each configuration.")]
 FirstSeed = Annotated[int, Option("--seed", help="The first seed.")]
 View = Annotated[str | None, Option(help="Learn coarser labels: `text` makes claims three-way.")]
-Epochs = Annotated[int | None, Option(help="Epochs; for xgboost, the most rounds.")]
-EpochSize = Annotated[int | None, Option(help="Examples drawn for an epoch.")]
-BatchSize = Annotated[int | None, Option(help="Examples in a batch.")]
-Patience = Annotated[int | None, Option(help="Stop after this many epochs without a better validation score.")]
-Hidden = Annotated[int | None, Option(help="Width of the head's hidden layer.")]
-LearningRate = Annotated[float | None, Option(help="The peak rate, which falls linearly.")]
-WeightDecay = Annotated[float | None, Option(help="AdamW's weight decay.")]
-Smoothing = Annotated[float | None, Option(help="Label smoothing, from 0 to below 1.")]
+Epochs = Annotated[list[int] | None, Option(help="Epochs; for xgboost, the most rounds.")]
+EpochSize = Annotated[list[int] | None, Option(help="Examples drawn for an epoch.")]
+BatchSize = Annotated[list[int] | None, Option(help="Examples in a batch.")]
+Patience = Annotated[list[int] | None, Option(help="Stop after this many epochs without a better validation score.")]
+Hidden = Annotated[list[int] | None, Option(help="Width of the head's hidden layer.")]
+LearningRate = Annotated[list[float] | None, Option(help="The peak rate, which falls linearly.")]
+WeightDecay = Annotated[list[float] | None, Option(help="AdamW's weight decay.")]
+Smoothing = Annotated[list[float] | None, Option(help="Label smoothing, from 0 to below 1.")]
 ClassWeights = Annotated[bool | None, Option("--class-weights", help="Weight the loss by inverse class frequency.")]
-Folds = Annotated[int | None, Option(help="Folds for out-of-fold scores. Five if there is no validation table.")]
+Folds = Annotated[list[int] | None, Option(help="Folds for out-of-fold scores. Five if there is no validation table.")]
 LearnFromVal = Annotated[
     bool | None, Option("--learn-from-val", help="After scoring, fit the saved model on the validation rows too.")
 ]
@@ -110,17 +111,21 @@ def train_head(
     patience: Patience = None,
     learning_rate: LearningRate = None,
     weight_decay: WeightDecay = None,
-    dropout: Annotated[float | None, Option(help="Dropout, from 0 to below 1.")] = None,
+    dropout: Annotated[list[float] | None, Option(help="Dropout, from 0 to below 1.")] = None,
     label_smoothing: Smoothing = None,
     class_weights: ClassWeights = None,
-    reduce: Annotated[int | None, Option(help="Principal components kept of each vector; 0 keeps it whole.")] = None,
-    depth: Annotated[int | None, Option(help="Depth of trees.")] = None,
-    word_vectors: Annotated[str | None, Option(help="A GloVe text file, or a model whose embeddings to use.")] = None,
+    reduce: Annotated[
+        list[int] | None, Option(help="Principal components kept of each vector; 0 keeps it whole.")
+    ] = None,
+    depth: Annotated[list[int] | None, Option(help="Depth of trees.")] = None,
+    word_vectors: Annotated[
+        list[str] | None, Option(help="A GloVe text file, or a model whose embeddings to use.")
+    ] = None,
     precision: Annotated[str | None, Option(help="Which cached vectors, if there are several precisions.")] = None,
     preprocess: Annotated[str | None, Option(help="Which cached vectors: whole or library.")] = None,
     own: Own = None,
 ) -> Result:
-    """Train heads on cached features. Repeated --head, --features and --sampler form a grid."""
+    """Train heads on cached features. Repeated heads, features and settings form a grid."""
     arguments = dict(locals())
     from ..heads import train_head
     from ..report.text import trained
@@ -135,12 +140,14 @@ def finetune(
     family: Annotated[str, Argument(help="ofa, bigbird, visualbert or text.")],
     data: Data,
     out: RunsOut,
-    model: Annotated[str | None, Option(help="A hub name or a folder.")] = None,
+    model: Annotated[list[str] | None, Option(help="A hub name or a folder.")] = None,
     mode: Annotated[
-        str | None, Option(help="ofa: head, seq2seq. visualbert: mlp, attention. text: joint, pair.")
+        list[str] | None, Option(help="ofa: head, seq2seq. visualbert: mlp, attention. text: joint, pair.")
     ] = None,
-    features: Annotated[str | None, Option(help="Cached image encoders for visualbert or text, joined by +.")] = None,
-    sampler: Annotated[str | None, Option(help=_SAMPLERS)] = None,
+    features: Annotated[
+        list[str] | None, Option(help="Cached image encoders for visualbert or text, joined by +.")
+    ] = None,
+    sampler: Annotated[list[str] | None, Option(help=_SAMPLERS)] = None,
     seeds: Seeds = 1,
     first_seed: FirstSeed = 0,
     folds: Folds = None,
@@ -149,25 +156,27 @@ def finetune(
     epochs: Epochs = None,
     epoch_size: EpochSize = None,
     batch_size: BatchSize = None,
-    accumulate: Annotated[int | None, Option(help="Batches in each optimiser step.")] = None,
+    accumulate: Annotated[list[int] | None, Option(help="Batches in each optimiser step.")] = None,
     patience: Patience = None,
     learning_rate: LearningRate = None,
     weight_decay: WeightDecay = None,
     label_smoothing: Smoothing = None,
     class_weights: ClassWeights = None,
-    freeze: Annotated[int | None, Option(help="Hold the embeddings and this many lower layers fixed.")] = None,
+    freeze: Annotated[list[int] | None, Option(help="Hold the embeddings and this many lower layers fixed.")] = None,
     gradient_checkpointing: Annotated[
         bool | None, Option("--gradient-checkpointing", help="Trade time for memory.")
     ] = None,
-    max_length: Annotated[int | None, Option(help="The most tokens read of an example.")] = None,
-    image_size: Annotated[int | None, Option(help="OFA's image side.")] = None,
+    max_length: Annotated[list[int] | None, Option(help="The most tokens read of an example.")] = None,
+    image_size: Annotated[list[int] | None, Option(help="OFA's image side.")] = None,
     hidden: Hidden = None,
     device: Device = "auto",
-    precision: Annotated[str | None, Option(help="fp32, bf16 or fp16. By default, mixed precision on CUDA.")] = None,
+    precision: Annotated[
+        list[str] | None, Option(help="fp32, bf16 or fp16. By default, mixed precision on CUDA.")
+    ] = None,
     allow_missing_images: AllowMissing = False,
     own: Own = None,
 ) -> Result:
-    """Train a whole network into an ordinary run. Resumes if interrupted."""
+    """Train a whole network into an ordinary run. Repeated settings form a grid. Resumes if interrupted."""
     arguments = dict(locals())
     from ..finetune import finetune
     from ..report.text import trained
@@ -195,7 +204,7 @@ def ensemble(
 
 def _with_own_settings(arguments: dict[str, Any]) -> dict[str, Any]:
     """`--set` reaches the settings of a head or family from another package."""
-    settings = {}
+    settings = defaultdict(list)
     for setting in arguments.pop("own"):
         name, equals, value = setting.partition("=")
         name = name.strip().replace("-", "_")
@@ -203,8 +212,9 @@ def _with_own_settings(arguments: dict[str, Any]) -> dict[str, Any]:
             raise MemeError(f"--set {setting} has no value. Write it as NAME=VALUE.")
         if name in arguments:
             raise MemeError(f"`{name}` has an option of its own. Use that, not --set.")
-        settings[name] = value
-    return arguments | settings
+        settings[name].append(value)
+    own = {name: values if len(values) > 1 else values[0] for name, values in settings.items()}
+    return {name: value for name, value in arguments.items() if value != ()} | own
 
 
 def _own_name() -> str:

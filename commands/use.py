@@ -66,6 +66,11 @@ def predict(
     result = predict(**arguments)
     counts = ", ".join(f"{label} ({count:,})" for label, count in result["answers"].items())
     text = f"Wrote {result['examples']:,} answers for {result['items']:,} items to {out}: {counts or 'none'}."
+    if result["unsure"]:
+        removed = ", ".join(f"{n['removed']:,} of {n['of']:,} {label}" for label, n in result["unsure"].items())
+        text += f"\n--unsure-below removed {removed}."
+    if result["warning"]:
+        text += f"\n{result['warning']}"
     if result["items"] > 1:
         text += (
             "\nThese counts carry the model's errors. For each label's share, with an interval, use `meme estimate`."

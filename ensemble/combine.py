@@ -11,6 +11,7 @@ from ..artifacts.saving import CardWriter, Trained, check_replaceable
 from ..support.errors import MemeError
 from ..support.files import StrPath, digest
 from ..tasks.folds import number
+from ..training.machine import describe_machine
 from ..training.scores import run_scores
 from .fitting import Combiner, EnsembleSettings
 
@@ -52,7 +53,7 @@ def combine(candidates: Sequence[Run], settings: EnsembleSettings) -> Trained:
     final = combiner.fit(combiner.rows)
     held_out = combiner.cross_fit(final)
     kept = [candidates[index] for index in final.kept]
-    scores = run_scores(schema, held_out, learned_from_val=True)
+    scores = run_scores(schema, held_out, final.decision, learned_from_val=True)
     if chose := list(dict.fromkeys(choice for run in kept for choice in run.manifest.headline.chose)):
         scores["val"] = replace(scores["val"], chose=chose)
     manifest = Manifest(
@@ -66,5 +67,6 @@ def combine(candidates: Sequence[Run], settings: EnsembleSettings) -> Trained:
         data=leader.manifest.data,
         scores=scores,
         decision=final.decision,
+        machine=describe_machine(),
     )
     return Trained(manifest, final.state, held_out, kept)

@@ -88,7 +88,17 @@ class Combiner:
         standing[chosen_on & (standing == Standing.HELD_OUT)] = Standing.CHOSEN.value
         in_folds = np.where(np.isnan(raw[:, 0]), -1, folds)
         for_stacking = without_fold_offsets(raw, in_folds, examples.group, examples.multi_label)
-        return HeldOut(examples, standing, for_stacking, probabilities, answers)
+        return HeldOut(examples, standing, for_stacking, probabilities, answers, self._on_new_templates(final))
+
+    def _on_new_templates(self, final: Combination) -> np.ndarray | None:
+        members = [self.candidates[run].raw_on_new_templates for run in final.kept]
+        present = [raw for raw in members if raw is not None]
+        if len(present) < len(members):
+            return None
+        stack, combined = np.stack(present), np.full(self.examples.shares.shape, np.nan)
+        rows = np.flatnonzero(~np.isnan(stack).any((0, 2)))
+        combined[rows] = self.method.apply(final.state, stack[:, rows], self.examples.multi_label)
+        return combined
 
     def _past_cutoff(self, rows: np.ndarray) -> np.ndarray:
         rows = rows[self.known[:, rows].all(0) & self.examples.scorable[rows]]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -100,6 +102,14 @@ class EncoderFeature(Feature):
 
     def __str__(self) -> str:
         return self.written(str(self.spec))
+
+    @property
+    def brief(self) -> str:
+        """The encoder's name, with the checkpoint's where it would otherwise pass for another network."""
+        kind, checkpoint = self.spec.kind, (self.pinned or self.spec).checkpoint
+        if not kind.is_named_for_checkpoint or checkpoint in (None, kind.checkpoint):
+            return self.spec.name
+        return f"{self.spec.name}:{re.sub(r'[^0-9A-Za-z_.-]', '_', Path(checkpoint).name)}"
 
     def written(self, encoder: str) -> str:
         """As `--features` would name this feature over `encoder`."""

@@ -55,10 +55,8 @@ class FeatureSet:
 
     @property
     def brief(self) -> str:
-        """Without checkpoints."""
-        return "+".join(
-            each.written(each.spec.name) if isinstance(each, EncoderFeature) else each.name for each in self
-        )
+        """Without checkpoints, but for a short name where the encoder's own would name the wrong network."""
+        return "+".join(each.written(each.brief) if isinstance(each, EncoderFeature) else each.name for each in self)
 
     @property
     def versions(self) -> dict[str, int]:

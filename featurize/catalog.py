@@ -23,7 +23,7 @@ class EncoderKind:
     network: str
     """Its `Encoder` subclass: `package.module:Class`, or `module.Class` under `featurize/encoders`."""
     checkpoint: str
-    """The default."""
+    """The default. `defaults` has another for `clip` and `text` where the data is not in English."""
     reads: tuple[str, ...]
     """Keys of `inputs.READERS`, such as `image` and `text`."""
     layout: Layout = EVERY_FILE
@@ -46,12 +46,17 @@ class EncoderKind:
         return "question" in self.reads or "illustrated" in self.reads
 
     @property
+    def is_named_for_checkpoint(self) -> bool:
+        """As `resnet50` is, which takes any of timm's networks."""
+        return self.layout == TIMM
+
+    @property
     def cached_as(self) -> str:
         """Encoders that agree in this give the same vectors from the same weights, and share them in the cache."""
         return self.network if ":" in self.network else self.network.partition(".")[0]
 
 
-_SIGLIP = "hf-hub:timm/ViT-B-16-SigLIP"
+_CLIP = "hf-hub:timm/vit_base_patch32_clip_224.openai"
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _VISUALBERT = "uclanlp/visualbert-vcr-coco-pre"
 _SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -59,8 +64,8 @@ _TOKENS = ("tokens",)
 _REGIONS = ("tokens", "boxes", "scores")
 
 _BUILT_IN = {
-    "clip": EncoderKind("clip.Clip", _SIGLIP, ("image", "text"), OPEN_CLIP, tokens=_TOKENS),
-    "clip-image": EncoderKind("clip.Clip", _SIGLIP, ("image",), OPEN_CLIP, tokens=_TOKENS),
+    "clip": EncoderKind("clip.Clip", _CLIP, ("image", "text"), OPEN_CLIP, tokens=_TOKENS),
+    "clip-image": EncoderKind("clip.Clip", _CLIP, ("image",), OPEN_CLIP, tokens=_TOKENS),
     "text": EncoderKind("text.Text", _MINILM, ("text",), TRANSFORMERS, tokens=_TOKENS),
     "resnet50": EncoderKind("cnn.Cnn", "timm/resnet50.a1_in1k", ("image",), TIMM, tokens=_TOKENS),
     "vgg": EncoderKind("cnn.Cnn", "timm/vgg16.tv_in1k", ("image",), TIMM, tokens=_TOKENS),

@@ -18,7 +18,7 @@ from ..tasks.items import Item
 from ..tasks.records import dataset_from_records
 from .blocks import Block, blocks
 from .catalog import EncoderSpec, PinnedEncoder
-from .groups import link_examples
+from .groups import group_keys, relations_of
 from .images import ImageFiles
 from .inputs import reads_images
 from .moved_images import follow_moved_images
@@ -81,12 +81,12 @@ class Corpus(ResolvedData):
     @property
     def groups(self) -> np.ndarray:
         """(examples,): equal for related examples, which folds and resamples keep together."""
-        return link_examples(self).number
+        return relations_of(self).group
 
     @property
     def group_keys(self) -> np.ndarray:
         """(examples,) int64: the hash of each example's group, which the other rows of the table do not change."""
-        return link_examples(self).key
+        return group_keys(self)
 
     def ready(self, needs_images: bool = True, allow_missing: bool = False) -> Corpus:
         """The corpus ready to be encoded: missing images stop it or are masked, and OCR is done where it is wanted."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from ..support.console import say
@@ -9,17 +10,16 @@ from ..support.errors import first_few
 from ..support.language import ENGLISH, count_languages, parse_languages
 from .catalog import ENCODERS, EncoderSpec, PinnedEncoder
 from .images import ImageFiles
-from .resolve import cached_variants, lacking
 from .resolved import ResolvedData, per_corpus
 
-FOR_ENGLISH = {"clip": "hf-hub:timm/vit_base_patch32_clip_224.openai", "text": ENCODERS["text"].checkpoint}
+FOR_ENGLISH = {name: ENCODERS[name].checkpoint for name in ("clip", "text")}
 FOR_ANY_LANGUAGE = {
     "clip": "hf-hub:timm/ViT-B-16-SigLIP2",
     "text": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
 _ENGLISH_ONLY = {
-    *FOR_ENGLISH.values(),
-    *(ENCODERS[name].checkpoint for name in ("clip", "nli", "prompt", "ner", "visualbert", "vlm")),
+    "hf-hub:timm/ViT-B-16-SigLIP",
+    *(ENCODERS[name].checkpoint for name in ("clip", "text", "nli", "prompt", "ner", "visualbert", "vlm")),
 }
 
 _SHARE_TO_SWITCH = 0.05
@@ -32,21 +32,24 @@ _said: WeakKeyDictionary[ImageFiles, set[str]] = WeakKeyDictionary()
 """Every part and view of a corpus shares its `files`."""
 
 
-def default_checkpoints(corpus: ResolvedData, precision: str | None = None) -> dict[str, str]:
+def default_checkpoints(corpus: ResolvedData) -> dict[str, str]:
     """By encoder name, for `clip` and `text`. Text that is read from images counts, so call this after OCR."""
     if reason := _reason_for_any_language(corpus):
         _say_once(corpus, f"{reason}, so multilingual encoders are used: {' and '.join(FOR_ANY_LANGUAGE.values())}.")
         return dict(FOR_ANY_LANGUAGE)
-    featurized = ENCODERS["clip"].checkpoint
-    if _is_cached(corpus, featurized, precision) and not _is_cached(corpus, FOR_ENGLISH["clip"], precision):
-        _say_once(corpus, f"Using {featurized} as clip, since the cache already holds it for this data.")
-        return FOR_ENGLISH | {"clip": featurized}
     return dict(FOR_ENGLISH)
 
 
-def default_encoder(name: str, corpus: ResolvedData, precision: str | None = None) -> EncoderSpec:
-    """`clip`, `clip-image` or `text`, with the checkpoint that suits the corpus."""
-    return EncoderSpec(name, default_checkpoints(corpus, precision)[name.removesuffix("-image")])
+def with_default(spec: EncoderSpec, corpus: ResolvedData) -> EncoderSpec:
+    """With the checkpoint that suits the corpus, unless it names one."""
+    name, checkpoint = spec.name.removesuffix("-image"), spec.checkpoint
+    if checkpoint is None and name in FOR_ENGLISH:
+        checkpoint = default_checkpoints(corpus)[name]
+    return replace(spec, checkpoint=checkpoint, source=spec.source and with_default(spec.source, corpus))
+
+
+def default_encoder(name: str, corpus: ResolvedData) -> EncoderSpec:
+    return with_default(EncoderSpec(name), corpus)
 
 
 def warn_of_languages(encoders: Iterable[PinnedEncoder], texts: Sequence[str]) -> None:
@@ -81,12 +84,6 @@ def _main_languages(counts: Counter[str]) -> str:
     ranked = counts.most_common(5)
     commonest = ranked[0][1]
     return ", ".join(name for name, count in ranked if count >= commonest / 10)
-
-
-def _is_cached(corpus: ResolvedData, checkpoint: str, precision: str | None) -> bool:
-    spec = EncoderSpec("clip-image" if corpus.data.images else "clip", checkpoint)
-    variants = cached_variants(spec, corpus, [precision] if precision else ["fp32", "fp16"], ["whole"])
-    return any(not lacking(corpus, variant, tokens=False) for variant in variants)
 
 
 def _say_once(corpus: ResolvedData, message: str) -> None:

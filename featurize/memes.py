@@ -19,7 +19,14 @@ def as_memes(data: Dataset) -> Dataset:
     """The same items, each with the fields `image` and `text` and exactly one example, even if it had none."""
     caption, examples = caption_field(data), [Example("", None)]
     items = [
-        Item(item.id, item.line, {"text": item.texts.get(caption, "")}, {"image": first_image(item)}, examples)
+        Item(
+            item.id,
+            item.line,
+            {"text": item.texts.get(caption, "")},
+            {"image": first_image(item)},
+            examples,
+            group=item.group,
+        )
         for item in data.items
     ]
     return replace(data, items=items)

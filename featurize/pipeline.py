@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..cache import Cache
 from ..support.errors import MemeError, check_choice, first_few
 from .catalog import PRECISIONS, PREPROCESSING, EncoderSpec, PinnedEncoder
+from .defaults import with_default
 from .inputs import reads_images, reads_source_tokens
 from .jobs import Job, Outcome, jobs_for
 from .questions import check_question
@@ -73,6 +74,7 @@ class Featurizer:
         """A cached encoder that already covers the corpus, else the one that this machine would run."""
         check_choice("preprocessing", preprocess, PREPROCESSING)
         check_question(corpus.data.task, spec.question)
+        spec = with_default(spec, corpus)
         precisions = [check_choice("precision", precision, PRECISIONS)] if precision else _DEFAULT_PRECISIONS
         for variant in cached_variants(spec, corpus, precisions, [preprocess]):
             if not lacking(corpus, variant, tokens):

@@ -46,10 +46,16 @@ def repost_groups(corpus: ResolvedData) -> np.ndarray:
 @per_corpus
 def find_copies(corpus: ResolvedData) -> Copies:
     """An image that is neither on this machine nor known to the cache matches only its own bytes."""
-    item_keys, images = _first_images(corpus)
-    keys = sorted(images)
-    links = _with_verdicts(_links(keys, images, corpus.cache), keys, corpus.cache)
+    item_keys, images = first_images(corpus)
+    copies = copies_among(item_keys, images, corpus.cache)
     _name_unseen(corpus, images)
+    return copies
+
+
+def copies_among(item_keys: Sequence[bytes | None], images: Mapping[bytes, ImageRef], cache: Cache) -> Copies:
+    """`images` need only have the keys that the cache may not have sketched."""
+    keys = sorted(set(filter(None, item_keys)))
+    links = _with_verdicts(_links(keys, images, cache), keys, cache)
     place = {key: index for index, key in enumerate(keys)}
     image_of = np.array([place[key] if key else -1 for key in item_keys], np.int64)
     pictured = image_of >= 0
@@ -74,7 +80,7 @@ def number_by_size(groups: np.ndarray) -> np.ndarray:
 
 def export_verdicts(corpus: ResolvedData, target: Cache) -> None:
     """Writes which images are copies of which. Sketches stay behind, since a person can recognise a meme in one."""
-    images = _first_images(corpus)[1]
+    images = first_images(corpus)[1]
     keys = sorted(images)
     links = _with_verdicts(_links(keys, images, corpus.cache), keys, corpus.cache)
     judged = set(_judged(keys, corpus.cache))
@@ -111,9 +117,20 @@ def _judged(keys: Sequence[bytes], cache: Cache) -> list[bytes]:
     return [key for key, has_verdict in zip(keys, exported, strict=True) if has_verdict or key in sketched]
 
 
+def known_images(cache: Cache) -> list[bytes]:
+    """The keys of all images that the cache has sketched, or has an export's verdict on."""
+    return [key.tobytes() for output in (_SKETCHES, _VERDICTS) for key in cache.store(FINGERPRINT, output).keys()]  # noqa: SIM118
+
+
+def comparable(earlier: Sequence[bytes], new: Sequence[bytes], cache: Cache) -> list[bytes]:
+    """Those of the `earlier` images whose reposts among the `new` ones the cache can tell."""
+    exported_together = cache.store(FINGERPRINT, _VERDICTS).contains(new).all()
+    return _judged(earlier, cache) if exported_together else _sketched(earlier, cache)
+
+
 def cache_entries(corpus: ResolvedData) -> dict[tuple[str, str], set[bytes]]:
     """The keys that `corpus` uses, by fingerprint and output, for pruning."""
-    keys = sorted(_first_images(corpus)[1])
+    keys = sorted(first_images(corpus)[1])
     return _entries_of(keys, corpus.cache) | {(FINGERPRINT, _VERDICTS): set(keys)}
 
 
@@ -125,7 +142,7 @@ def _entries_of(keys: Sequence[bytes], cache: Cache) -> dict[tuple[str, str], se
     return {(FINGERPRINT, output): wanted for output, wanted in entries.items()}
 
 
-def _first_images(corpus: ResolvedData) -> tuple[list[bytes | None], dict[bytes, ImageRef]]:
+def first_images(corpus: ResolvedData) -> tuple[list[bytes | None], dict[bytes, ImageRef]]:
     """Each item's key, and an image for each key, which is on this machine if any of that key is."""
     refs = [first_image(item) for item in corpus.data.items]
     keys = [ref and corpus.files.keys.get(ref.path) for ref in refs]
@@ -193,7 +210,7 @@ def _sketch_new(keys: Sequence[bytes], images: Mapping[bytes, ImageRef], cache: 
     for store in stores:
         store.refresh()
         store.repair(keys)
-    new = [key for key in sorted(set(keys) - set(_sketched(keys, cache))) if _is_here(images[key])]
+    new = [key for key in sorted(set(keys) - set(_sketched(keys, cache))) if key in images and _is_here(images[key])]
     if not new:
         return
     cache.describe(FINGERPRINT, _DESCRIPTION)

@@ -9,6 +9,7 @@ from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..tasks import Task
 from .catalog import PRECISIONS, PREPROCESSING, EncoderSpec, PinnedEncoder
+from .defaults import with_default
 from .inputs import needs_source, outputs, reads_source_tokens, slots
 from .resolved import ResolvedData
 from .weights import precision_as_run, weights_are_current
@@ -94,7 +95,8 @@ def find_cached(
         variants = cached_variants(candidate, corpus, precisions, preprocessing)
         return next((variant for variant in variants if not lacking(corpus, variant, tokens)), None)
 
-    if encoder := covering(spec):
+    default = with_default(spec, corpus)
+    if encoder := covering(default):
         return encoder
     alike = [
         other
@@ -103,12 +105,13 @@ def find_cached(
         if spec.question == other.question
     ]
     # A default checkpoint that covers part of the data is out of date, not absent.
-    default_is_cached = spec.checkpoint is None and any(other.checkpoint == spec.kind.checkpoint for other in alike)
+    usual = default.checkpoint or spec.kind.checkpoint
+    default_is_cached = spec.checkpoint is None and any(other.checkpoint == usual for other in alike)
     others = {found.fingerprint: found for found in map(covering, alike) if found}
     if len(others) > 1:
         raise MemeError(f"{cache.folder} holds several: {first_few(e.spec for e in others.values())}. Name one.")
     for encoder in others.values():
-        if not default_is_cached or encoder.checkpoint == spec.kind.checkpoint:
+        if not default_is_cached or encoder.checkpoint == usual:
             say(f"Using {encoder.spec}, the only {spec.name} in the cache for this data.")
             return encoder
     raise _not_cached(spec, alike, corpus, tokens)

@@ -79,7 +79,7 @@ class ResolvedData:
         """(examples,) int64: a hash of the images, or 0."""
         hashes = np.zeros(len(self), np.int64)
         for name, keys in self.image_keys.items():
-            hashes += _hash_column(name, keys, bytes.hex)
+            hashes += hash_images(name, keys)
         return hashes
 
     @property
@@ -102,6 +102,11 @@ class ResolvedData:
 def key_numbers(keys: list[bytes]) -> np.ndarray:
     """The first 8 bytes of each key, as int64."""
     return np.frombuffer(b"".join(key[:8] for key in keys), "<i8")
+
+
+def hash_images(field: str, keys: Sequence[bytes | None]) -> np.ndarray:
+    """(keys,) int64: what each image adds to `image_hashes`."""
+    return _hash_column(field, keys, bytes.hex)
 
 
 def _hash_column(name: str, values: Sequence[Any], as_text: Callable[[Any], str]) -> np.ndarray:

@@ -139,6 +139,8 @@ class FamilyTraining:
         trained = self.plan.trained(
             seed, state | {"widths": pack(self.widths)}, outcome, "", self.choice.settings.learn_from_val
         )
+        if device.type != "cpu":
+            trained.manifest.machine["device"] = describe_device(device)
         trained.write_base = network.save_base
         run = trained.save(path)
         for file in progress_files:

@@ -61,6 +61,8 @@ def answered_cards(
     return cards, Legend(labels, [entity for entity, _ in mentions.most_common()], alias_table(mentions, aliases))
 
 
-def gallery_page(data: Dataset, answers: Sequence[Answer], aliases: Mapping[str, str] | None = None) -> str:
+def gallery_page(
+    data: Dataset, answers: Sequence[Answer], aliases: Mapping[str, str] | None = None, warning: str = ""
+) -> str:
     cards, legend = answered_cards(data, answers, data.schema.labels, aliases or {})
-    return gallery.gallery_page("Predictions", cards, caveat=data.task.caveat, legend=legend)
+    return gallery.gallery_page("Predictions", cards, caveat=f"{warning} {data.task.caveat}".strip(), legend=legend)

@@ -21,6 +21,7 @@ from ..features.assembly import Assembly
 from ..features.stacked import Stacked
 from ..featurize import Corpus
 from ..featurize.catalog import ENCODERS, EncoderSpec
+from ..featurize.groups import relations_of
 from ..featurize.resolve import NotCachedError, cached_specs, find_cached
 from ..support.errors import MemeError
 from ..tasks.folds import FOLDS
@@ -133,7 +134,10 @@ class HeadTraining:
             head.fit(inputs, self.corpus.data.targets.take(rows), seed, search)
             return _Fit(head, feature_state, inputs)
 
-        holdout = Holdout(learn, examples_of(self.corpus), schema.metric, self.choice.kind.criterion, self._at_once())
+        # An earlier stage has seen every template.
+        templates = None if self.plan.members else relations_of(self.corpus).template_group
+        examples, criterion = examples_of(self.corpus), self.choice.kind.criterion
+        holdout = Holdout(learn, examples, schema.metric, criterion, self._at_once(), templates)
         outcome = holdout.run(self.train, self.val, settings)
         head = outcome.fit.head
         state = nest("features", outcome.fit.feature_state) | nest("head", head.state)

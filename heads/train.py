@@ -13,7 +13,7 @@ from ..support.files import StrPath
 from ..tasks import DataOptions
 from ..tasks.reading.account import counted
 from ..training.examples import development, in_view, note_oddities
-from ..training.settings import shared_among
+from ..training.settings import grid_of, shared_among
 from ..training.whereabouts import remember_data
 from .catalog import HEADS
 from .fitting import HeadChoice, HeadTraining
@@ -36,7 +36,10 @@ def train_head(
     options: DataOptions | None = None,
     **settings: Any,
 ) -> list[Run]:
-    """Trains every combination of head, features and sampler. Each head takes those of `settings` that it has."""
+    """Trains every combination of head, features, sampler and the `settings` that are lists.
+
+    Each head takes those of the settings that it has.
+    """
     check_at_least(1, seeds=seeds)
     check_at_least(0, first_seed=first_seed)
     check_runs_folder(Path(out))
@@ -56,13 +59,13 @@ def _grid(
     heads: Sequence[str], features: Sequence[str], samplers: Sequence[str], settings: dict[str, Any]
 ) -> list[HeadChoice]:
     kinds = {f"the {head} head": HEADS.named(head).Settings for head in heads}
-    by_head = shared_among(({"sampler": samplers[0]} if samplers else {}) | settings, kinds)
-    choices = []
-    for head, named, sampler in product(heads, features or [None], samplers or [None]):
-        own = by_head[f"the {head} head"] | ({"features": named} if named else {})
-        if sampler and "sampler" in own:
-            own["sampler"] = sampler
-        choices.append(HeadChoice.of(head, own))
+    repeated = {"features": list(features), "sampler": list(samplers)}
+    by_head = shared_among({name: values for name, values in repeated.items() if values} | settings, kinds)
+    choices = [
+        HeadChoice.of(head, own)
+        for head, (owner, kind) in zip(dict.fromkeys(heads), kinds.items(), strict=True)
+        for own in grid_of(by_head[owner], kind)
+    ]
     return list(dict.fromkeys(choices))
 
 

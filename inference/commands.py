@@ -14,7 +14,7 @@ from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..support.files import StrPath, write_atomically
 from ..tasks import DataOptions, Dataset
-from ..tasks.base import DEVELOPMENT
+from ..tasks.base import DEVELOPMENT, Answer
 from ..tasks.label_store.files import check_output, check_spared
 from ..tasks.reading.splits import SPLITS, UNLABELLED
 from ..tasks.tables import cell_text, normalise
@@ -96,7 +96,7 @@ def predict(
         raise MemeError("--aliases is for the gallery's summary. Drop it, or write .html.")
     if explain and out.suffix.lower() == ".zip":
         raise MemeError("A submission has no place for passages. Drop --explain, or write .jsonl, .csv or .html.")
-    write = partial(gallery_page, aliases=read_aliases(aliases)) if aliases else WRITERS[out.suffix.lower()]
+    same_names = read_aliases(aliases) if aliases else None
     loaded = Model(model, cache, device, keep_loaded=False, ner=ner, yes=yes)
     check_threshold(unsure_below, loaded.labels)
     loaded.check_entities(entities)
@@ -121,12 +121,27 @@ def predict(
     if prediction.retriever and (out.suffix.lower() == ".html" if explain is None else explain):
         found = deciding_passages(loaded, prediction, allow_missing_images)
         answers = [replace(answer, notes=answer.notes | found[answer.row]) for answer in answers]
+    write = WRITERS[out.suffix.lower()]
+    if write is gallery_page:
+        write = partial(gallery_page, aliases=same_names, warning=loaded.warning)
     write_atomically(out, write(prediction.data, answers))
-    given = (answer.label if isinstance(answer.label, list) else [answer.label] for answer in answers)
     return {
         "out": str(out),
         "splits": [] if is_whole_folder else corpus.data.split_names,
         "items": len(prediction.data.items),
         "examples": len(answers),
-        "answers": dict(Counter(cell_text(label) for labels in given for label in labels).most_common()),
+        "answers": dict(_counts(answers).most_common()),
+        "unsure": _removed_as_unsure(prediction.answers(), answers) if unsure_below else None,
+        "warning": loaded.warning or None,
     }
+
+
+def _counts(answers: Sequence[Answer]) -> Counter[str]:
+    given = (answer.label if isinstance(answer.label, list) else [answer.label] for answer in answers)
+    return Counter(cell_text(label) for labels in given for label in labels)
+
+
+def _removed_as_unsure(every: Sequence[Answer], kept: Sequence[Answer]) -> dict[str, dict[str, int]]:
+    """By class. A rare class wins with a low probability, so a threshold takes far more of it."""
+    left = _counts(kept)
+    return {label: {"removed": count - left[label], "of": count} for label, count in _counts(every).most_common()}

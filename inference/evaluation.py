@@ -14,12 +14,14 @@ from ..support.errors import MemeError, first_few
 from ..support.files import StrPath
 from ..tasks import DataOptions
 from ..tasks.breakdown import break_down
+from ..tasks.metrics import measure
 from ..tasks.reading.label_cells import CellReader
 from ..tasks.tables import cell_text
 from ..training.examples import examples_of
 from ..training.scores import score, scores_by
 from .commands import named_split
 from .model import Model
+from .related import against_training
 
 
 def evaluate(
@@ -36,35 +38,39 @@ def evaluate(
 ) -> dict[str, Any]:
     """Scores the validation split, another `split`, or else every labelled row; with `by`, for each value of a column.
 
-    A row that the model learned from counts with the answer that it got while it was held out, and not at all if it
-    never was. `score` is None if that leaves no row. `score_on_all` is that of the model's own answers on every row.
+    `score` is on the rows that are unrelated to its training data, and None if those are too few. A row that it
+    learned from counts with the answer that it got while it was held out, and not at all if it never was.
+    `score_on_all` is that of the model's own answers on every row.
     """
     loaded = Model(model, cache, device, keep_loaded=False, yes=yes)
-    corpus = _labelled_rows(loaded.open(data, options), split)
+    whole = loaded.open(data, options)
+    corpus = _labelled_rows(whole, split)
     breakdown = break_down(corpus.data, by) if by else None
     prediction = loaded.predict(corpus, allow_missing_images)
     corpus, manifest, stored = prediction.corpus, loaded.run.manifest, loaded.run.held_out()
-    examples = replace(examples_of(corpus), repeat=np.zeros(len(corpus), bool))
+    examples, doubts = examples_of(corpus), []
+    hashes = _in_terms_of(manifest, stored.examples, examples)
+    if not (np.isin(*hashes[:2]) & (hashes[0] != 0)).all():
+        examples, doubts = against_training(corpus, whole, loaded.run, stored.examples)
     standing = np.full(len(corpus), Standing.HELD_OUT.value, object)
     answers = examples.answers(loaded.decision, prediction.raw)
     own = HeldOut(examples, standing, prediction.raw, prediction.probabilities, answers)
-    fair, seen = _without_hindsight(own, _in_terms_of(manifest, stored.examples, corpus), stored)
-    schema = corpus.data.schema
-    result: dict[str, Any] = {"metric": schema.metric, "score": None, "examples": 0}
-    if len(fair.scored().examples):
-        training = stored.examples.take(np.flatnonzero(stored.examples.split == "train"))
-        # Rows that were held out in folds are of course in training, but not in that of their own fit.
-        comparable = manifest.data.hashing > 1 and not np.isin(fair.scored().examples.content, training.content).any()
-        result = asdict(score(schema, fair, training if comparable else None))
-    on_all = score(schema, own)
-    return result | {
+    fair, seen = _without_hindsight(own, hashes, stored)
+
+    schema, decided = corpus.data.schema, examples.targets.decided
+    training = stored.examples.targets.take(np.flatnonzero(stored.examples.split == "train"))
+    scoring = schema, fair, training, loaded.decision
+    on_all = measure(schema.metric, examples.targets.truth[decided], answers[decided], own.probabilities[decided])
+    return asdict(score(*scoring)) | {
         "model": manifest.name,
         "split": "+".join(corpus.data.split_names),
         "chose": manifest.headline.chose if (fair.standing == Standing.CHOSEN).any() else [],
-        "rows": on_all.examples,
-        "answered_while_held_out": int((seen & fair.known & fair.examples.scorable).sum()),
-        "score_on_all": on_all.score,
-        "by": scores_by(schema, fair, breakdown, corpus.data.item_of) if breakdown else None,
+        "rows": int(decided.sum()),
+        "score_on_all": on_all,
+        "answered_while_held_out": int((seen & fair.known & fair.examples.scorable & ~fair.examples.related).sum()),
+        "learned_from": int((~fair.known & decided).sum()),
+        "cannot_tell": doubts,
+        "by": scores_by(*scoring, breakdown, corpus.data.item_of) if breakdown else None,
     }
 
 
@@ -91,9 +97,8 @@ def _labelled_rows(corpus: Corpus, split: str | None) -> Corpus:
     return labelled
 
 
-def _in_terms_of(manifest: Manifest, stored: Examples, corpus: Corpus) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _in_terms_of(manifest: Manifest, stored: Examples, examples: Examples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Hashes that are equal for repeats, of the new and of the stored examples, and the new ones' exact hashes."""
-    examples = examples_of(corpus)
     if manifest.data.hashing == 1:
         return examples.format_1_hash, stored.format_1_hash, examples.format_1_hash
     # A table that lacks the images, or the texts, still has the same rows.
@@ -101,7 +106,8 @@ def _in_terms_of(manifest: Manifest, stored: Examples, corpus: Corpus) -> tuple[
         ours.any() and theirs.any() for ours, theirs in ((examples.text, stored.text), (examples.image, stored.image))
     )
     new, old = (side.text * by_text + side.image * by_image for side in (examples, stored))
-    return new, old, examples.content
+    assert examples.hashes
+    return new * (examples.hashes.whole != 0), old, examples.content
 
 
 def _without_hindsight(
@@ -114,18 +120,30 @@ def _without_hindsight(
     seen = (new != 0) & np.isin(new, old)
     usable = stored.known & (in_training | ~np.isin(old, old[in_training]))
     places = _matches(contents, stored.examples.content, usable)
-    # A validation row that repeats a training row is left out here as it is in training's own score.
-    repeat = repeats_training & (own.examples.split == "val")
+    # Outside the training split, a repeat is left out here as it is in training's own score.
+    repeat = repeats_training & (own.examples.split != "train")
     answered = seen & (places >= 0) & ~repeat
-    fair = replace(own.take(np.arange(len(new))), examples=replace(own.examples, repeat=repeat))
-    fair.standing[seen] = Standing.FITTED.value
+    fair = own.take(np.arange(len(new)))
+    fair.examples.repeat[:] = repeat
+    fair.standing[seen & ~repeat] = Standing.FITTED.value
+    if stored.raw_on_new_templates is not None:
+        fair = replace(fair, raw_on_new_templates=np.full(fair.raw.shape, np.nan))
     for ours, theirs in zip(_answer_arrays(fair), _answer_arrays(stored), strict=True):
         ours[answered] = theirs[places[answered]]
     return fair, seen
 
 
-def _answer_arrays(held_out: HeldOut) -> tuple[np.ndarray, ...]:
-    return held_out.standing, held_out.raw, held_out.probabilities, held_out.answers
+def _answer_arrays(held_out: HeldOut) -> list[np.ndarray]:
+    """Each row's answer, and what the fit behind it had seen."""
+    examples, on_new = held_out.examples, held_out.raw_on_new_templates
+    answers = [held_out.standing, held_out.raw, held_out.probabilities, held_out.answers]
+    return [
+        *answers,
+        examples.related,
+        examples.known_name,
+        examples.known_template,
+        *([] if on_new is None else [on_new]),
+    ]
 
 
 def _matches(contents: np.ndarray, stored: np.ndarray, usable: np.ndarray) -> np.ndarray:

@@ -25,6 +25,7 @@ from ..support.errors import MemeError
 from ..support.files import StrPath
 from ..tasks import TASKS, DataOptions, Dataset
 from ..training.examples import filled_fields
+from ..training.scores import is_better_than_guessing
 from .answers import Prediction
 from .bare import bare_dataset, with_proposed_entities
 from .entities import Propose, stored_proposer
@@ -63,6 +64,13 @@ class Model:
         trained = [part for part in self._parts if part.manifest.kind != "ensemble"]
         heads_first = sorted(trained, key=lambda part: part.manifest.kind != "head")
         return stored_proposer(part.run.weights() for part in heads_first)
+
+    @cached_property
+    def warning(self) -> str:
+        """For whoever reads its answers. Empty for a model that is known to beat guessing."""
+        if is_better_than_guessing(self.run):
+            return ""
+        return "No held-out score shows that this model is better than guessing. Do not rely on its answers."
 
     def __call__(
         self,
@@ -184,4 +192,7 @@ def load_model(
     path: StrPath, *, cache: StrPath | None = None, device: str = "auto", ner: str | None = None, yes: bool = False
 ) -> Model:
     """`ner` names another checkpoint for finding entities. `yes` lets the model download any checkpoint it names."""
-    return Model(path, cache, device, ner=ner, yes=yes)
+    model = Model(path, cache, device, ner=ner, yes=yes)
+    if model.warning:
+        say(model.warning)
+    return model

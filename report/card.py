@@ -7,6 +7,7 @@ from ..pages.text_tables import as_markdown, markdown_text
 from ..support.files import StrPath
 from .methods import methods
 from .names import features_of
+from .repeating import how_to_repeat
 from .score_tables import class_table
 from .sources import bibtex_for, checkpoint_table, checkpoints_of
 from .subject import Subject
@@ -29,18 +30,20 @@ def model_card(model: Run | StrPath) -> str:
 
 def card_of(subject: Subject) -> str:
     paragraphs, checkpoints = methods(subject), checkpoints_of(subject.parts)
+    by_class = ["## Scores by class", as_markdown(class_table(subject.scores["per_class"])).strip()]
     blocks = [
         f"# Model card: {markdown_text(subject.configuration.title)}",
         *map(markdown_text, summary(subject)),
         metric_meaning(subject.schema.metric),
         markdown_text(f"{subject.caveat} On memes from other places, times or languages, expect lower scores."),
-        "## Scores by class",
-        as_markdown(class_table(subject.scores["per_class"])).strip(),
+        *(by_class if subject.has_score else ()),
         "## What it keeps of its training data",
         "No image, and no whole text. Whoever gets this folder does get:",
         "\n".join(f"- {markdown_text(kept)}" for kept in _kept_of_the_data(subject)),
         "## Checkpoints and their licences",
         as_markdown(checkpoint_table(checkpoints)).strip() if checkpoints else "It uses no pretrained checkpoint.",
+        "## To train it again",
+        *how_to_repeat(subject.run),
         "## Methods",
         *map(_with_citations, paragraphs),
     ]
@@ -58,8 +61,10 @@ def _kept_of_the_data(subject: Subject) -> list[str]:
     kept = [
         "The names of the labels and of the table's columns.",
         f"Each example's label and probabilities, under a hash of its content ({PROBABILITIES}). "
-        "Someone who has a meme can tell whether it was in the data, and how it was labelled.",
+        "Someone who has a meme, or nearly its text, can tell whether it was in the data, and how it was labelled.",
     ]
+    if subject.schema.options.group_column:
+        kept.append("Each example's value in the group column. It is hashed, but can be guessed.")
     if any(run.manifest.data.path for run in subject.run.within()):
         kept.append(
             "Each example's id and the data's path, since the first release of meme trained it. "

@@ -68,14 +68,14 @@ class EntityMap:
     """(entities, 2), from 0 to 1."""
     sizes: np.ndarray
     """(entities,), up to 1."""
-    typical_class: np.ndarray
-    """(entities,): the class that each has most often, for how common that class is."""
+    shares: np.ndarray
+    """(entities, classes): each class's share of the entity's training labels."""
 
 
 @dataclass
 class Charts:
     labels: Sequence[str]
-    confusion: Confusion
+    confusion: Confusion | None
     curves: list[Curves]
     schedules: list[Schedule]
     entities: EntityMap | None
@@ -87,9 +87,10 @@ def charts_of(subject: Subject, configurations: Sequence[Configuration], corpus:
     runs = [part for each in configurations for run in each.runs for part in run.within()]
     alike = [run for run in runs if run.manifest.schema.labels == schema.labels]
     has_colours = len(schema.labels) <= len(COLOURS) and not schema.multi_label
+    outcomes = _outcomes_by_label if schema.multi_label else _confusion
     return Charts(
         schema.labels,
-        _outcomes_by_label(subject) if schema.multi_label else _confusion(subject),
+        outcomes(subject) if subject.has_score else None,
         _curves([run for run in alike if run.manifest.schema.metric == schema.metric]),
         _schedules(alike) if has_colours else [],
         _entity_map(runs, corpus.viewed(schema.view)) if corpus and has_colours else None,
@@ -176,9 +177,8 @@ def _entity_map(runs: Sequence[Run], corpus: Corpus) -> EntityMap | None:
     components = np.linalg.svd(vectors - vectors.mean(0), full_matrices=False)[0][:, :2]
     places = (components - components.min(0)) / np.maximum(np.ptp(components, axis=0), 1e-9)
     by_class = np.array([counts[name] for name in names])
-    lift = by_class / np.maximum(data.targets.shares[train].sum(0), 1)
     sizes = np.sqrt(by_class.sum(1) / by_class.sum(1).max())
-    return EntityMap(_with_room(names, places), places, sizes, lift.argmax(1))
+    return EntityMap(_with_room(names, places), places, sizes, by_class / by_class.sum(1, keepdims=True))
 
 
 def _cached_vectors(names: Sequence[str], runs: Sequence[Run], corpus: Corpus) -> np.ndarray | None:

@@ -14,7 +14,7 @@ from .names import features_of, inputs_in_words, kind_of, questions_of, sampler_
 from .sources import SAMPLER_REFERENCE, checkpoints_of, cite, head_reference
 from .subject import Subject
 from .summary import job_of, size_of
-from .wording import capitalised, listed, metric_name, percent, sentences, span
+from .wording import capitalised, guess_in_words, listed, metric_name, percent, sentences, span
 
 _COMBINED_BY = {
     "mean": "the mean of their probabilities",
@@ -179,8 +179,11 @@ def _choices(subject: Subject) -> str:
             "The ensemble was fitted on its members' held-out probabilities, including those for the scored examples, "
             "so each fold of these was scored by an ensemble fitted without it."
         )
-    if subject.rivals:
-        found.append(f"The model was the best of {subject.rivals + 1} on this score, which is therefore optimistic.")
+    if subject.rivals and (after_choice := subject.scores["score_after_choice"]) is not None:
+        found.append(
+            f"The model was the best of {subject.rivals + 1} on this score. Picking the best in each bootstrap "
+            f"resample, and scoring it on the groups left out, gave {percent(after_choice)}."
+        )
     return sentences(*found)
 
 
@@ -188,6 +191,7 @@ def _left_out(subject: Subject) -> str:
     examples = subject.examples(subject.manifest.headline_split)
     counts = {
         "repeated a training example": int(examples.repeat.sum()),
+        "were related to a training example": subject.scores["related_to_training"],
         "had tied votes": int((~examples.targets.decided & ~examples.repeat).sum()),
     }
     reasons = [f"{counted(count, 'example')} that {reason}" for reason, count in counts.items() if count]
@@ -196,6 +200,8 @@ def _left_out(subject: Subject) -> str:
 
 def _result(subject: Subject) -> str:
     scores = subject.scores
+    if not subject.has_score:
+        return "Too few examples were left to be scored."
     score = f"{capitalised(metric_name(scores['metric']))} was {percent(scores['mean'])}"
     score += f" on {counted(scores['examples'], 'example')}"
     if scores["deviation"] is not None:
@@ -203,4 +209,6 @@ def _result(subject: Subject) -> str:
     if scores["interval"]:
         bootstrap = f"{RESAMPLES:,} resamples of {scores['groups']:,} groups of related examples"
         score += f" (95% percentile bootstrap interval {span(scores['interval'])}, from {bootstrap})"
-    return f"{score}. {capitalised(subject.guess.in_words)} scored {percent(subject.guess.score)}."
+    return (
+        f"{score}. {capitalised(guess_in_words(subject.guess, subject.schema))} scored {percent(subject.guess.score)}."
+    )

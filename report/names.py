@@ -1,11 +1,13 @@
 """Names for runs and their inputs that a reader can follow."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from ..artifacts.manifest import Manifest
-from ..featurize.catalog import ENCODERS
+from ..featurize.catalog import ENCODERS, encoder_name
+from ..support.files import digest
 from .wording import capitalised, listed, quoted
 
 _HEADS = {
@@ -46,7 +48,7 @@ def kind_of(manifest: Manifest) -> str:
 
 
 def features_of(manifest: Manifest) -> list[str]:
-    """As `--features` names them, without checkpoints. A head's name is its kind, its features and its sampler."""
+    """As in `FeatureSet.brief`. A head's name is its kind, its features and its sampler."""
     return manifest.name.split()[1].split("+") if manifest.kind == "head" else []
 
 
@@ -57,9 +59,9 @@ def inputs_in_words(features: Sequence[str]) -> str:
     for feature in features:
         name, _, encoder = feature.partition("=")
         if encoder:
-            encoders_by_feature[name].append(encoder)
-        elif name in ENCODERS:
-            plain_vectors.append(name)
+            encoders_by_feature[name].append(_short(encoder))
+        elif encoder_name(name) in ENCODERS:
+            plain_vectors.append(_short(name))
         else:
             others.append(_FEATURES.get(name, f"“{name}”"))
     vectors = [f"{quoted(plain_vectors)} vectors"] if plain_vectors else []
@@ -75,10 +77,24 @@ def titles_of(manifests: Sequence[Manifest]) -> list[str]:
     for manifest in manifests:
         of_kind[kind_of(manifest)].append(manifest)
     titles = [_title(manifest, of_kind[kind_of(manifest)]) for manifest in manifests]
+    namesakes = defaultdict(list)
+    for title, manifest in zip(titles, manifests, strict=True):
+        namesakes[title].append(manifest)
     return [
-        title if titles.count(title) == 1 else f"{title} ({manifest.config[:8]})"
+        title if len(namesakes[title]) == 1 else f"{title} ({short_hash(manifest, namesakes[title])})"
         for title, manifest in zip(titles, manifests, strict=True)
     ]
+
+
+def short_hash(manifest: Manifest, namesakes: Sequence[Manifest]) -> str:
+    """Of its configuration, or where another has the same, of its files."""
+    is_repeated = sum(other.config == manifest.config for other in namesakes) > 1
+    return (digest(manifest.checksums) if is_repeated else manifest.config)[:8]
+
+
+def differences(own: Mapping[str, Any], others: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Each of its names with its value, where some other has another."""
+    return [f"{name} {value}" for name, value in own.items() if any(other.get(name) != value for other in others)]
 
 
 def _title(manifest: Manifest, of_its_kind: Sequence[Manifest]) -> str:
@@ -92,14 +108,18 @@ def _title(manifest: Manifest, of_its_kind: Sequence[Manifest]) -> str:
 
     # Settings come second, since runs with other features are told apart already.
     alike = [_traits(other) for other in of_its_kind if features_of(other) == features_of(manifest)]
-    traits = _traits(manifest)
-    differing = [name for name in traits if any(other.get(name) != traits[name] for other in alike)]
-    return ", ".join([title, *(f"{name} {traits[name]}" for name in differing)])
+    repeats = [other.machine for other in of_its_kind if other.config == manifest.config]
+    return ", ".join([title, *differences(_traits(manifest), alike), *differences(manifest.machine, repeats)])
 
 
 def _spelt_out(feature: str) -> str:
     name, _, encoder = feature.partition("=")
-    return f"{encoder} {name}".strip()
+    return f"{_short(encoder)} {_short(name)}".strip()
+
+
+def _short(encoder: str) -> str:
+    """One that is named with its checkpoint goes by that."""
+    return encoder.rpartition(":")[2]
 
 
 def _traits(manifest: Manifest) -> dict[str, str]:

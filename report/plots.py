@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.path import Path as Outline
 from matplotlib.ticker import MaxNLocator
 
 from .charts import COLOURS, Charts, Confusion, Curves, EntityMap, Schedule
@@ -20,7 +21,7 @@ _STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.
 @rc_context(_STYLE)
 def as_png(charts: Charts) -> dict[str, bytes]:
     """By name, for the charts that there are."""
-    figures = {"confusion": _confusion(charts.confusion)}
+    figures = {"confusion": _confusion(charts.confusion)} if charts.confusion else {}
     if charts.curves:
         figures["curves"] = _curves(charts.curves)
     if charts.schedules:
@@ -83,10 +84,22 @@ def _schedules(schedules: Sequence[Schedule], labels: Sequence[str]) -> Figure:
 def _entities(entities: EntityMap, labels: Sequence[str]) -> Figure:
     figure = Figure((9.5, 6), layout="constrained")
     panel = figure.add_subplot()
-    colours = [COLOURS[label] for label in entities.typical_class]
-    panel.scatter(*entities.places.T, s=25 + 300 * entities.sizes, c=colours, edgecolors="white")
-    for name, place in zip(entities.names, entities.places, strict=True):
-        panel.annotate(name, place, (0, 8), textcoords="offset points", ha="center")
+    for name, place, size, shares in zip(entities.names, entities.places, entities.sizes, entities.shares, strict=True):
+        radius = 4 + 9 * size
+        for colour, share, end in zip(COLOURS, shares, np.cumsum(shares), strict=False):
+            wedge = Outline.wedge(360 * (end - share), 360 * end)
+            panel.plot(
+                *place,
+                marker=wedge,
+                markersize=2 * radius * np.abs(wedge.vertices).max(),
+                color=colour,
+                mew=0,
+                visible=bool(share),
+            )
+        panel.annotate(name, place, (0, radius + 2), textcoords="offset points", ha="center")
+    panel.set_title(
+        "Each disc shows the shares of an entity's labels in training. Its size is how often the entity occurs."
+    )
     panel.margins(0.08)
     panel.set(xlabel="first principal component", ylabel="second principal component", xticks=[], yticks=[])
     _add_legend(figure, labels, columns=len(labels))

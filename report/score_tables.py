@@ -5,17 +5,21 @@ from typing import Any
 
 from ..pages.text_tables import TextTable
 from ..tasks.reading.account import counted
+from .remarks import after_choice
 from .wording import chose_note, percent, quoted, sentences, span
 
 Rows = Sequence[dict[str, Any]]
 
-_SIGNIFICANT = 0.05
+SIGNIFICANT = 0.05
 _MOST_RUNS_NAMED = 3
 _MEASURES = {"precision": "P", "recall": "R", "f1": "F1"}
 _NOTES = {
     "p": "p is how often luck in the choice of examples would put a run this far behind the best (a paired bootstrap "
     "that allows for the number of runs). Above 0.05, the gap may be chance.",
-    "p of seeds": "p of seeds is a one-sided Welch test, which counts the noise of training but not of the data.",
+    "p of seeds": "p of seeds is a one-sided Welch test against the same run, which counts the noise of training "
+    "but not of the data.",
+    "on all rows": "On all rows counts those that repeat or are related to a training example too, as papers do.",
+    "on new templates": "On new templates is the score where the fit had seen no meme with the same picture.",
     "out of fold": "Out of fold is the score on the training split, each part answered by a fit on the other parts.",
 }
 
@@ -23,18 +27,21 @@ _NOTES = {
 def verdict(rows: Rows) -> str:
     """Whether any run of one labelling is really better than another."""
     best, *others = rows
-    if not others:
+    if not others or best["mean"] is None:
         return ""
     leads = f"Of the {len(rows)} runs compared, “{best['title']}” scores highest ({percent(best['mean'])})"
-    if others[0]["p_value"] is None:
-        return f"{leads}, but the examples are too few to tell whether that is chance."
-    level = [row["title"] for row in others if row["p_value"] > _SIGNIFICANT]
-    worse = [row["title"] for row in others if row["p_value"] <= _SIGNIFICANT]
-    if not worse:
-        return f"{leads}, but it is not clearly better than any other: gaps this small can be chance."
-    if not level:
-        return f"{leads}, and it is really better than {_named(worse)}: chance does not explain so wide a gap."
-    return f"{leads}. It is really better than {_named(worse)}, but its lead over {_named(level)} may be chance."
+    tested = [row for row in others if row["p_value"] is not None]
+    level = [row["title"] for row in tested if row["p_value"] > SIGNIFICANT]
+    worse = [row["title"] for row in tested if row["p_value"] <= SIGNIFICANT]
+    if not tested:
+        found = f"{leads}, but the examples are too few to tell whether that is chance."
+    elif not worse:
+        found = f"{leads}, but it is not clearly better than any other: gaps this small can be chance."
+    elif not level:
+        found = f"{leads}, and it is really better than {_named(worse)}: chance does not explain so wide a gap."
+    else:
+        found = f"{leads}. It is really better than {_named(worse)}, but its lead over {_named(level)} may be chance."
+    return sentences(found, after_choice(best))
 
 
 def _named(titles: Sequence[str]) -> str:
@@ -52,11 +59,11 @@ def comparison_table(rows: Rows, measures: Sequence[str] = (), named_by: str = "
     chose = list(dict.fromkeys(choice for row in rows for choice in row["chose"]))
     note = sentences(
         f"Scores are {where}{over_seeds}.",
-        f"Intervals resample {counted(rows[0]['groups'], 'group')} of related examples.",
+        rows[0]["no_score"] or f"Intervals resample {counted(rows[0]['groups'] or 0, 'group')} of related examples.",
         f"* {chose_note(chose)}" if chose else "",
         *(note for name, note in _NOTES.items() if name in header),
     )
-    title = f"Comparison by {rows[0]['metric']} over {', '.join(rows[0]['per_class'])}"
+    title = f"Comparison by {rows[0]['metric']} over {', '.join(rows[0]['labels'])}"
     return TextTable(title, header, [[row.get(name, "") for name in header] for row in cells], note)
 
 
@@ -64,16 +71,23 @@ def _score_cells(row: dict[str, Any], measures: Sequence[str]) -> dict[str, str]
     spread = "" if row["deviation"] is None else f" ± {percent(row['deviation'])}"
     cells = {
         "seeds": str(row["seeds"]),
-        row["metric"]: percent(row["mean"]) + spread + ("*" if row["chose"] else ""),
+        _score_heading(row): (percent(row["mean"]) or "unknown") + spread + ("*" if row["chose"] else ""),
         "95% interval": span(row["interval"]),
         "p": _p_text(row["p_value"]),
         "p of seeds": _p_text(row["seed_p_value"]),
+        "on all rows": percent(row["score_on_all"]) if row["related_to_training"] + row["repeats_of_training"] else "",
+        "on new templates": percent(row["score_new_templates"]),
         "out of fold": percent(row["out_of_fold"]) if row["split"] == "val" else "",
     }
     cells |= {f"{name} view": percent(value) for name, value in row["views"].items()}
     for label, found in row["per_class"].items():
         cells |= {f"{label} {_MEASURES[measure]}": percent(found[measure]) for measure in measures}
     return cells
+
+
+def _score_heading(row: dict[str, Any]) -> str:
+    """A coarser view's score must not pass for the task's."""
+    return f"{len(row['labels'])}-class {row['metric']}" if row["view"] else row["metric"]
 
 
 def _p_text(p_value: float | None) -> str:

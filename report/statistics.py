@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from ..artifacts.aligning import aligned
-from ..artifacts.examples import HeldOut
-from ..artifacts.manifest import Manifest
-from ..artifacts.run import Run
+from ..artifacts.manifest import Manifest, Score
+from ..artifacts.run import WEIGHTS, Run
 from ..training.resampling import RESAMPLES, interval_of, paired_p, resampled_scores
-from .names import titles_of
+from ..training.scores import headline_of
+from .names import differences, short_hash, titles_of
 
 _LEAST_GROUPS_TO_COMPARE = 20
 """Resamples of fewer are so alike that they would call any gap real."""
@@ -26,12 +29,33 @@ _AVERAGED = (
     "score_unrelated",
     "score_seen",
     "score_unseen",
+    "score_new_templates",
+    "score_on_all",
+)
+_ALIKE_FOR_SEEDS = (
+    "examples",
+    "rows",
+    "repeats_of_training",
+    "related_to_training",
+    "known_templates",
+    "no_score",
+    "chose",
+    "cross_fitted",
+)
+_FROM_COMPARING = (
+    "groups",
+    "interval",
+    "gap_interval",
+    "p_value",
+    "pair_p_value",
+    "seed_p_value",
+    "score_after_choice",
 )
 
 
 @dataclass(eq=False)
 class Configuration:
-    """Runs that differ in their seed alone."""
+    """Runs that differ in their seed alone. A second run with the same seed and another result starts another."""
 
     name: str
     """As in the manifest, for programs."""
@@ -43,31 +67,53 @@ class Configuration:
     def manifest(self) -> Manifest:
         return self.runs[0].manifest
 
+    @cached_property
+    def headlines(self) -> list[Score]:
+        return [headline_of(run) for run in self.runs]
+
     @property
     def seed_scores(self) -> np.ndarray:
-        return np.array([run.score for run in self.runs])
+        """Empty where too few rows are unrelated to training."""
+        return np.array([found.score for found in self.headlines if found.score is not None])
+
+    @property
+    def mean(self) -> float | None:
+        return float(self.seed_scores.mean()) if len(self.seed_scores) else None
 
 
 def configurations_of(runs: Sequence[Run]) -> list[Configuration]:
     """The best first."""
-    by_config: dict[str, dict[int, Run]] = {}
+    by_config: dict[str, list[dict[int, Run]]] = defaultdict(list)
     for run in runs:
-        by_config.setdefault(run.manifest.config, {})[run.manifest.seed] = run
-    seeded = [[by_seed[seed] for seed in sorted(by_seed)] for by_seed in by_config.values()]
+        repeats, seed = by_config[run.manifest.config], run.manifest.seed
+        by_seed = next((each for each in repeats if _result(each.get(seed, run)) == _result(run)), None)
+        if by_seed is None:
+            repeats.append(by_seed := {})
+        by_seed[seed] = run
+    seeded = [[by_seed[seed] for seed in sorted(by_seed)] for repeats in by_config.values() for by_seed in repeats]
     manifests = [own[0].manifest for own in seeded]
     names = [_distinct_name(manifest, manifests) for manifest in manifests]
-    found = map(Configuration, names, titles_of(manifests), seeded)
-    return sorted(found, key=lambda each: -each.seed_scores.mean())
+    return sorted(map(Configuration, names, titles_of(manifests), seeded), key=_rank, reverse=True)
+
+
+def _result(run: Run) -> tuple[object, ...]:
+    return run.manifest.checksums.get(WEIGHTS), run.score
+
+
+def _rank(configuration: Configuration) -> tuple[float, float]:
+    out_of_fold = configuration.manifest.scores.get("oof")
+    return configuration.mean or 0, (out_of_fold and out_of_fold.score) or 0
 
 
 def _distinct_name(manifest: Manifest, manifests: Sequence[Manifest]) -> str:
     """Those that share a name are told apart by the settings in which they differ."""
-    namesakes = [other.settings for other in manifests if other.name == manifest.name]
+    namesakes = [other for other in manifests if other.name == manifest.name]
     if len(namesakes) == 1:
         return manifest.name
-    own = manifest.settings
-    differing = [f"{key} {value}" for key, value in own.items() if any(other.get(key) != value for other in namesakes)]
-    return f"{manifest.name} ({', '.join(differing) or manifest.config[:8]})"
+    repeats = [other for other in namesakes if other.config == manifest.config]
+    differing = differences(manifest.settings, [other.settings for other in namesakes])
+    differing += differences(manifest.machine, [other.machine for other in repeats])
+    return f"{manifest.name} ({', '.join(differing) or short_hash(manifest, repeats)})"
 
 
 def by_labelling(configurations: Sequence[Configuration]) -> list[list[Configuration]]:
@@ -92,25 +138,44 @@ def welch_p(better: np.ndarray, worse: np.ndarray) -> float | None:
     return float(special.stdtr(freedom, (worse.mean() - better.mean()) / np.sqrt(errors.sum())))
 
 
-def _resampled(configurations: Sequence[Configuration]) -> tuple[np.ndarray, int]:
-    """(configurations, RESAMPLES) scores over the same draws of groups, and of seeds. Also the count of groups."""
-    runs = [run for each in configurations for run in each.runs]
-    leader, held_outs = aligned(runs)
-    held_out_of: dict[Run, HeldOut] = dict(zip(runs, held_outs, strict=True))
-    examples = held_out_of[leader].examples
-    in_headline = (examples.split == leader.manifest.headline_split) & examples.scorable
-    rows = np.flatnonzero(in_headline & np.all([held_out.known for held_out in held_outs], axis=0))
-    truth, groups, metric = examples.targets.truth[rows], examples.group[rows], leader.manifest.schema.metric
+class _Resampled:
+    """Configurations' scores over the same draws of groups, and of seeds, on the rows that all of them count."""
 
-    def scores_of(held_out: HeldOut) -> np.ndarray:
-        return resampled_scores(metric, truth, held_out.answers[rows], held_out.probabilities[rows], groups)
+    def __init__(self, configurations: Sequence[Configuration]) -> None:
+        runs = [run for each in configurations for run in each.runs]
+        leader, held_outs = aligned(runs)
+        examples = held_outs[runs.index(leader)].examples
+        counted = [held_out.known & ~held_out.examples.related for held_out in held_outs]
+        rows = np.flatnonzero(
+            (examples.split == leader.manifest.headline_split) & examples.scorable & np.all(counted, 0)
+        )
+        self._truth, self._groups = examples.targets.truth[rows], examples.group[rows]
+        self._metric, self.groups = leader.manifest.schema.metric, len(np.unique(self._groups))
+        answers = ((held_out.answers[rows], held_out.probabilities[rows]) for held_out in held_outs)
+        self._answers = [list(islice(answers, len(each.runs))) for each in configurations]
 
-    random, resampled = np.random.default_rng(0), []
-    for each in configurations:
-        by_seed = np.stack([scores_of(held_out_of[run]) for run in each.runs])
-        drawn_seeds = random.integers(len(by_seed), size=by_seed.shape)
-        resampled.append(by_seed[drawn_seeds, np.arange(RESAMPLES)].mean(0))
-    return np.stack(resampled), len(np.unique(groups))
+    def _by_seed(self, out_of_bag: bool) -> Iterator[np.ndarray]:
+        """(seeds, RESAMPLES) for each configuration."""
+        for seeds in self._answers:
+            yield np.stack(
+                [resampled_scores(self._metric, self._truth, *own, self._groups, out_of_bag) for own in seeds]
+            )
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """(configurations, RESAMPLES)."""
+        random, resampled = np.random.default_rng(0), []
+        for by_seed in self._by_seed(out_of_bag=False):
+            drawn_seeds = random.integers(len(by_seed), size=by_seed.shape)
+            resampled.append(by_seed[drawn_seeds, np.arange(RESAMPLES)].mean(0))
+        return np.stack(resampled)
+
+    def after_choosing(self, means: np.ndarray) -> float:
+        """What picking the best is worth: each resample picks, and the groups that it left out score the pick."""
+        left_out = np.stack([by_seed.mean(0) for by_seed in self._by_seed(out_of_bag=True)])
+        # So few groups score a little lower or higher than all, whatever the run.
+        left_out += (means - left_out.mean(1))[:, None]
+        return min(float(left_out[self.scores.argmax(0), np.arange(RESAMPLES)].mean()), float(means.max()))
 
 
 def p_values_against_first(resampled: np.ndarray) -> np.ndarray:
@@ -143,39 +208,47 @@ def compare(configurations: Sequence[Configuration]) -> list[dict[str, Any]]:
 
     `p_value` is the paired bootstrap's against the best, allowing for that having been picked from all of these.
     `pair_p_value` and `gap_interval` treat the two as if they were the only runs. `seed_p_value` is Welch's against
-    the best that has several seeds.
+    the best. The best's `score_after_choice` is its `mean`, less what it owes to having been picked.
     """
-    resampled, groups = _resampled(configurations)
-    p_values = p_values_against_first(resampled).tolist()
-    best = configurations[0]
-    best_with_seeds = next((each for each in configurations if len(each.runs) > 1), best)
-    rows = []
-    for each, own, p_value in zip(configurations, resampled, p_values, strict=True):
-        headlines = [asdict(run.manifest.headline) for run in each.runs]
-        out_of_fold = [run.manifest.scores.get("oof") for run in each.runs]
-        comparable, gaps = each is not best and groups >= _LEAST_GROUPS_TO_COMPARE, resampled[0] - own
-        seed_p_value = None if each is best_with_seeds else welch_p(best_with_seeds.seed_scores, each.seed_scores)
-        rows.append(
-            {
-                "name": each.name,
-                "title": each.title,
-                "seeds": len(each.runs),
-                "metric": each.manifest.schema.metric,
-                "split": each.manifest.headline_split,
-                "examples": each.manifest.headline.examples,
-                "groups": groups,
-                "mean": float(each.seed_scores.mean()),
-                "deviation": float(each.seed_scores.std(ddof=1)) if len(each.runs) > 1 else None,
-                "interval": list(interval_of(own)) if groups > 1 else None,
-                "gap_interval": list(interval_of(gaps)) if comparable else None,
-                "p_value": max(p_value, paired_p(gaps)) if comparable else None,
-                "pair_p_value": paired_p(gaps) if comparable else None,
-                "seed_p_value": seed_p_value,
-                "out_of_fold": _mean_of([score and score.score for score in out_of_fold]),
-                **{key: _mean_of([headline[key] for headline in headlines]) for key in _AVERAGED},
-                "chose": each.manifest.headline.chose,
-                "cross_fitted": each.manifest.headline.cross_fitted,
-                "runs": [str(run.path) for run in each.runs],
-            }
-        )
+    rows = [_row(each) for each in configurations]
+    scored = [each for each in configurations if each.mean is not None]
+    resampled = _Resampled(scored or configurations)
+    if not (scored and resampled.groups):
+        return rows
+    best, groups, scores = scored[0], resampled.groups, resampled.scores
+    for each, own, p_value in zip(scored, scores, p_values_against_first(scores).tolist(), strict=True):
+        row, gaps = rows[configurations.index(each)], scores[0] - own
+        row |= {"groups": groups, "interval": list(interval_of(own)) if groups > 1 else None}
+        if each is not best:
+            row["seed_p_value"] = welch_p(best.seed_scores, each.seed_scores)
+        if each is not best and groups >= _LEAST_GROUPS_TO_COMPARE:
+            pair_p_value = paired_p(gaps)
+            row |= {"gap_interval": list(interval_of(gaps)), "p_value": max(p_value, pair_p_value)}
+            row["pair_p_value"] = pair_p_value
+    if len(scored) > 1 and groups > 1:
+        means = np.array([each.mean for each in scored])
+        rows[configurations.index(best)]["score_after_choice"] = resampled.after_choosing(means)
     return rows
+
+
+def _row(configuration: Configuration) -> dict[str, Any]:
+    """All that does not depend on the other runs."""
+    manifest, first, runs = configuration.manifest, configuration.headlines[0], configuration.runs
+    headlines = [asdict(found) for found in configuration.headlines]
+    out_of_fold = [run.manifest.scores.get("oof") for run in runs]
+    return {
+        "name": configuration.name,
+        "title": configuration.title,
+        "seeds": len(runs),
+        "metric": manifest.schema.metric,
+        "labels": list(manifest.schema.labels),
+        "view": manifest.schema.view,
+        "split": manifest.headline_split,
+        "mean": configuration.mean,
+        "deviation": float(configuration.seed_scores.std(ddof=1)) if len(configuration.seed_scores) > 1 else None,
+        **dict.fromkeys(_FROM_COMPARING),
+        "out_of_fold": _mean_of([score and score.score for score in out_of_fold]),
+        **{key: _mean_of([headline[key] for headline in headlines]) for key in _AVERAGED},
+        **{key: getattr(first, key) for key in _ALIKE_FOR_SEEDS},
+        "runs": [str(run.path) for run in runs],
+    }

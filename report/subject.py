@@ -12,8 +12,8 @@ from ..artifacts.manifest import Manifest
 from ..artifacts.portable import portable
 from ..artifacts.run import Run
 from ..tasks import TASKS, Schema
+from ..training.guessing import Guess, beats_guessing, best_guess, shuffled_score
 from ..training.resampling import resampled_scores
-from .guessing import Guess, beats_guessing, best_guess, shuffled_score
 from .statistics import Configuration, compare, configurations_of
 
 
@@ -66,6 +66,10 @@ class Subject:
         """The rows behind the headline score."""
         return self.held_out.scored(self.manifest.headline_split)
 
+    @property
+    def has_score(self) -> bool:
+        return self.scores["mean"] is not None
+
     def examples(self, split: str) -> Examples:
         examples = self.held_out.examples
         return examples.take(np.flatnonzero(examples.split == split))
@@ -73,7 +77,7 @@ class Subject:
     @cached_property
     def guess(self) -> Guess:
         training, truth = self.examples("train").targets, self.scored.examples.targets.truth
-        return best_guess(self.schema.metric, self.schema.labels, training, truth)
+        return best_guess(self.schema.metric, training, truth)
 
     @property
     def shuffled(self) -> float:
@@ -81,14 +85,16 @@ class Subject:
 
     @property
     def beats_guessing(self) -> bool:
-        """By the mean over its seeds."""
+        """By the mean over its seeds, less what that owes to having been picked."""
         metric, examples, by_seed = self.schema.metric, self.scored.examples, []
         for run in self.configuration.runs:
             own = run.held_out().scored(self.manifest.headline_split)
             by_seed.append(
                 resampled_scores(metric, examples.targets.truth, own.answers, own.probabilities, examples.group)
             )
-        return beats_guessing(metric, examples, np.mean(by_seed, 0), self.guess, self.shuffled)
+        after_choice = self.scores["score_after_choice"] if self.rivals else None
+        luck = 0 if after_choice is None else self.scores["mean"] - after_choice
+        return beats_guessing(metric, examples, np.mean(by_seed, 0) - luck, self.guess, self.shuffled)
 
     @property
     def caveat(self) -> str:

@@ -6,8 +6,9 @@ from ..artifacts.examples import Examples
 from ..tasks import TASKS
 from ..tasks.reading.account import counted
 from .names import kind_of
+from .remarks import after_choice, on_new_material, on_related_rows
 from .subject import Subject
-from .wording import chose_note, interval_note, listed, metric_name, percent, quoted, sentences, span, with_share
+from .wording import chose_note, guess_in_words, interval_note, listed, metric_name, percent, quoted, sentences, span
 
 _MOST_LABELS_NAMED = 6
 _FEW_EXAMPLES = 30
@@ -15,7 +16,10 @@ _FEW_EXAMPLES = 30
 
 def summary(subject: Subject) -> list[str]:
     """Paragraphs: what the model is, how well it does, and where it is weak."""
-    return [_what(subject), _how_well(subject), sentences(_weakest(subject), _on_new_material(subject))]
+    scores = subject.scores
+    if not subject.has_score:
+        return [_what(subject), sentences("It has no validation score.", scores["no_score"], on_related_rows(scores))]
+    return [_what(subject), _how_well(subject), sentences(_weakest(subject), on_new_material(scores))]
 
 
 def job_of(subject: Subject) -> str:
@@ -63,15 +67,16 @@ def _how_well(subject: Subject) -> str:
         sureness,
         interval_note(scores["interval"], scores["groups"]),
         chose_note(scores["chose"]),
-        "It was picked for this score, which therefore flatters a little." if subject.rivals else "",
+        after_choice(scores) if subject.rivals else "",
         _against_guessing(subject),
+        on_related_rows(scores),
     )
 
 
 def _against_guessing(subject: Subject) -> str:
     guess, shuffled = subject.guess, subject.shuffled
     at_random = f", and guessing at random about {percent(shuffled)}" if shuffled > guess.score + 0.005 else ""
-    scores = f"By comparison, {guess.in_words} scores {percent(guess.score)}{at_random}."
+    scores = f"By comparison, {guess_in_words(guess, subject.schema)} scores {percent(guess.score)}{at_random}."
     if subject.beats_guessing:
         return f"{scores} The model is clearly better than guessing."
     return f"{scores} These examples do not show that the model is better than guessing."
@@ -101,17 +106,3 @@ def _weakest(subject: Subject) -> str:
         f"In all, {never_found} of the {len(present)} that occur are never found." if never_found > 1 else "",
         f"No scored example has {quoted(absent)}, so nothing is known of how well it does there." if absent else "",
     )
-
-
-def _on_new_material(subject: Subject) -> str:
-    scores, headline = subject.scores, subject.manifest.headline
-    found = []
-    if scores["score_unseen"] is not None:
-        seen, unseen = percent(scores["score_seen"]), percent(scores["score_unseen"])
-        found.append(f"It scores {seen} on names that occur in training, and {unseen} on new names.")
-    if headline.related_to_training:
-        related = with_share(headline.related_to_training, headline.examples)
-        found.append(f"Of the scored examples, {related} share a text, an image or a group with training.")
-        if scores["score_unrelated"] is not None:
-            found.append(f"Without them it scores {percent(scores['score_unrelated'])}.")
-    return sentences(*found)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from ..pages.text_tables import TextTable, as_text, wrapped
 from ..support.console import format_bytes
 from ..tasks.roles import ROLES
-from .score_tables import class_table, comparison_table, per_class_table, verdict
+from .remarks import on_new_material, on_related_rows
+from .score_tables import SIGNIFICANT, class_table, comparison_table, per_class_table, verdict
 from .wording import chose_note, interval_note, percent, span
 
 if TYPE_CHECKING:
@@ -21,19 +22,19 @@ _MOST_CLASS_COLUMNS = 6
 
 def score_text(name: str, found: dict[str, Any], rows: str, remarks: Sequence[str] = ()) -> str:
     """`found` is a `Score` as a dictionary, and `rows` says what was scored."""
+    if found["score"] is None:
+        return (
+            "\n".join(
+                filter(None, [f"{name} has no score here. {found['no_score']}", *remarks, on_related_rows(found)])
+            )
+            + "\n"
+        )
     lines = [f"{name}: {found['metric']} {percent(found['score'])} on {found['examples']:,} {rows}."]
     if found["interval"]:
         low, high = map(percent, found["interval"])
         lines.append(f"The 95% interval is {low} to {high}, from resampling {found['groups']:,} groups.")
-    lines += [interval_note(found["interval"], found["groups"]), chose_note(found["chose"]), *remarks]
-    if repeats := found["repeats_of_training"]:
-        lines.append(f"{repeats:,} more examples repeat a training example, and are left out.")
-    if related := found["related_to_training"]:
-        without = percent(found["score_unrelated"]) or "none are left"
-        lines.append(f"Without the {related:,} that share a text, an image or a group with training: {without}.")
-    if found["score_seen"] is not None:
-        seen, unseen = percent(found["score_seen"]), percent(found["score_unseen"])
-        lines.append(f"Names seen in training: {seen}. New names: {unseen}.")
+    lines += [interval_note(found["interval"], found["groups"]), chose_note(found["chose"])]
+    lines += [on_related_rows(found), *remarks, on_new_material(found)]
     lines += [f"In the {view} view: {percent(value)}." for view, value in found["views"].items()]
     lines.append(f"Calibration error: {percent(found['calibration_error'])} points.")
     return "\n".join([*filter(None, lines), "", as_text(class_table(found["per_class"]))])
@@ -47,43 +48,45 @@ def _by_text(by: dict[str, Any] | None) -> list[str]:
     if not by:
         return []
     rows = [
-        [name, f"{found['examples']:,}", percent(found["score"]), span(found["interval"])]
+        [name, f"{found['examples']:,}", percent(found["score"]) or "unknown", span(found["interval"])]
         for name, found in by["scores"].items()
     ]
     return [as_text(TextTable("", [by["column"], "examples", "score", "95% interval"], rows))]
 
 
 def evaluation_text(result: dict[str, Any]) -> str:
-    on_all = f"The saved model's own answers to all {result['rows']:,} rows score {percent(result['score_on_all'])}"
-    if result["score"] is None:
-        return (
-            "The model learned from every one of these rows, so none of them can tell how well it does. "
-            f"Give it other rows, or train with --folds.\n{on_all}, which flatters."
-        )
-    remarks = []
+    remarks = list(result["cannot_tell"])
     if answered := result["answered_while_held_out"]:
         remarks.append(
-            f"{answered:,} of them are from its training or validation data, "
+            f"{answered:,} of the rows are from its training or validation data, "
             "and count with the answers that they got while held out."
         )
-    if left_out := result["rows"] - result["examples"] - result["repeats_of_training"]:
-        remarks.append(f"{left_out:,} more rows are left out, since the model learned from them.")
-    if result["score_on_all"] != result["score"]:
-        remarks.append(f"{on_all}, but it has seen some of their labels.")
+    if left_out := result["learned_from"]:
+        remarks.append(f"{left_out:,} rows are left out, since the model learned from them. With --folds they count.")
+    if (answered or left_out) and result["score_on_all"] != result["score"]:
+        remarks.append(
+            f"The saved model's own answers to all {result['rows']:,} rows score {percent(result['score_on_all'])}, "
+            "but it has seen some of their labels."
+        )
     return "\n".join([score_text("The model", result, "held-out examples", remarks), *_by_text(result["by"])])
 
 
 def _comparison_text(rows: Sequence[dict[str, Any]], measures: Sequence[str] = ()) -> str:
-    if len(rows[0]["per_class"]) > _MOST_CLASS_COLUMNS:
+    if len(rows[0]["labels"]) > _MOST_CLASS_COLUMNS:
         measures = ()
-    conclusion = f"\n{wrapped(verdict(rows))}\n" if len(rows) > 1 else ""
-    return as_text(comparison_table(rows, measures)) + conclusion
+    parts = [as_text(comparison_table(rows, measures))]
+    if conclusion := verdict(rows):
+        parts.append(f"{wrapped(conclusion)}\n")
+    if view := rows[0]["view"]:
+        labels = ", ".join(rows[0]["labels"])
+        parts.insert(0, wrapped(f"Runs on the {view} view ({labels}), whose scores do not compare with the task's:"))
+    return "\n".join(parts)
 
 
 def _comparisons_text(rows: Sequence[dict[str, Any]]) -> str:
-    """A table for each labelling and metric, since their scores do not compete."""
-    sections = groupby(rows, lambda row: (list(row["per_class"]), row["metric"]))
-    return "\n".join(_comparison_text(list(section)) for _, section in sections)
+    """A table for each labelling and metric, since their scores do not compete. The task's own comes last."""
+    sections = [list(section) for _, section in groupby(rows, lambda row: (row["labels"], row["metric"]))]
+    return "\n".join(map(_comparison_text, sorted(sections, key=lambda section: not section[0]["view"])))
 
 
 def trained(runs: Sequence[Run]) -> tuple[dict[str, Any], str]:
@@ -101,16 +104,29 @@ def trained(runs: Sequence[Run]) -> tuple[dict[str, Any], str]:
 
 
 def ensembled(model: Run) -> tuple[dict[str, Any], str]:
+    from .statistics import compare, configurations_of
+
     manifest = model.manifest
     members = [{"name": run.manifest.name, "seed": run.manifest.seed, "score": run.score} for run in model.members]
     kept = f"{model.path} holds {len(members)} of {manifest.settings['candidates']} runs.\n"
     headline = asdict(manifest.headline) | {"split": manifest.headline_split}
+    rows = compare(configurations_of([model, *model.members]))
+    own = next(row for row in rows if row["runs"] == [str(model.path)])
+    is_beaten = own["p_value"] is not None and own["p_value"] <= SIGNIFICANT
+    remarks = []
+    if is_beaten:
+        remarks.append(
+            f"Its member “{rows[0]['title']}” is clearly better ({percent(rows[0]['mean'])}). "
+            "Use that run by itself, or try --method greedy."
+        )
     result = {"model": str(model.path), "members": members, "score": model.score, "validation": headline}
-    return result, kept + score_text("The model", headline, _held_out_rows(manifest.headline_split))
+    result["better_member"] = rows[0]["name"] if is_beaten else None
+    return result, kept + score_text("The model", headline, _held_out_rows(manifest.headline_split), remarks)
 
 
 def report_text(rows: Sequence[dict[str, Any]]) -> str:
-    return f"{_comparisons_text(rows)}\n{as_text(per_class_table(rows))}"
+    by_class = per_class_table(rows)
+    return _comparisons_text(rows) + (f"\n{as_text(by_class)}" if by_class.rows else "")
 
 
 def run_text(result: dict[str, Any]) -> str:

@@ -2,7 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
+from ..tasks import Schema
+from ..training.guessing import Guess
+
 _FEW_GROUPS = 30
+_MOST_LABELS_NAMED = 3
 _METRICS = {
     "macro-f1": ("macro-F1", "the mean of each class's F1, so a rare class counts as much as a common one"),
     "weighted-f1": ("weighted F1", "the mean of each class's F1, in which common classes count more"),
@@ -78,3 +82,14 @@ def metric_meaning(metric: str) -> str:
 
 def chose_note(chose: Sequence[str]) -> str:
     return f"This split also chose the {listed(chose)}, so the score flatters a little." if chose else ""
+
+
+def guess_in_words(guess: Guess, schema: Schema) -> str:
+    """The subject of a sentence."""
+    given = [schema.labels[label] for label in guess.given.tolist()]
+    if len(given) == 1:
+        return f"always guessing the commonest {'label' if schema.multi_label else 'class'}, {quoted(given)},"
+    if len(given) == len(schema.labels):
+        return "always giving every label"
+    named = f", {quoted(given)}," if len(given) <= _MOST_LABELS_NAMED else ""
+    return f"always giving the {len(given)} commonest labels{named}"

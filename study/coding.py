@@ -7,7 +7,7 @@ from pathlib import Path
 from ..support import limits
 from ..support.errors import MemeError, first_few
 from ..tasks.codebook import Codebook, find_codebook
-from ..tasks.label_store.cells import MEME_KEY, is_earlier, name_key, plain_cell
+from ..tasks.label_store.cells import ENTRY_KEY, MEME_KEY, is_earlier, name_key, plain_cell
 from ..tasks.label_store.keys import SampleKey
 from ..tasks.reading.account import counted
 from ..tasks.reading.label_cells import CellReader, check_not_joined
@@ -40,10 +40,12 @@ class Gathered:
     """How many memes have a label in the data's own table."""
     gone: int = 0
     """How many labelled memes the corpus does not hold."""
+    skipped: set[int] = field(default_factory=set)
+    """Rows that were drawn by chance, and that a coder passed over."""
     missing: int = 0
     """How many memes were drawn by chance and left out of their table. They count as skipped."""
     singled_out: int = 0
-    """How many memes seem to have been deleted from the corpus because they were drawn."""
+    """How many memes seem to have been deleted from the corpus because they were drawn. They count as skipped."""
     unplaced: list[tuple[Draw, SampleKey | None]] = field(default_factory=list)
     """Draws by chance from a corpus that has changed since, in ways that no history records."""
     notes: list[str] = field(default_factory=list)
@@ -89,6 +91,7 @@ def gather(
     if not (codebook or coding.multi_label) and tables.options.multi_label is None and located:
         check_not_joined(coding.classes)
     found.unplaced = gatherer.drawn.settle(coding, assume_random, is_final)
+    found.skipped = gatherer.drawn.skipped(coding) - found.only_shown
     found.missing = gatherer.drawn.missing()
     found.singled_out = gatherer.drawn.singled_out()
     has_label = coding.source_of(coding.votes) >= 0
@@ -159,15 +162,22 @@ class _Gatherer:
     def add_table(self, table: Table, lines: _Located) -> None:
         found, name = self.found, table.path.name
         reader = BallotReader(table, self.options, found.coding.classes, found.codebook)
-        ballots = []
+        ballots, outdated = [], self.tables.outdated(table.path)
         for line, row in lines:
             self.drawn.add(line, row, table)
+            if line.cells.get(ENTRY_KEY) in outdated:
+                continue
             if row is not None and plain_cell(line.cells.get(MEME_KEY)) in self._only_shown and not line.line:
                 found.only_shown.add(row)
             ballots += [(ballot, row) for ballot in reader.read(line)]
         self._note_absent(table, [ballot for ballot, row in ballots if row is None], len(ballots))
         present = [(ballot, row) for ballot, row in ballots if row is not None]
         given = sorted((pair for pair in present if pair[0].names is not None), key=lambda pair: pair[0].time or 0)
+        if unordered := [ballot.line.line for ballot, row in given if self._contradicts_own(ballot, row)]:
+            found.notes.append(
+                f"{name}, line {first_few(unordered)}: an earlier table has another label from the same coder, and no "
+                "`time` says which is newer. This one counts."
+            )
         if replaced := sum(self._vote(ballot, row, table) for ballot, row in given):
             found.notes.append(f"{name} takes the place of {counted(replaced, 'other label')} in the data's own table.")
         if reader.cells.placeholders:
@@ -193,6 +203,13 @@ class _Gatherer:
                 f"{table.path.name} has labels for {counted(len(gone), 'meme')} whose image or text is no longer in "
                 f"the data: {first_few(gone.values(), 3)}. Those labels are kept, and count again if the memes return."
             )
+
+    def _contradicts_own(self, ballot: Ballot, row: int) -> bool:
+        coding = self.found.coding
+        earlier, time = coding.votes.get(row, {}).get(ballot.coder), self._times.get((row, ballot.coder))
+        if earlier is None or is_earlier(time, ballot.time) or is_earlier(ballot.time, time):
+            return False
+        return {name_key(coding.classes[label]) for label in earlier} != set(map(name_key, ballot.names or ()))
 
     def _vote(self, ballot: Ballot, row: int, table: Table) -> int:
         """Gives how many other labels of the data's own table it replaces."""

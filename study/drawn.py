@@ -25,6 +25,9 @@ class DrawnMemes:
     """The same, for the draws by chance in each of Label Studio's exports."""
     _gone: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By frame: the memes that were drawn by chance and are no longer in the corpus."""
+    _turns: dict[str, dict[int, tuple[int, int]]] = field(default_factory=lambda: defaultdict(dict))
+    """By frame and row: the order of the draws by chance. Where they have none, it is that of their lines."""
+    _with_time: set[int] = field(default_factory=set)
     _frame_sizes: dict[str, int] = field(default_factory=dict)
     _seen: set[object] = field(default_factory=set)
 
@@ -40,6 +43,11 @@ class DrawnMemes:
             self._frame_sizes[sample.frame] = draw.corpus_size or 0
         if row is not None:
             self._draws.append((draw, sample))
+        if row is not None and draw.by_chance:
+            turn = -1 if draw.taken_before is None else draw.taken_before
+            self._turns[sample.frame if sample else ""].setdefault(row, (turn, line.line * (turn < 0)))
+            if line.text("time"):
+                self._with_time.add(row)
         if sample and sample.drawn:
             if draw.by_chance:
                 self._rounds[sample].add(plain_cell(line.cells.get(MEME_KEY)) or str(draw.pool))
@@ -58,6 +66,16 @@ class DrawnMemes:
             first, last = min(places), max(places)
             count += max(last - first + 1 - sum(first <= place <= last for place in self._places), 0)
         return count
+
+    def skipped(self, coding: Coding) -> set[int]:
+        """The blank draws by chance that have a time, or were passed over for a later one. The rest are not reached."""
+        has_label = coding.source_of(coding.votes) >= 0
+        skipped = set()
+        for turns in self._turns.values():
+            reached = [turn for row, turn in turns.items() if has_label[row] or row in self._with_time]
+            last = max(reached, default=(-2, 0))
+            skipped |= {row for row, turn in turns.items() if turn <= last and not has_label[row]}
+        return {row for row in skipped if coding.draws[row].by_chance}
 
     def singled_out(self) -> int:
         """How many more drawn memes were deleted than their part of all deletions, where luck cannot explain it."""

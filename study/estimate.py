@@ -1,7 +1,6 @@
 """Each class's share of a corpus, with its interval."""
 
 import os
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +17,10 @@ from .label_tables import LabelTables, Tables, labels_tables
 from .listing import check_out
 from .memes import Memes
 from .rounds import fit_coding, label_counts, space_of
-from .sampling.draws import RANDOM, Coding, Draw
-from .sampling.shares import Interval, difference, estimate_shares
-from .sampling.weights import Sample, weigh
+from .sampling.draws import RANDOM, Draw
+from .sampling.shares import Interval, model_weights
+from .sampling.skips import Samples
+from .share_notes import MODEL_LABELLED, coverage_notes, label_notes, method, skip_notes
 from .share_output import SUFFIXES, write_shares
 
 _OPEN_TABS = 3
@@ -57,36 +57,42 @@ def estimate(
     coding, notes = found.coding, [*tables.take_notes(), *found.notes]
     if not coding.votes:
         raise MemeError(_no_labels(memes, data, paths, notes, found.gone))
-    sources = coding.source_of(coding.votes)
-    is_census = bool((sources >= 0).all())
+    is_census = bool((coding.source_of(coding.votes) >= 0).all())
     if not is_census:
         notes += _settle_origins(found, assume_random, data)
-    sample = weigh(coding)
-    predictions = None
+    samples = Samples(coding, found.skipped, found.missing + found.singled_out)
+    sample, predictions, weights = samples.labelled, None, np.zeros(len(coding.classes))
+    uncovered = (~sample.covered).astype(np.int64)
     if not is_census:
         _check_complete(sample.unaccounted - found.missing, coding.size, assume_random)
-        predictions = fit_coding(space_of(memes, allow_missing_images), coding).probabilities
-        # A copy gets the answer of the fit that has not seen its label.
-        predictions = predictions[np.where(sources >= 0, sources, np.arange(coding.size))]
+        predictions = fit_coding(space_of(memes, allow_missing_images), coding, memes.groups).probabilities
+        weights = model_weights(sample, predictions, uncovered)
 
-    uncovered = (~sample.covered).astype(np.int64)
+    shares, alone = (samples.shares(each, uncovered).take(0) for each in (predictions, None))
     figures = {
-        "shares": _by_label(estimate_shares(sample, predictions, uncovered).take(0), coding.classes),
-        "labels_alone": _by_label(estimate_shares(sample, None, uncovered).take(0), coding.classes),
+        "shares": _by_label(shares.interval, coding.classes),
+        "labels_alone": _by_label(alone.interval, coding.classes),
     }
+    skipped = 0 if is_census else len(found.skipped) + found.missing + found.singled_out
     is_whole = not uncovered.any()
     result = {
         "memes": coding.size,
         "labelled": len(coding.votes),
         "drawn": int(sample.by_chance.sum()),
+        "skipped": skipped,
         "gone": found.gone,
         "multi_label": coding.multi_label,
         "counts": label_counts(coding),
         **(figures if is_whole else dict.fromkeys(figures)),
         "covered": None if is_whole else {"memes": int(sample.covered.sum()), **figures},
-        **(_by_group(sample, predictions, breakdown, coding.classes) if breakdown else {}),
-        "method": _method(coding, sample, is_census, memes.source.data.is_model_labelled),
-        "notes": [*notes, *_coverage_notes(found, sample), *_label_notes(coding, sample)],
+        **(_by_group(samples, predictions, breakdown, coding.classes) if breakdown else {}),
+        "method": MODEL_LABELLED if memes.source.data.is_model_labelled else method(coding, sample, weights, skipped),
+        "notes": [
+            *notes,
+            *skip_notes(skipped, shares, coding.classes),
+            *coverage_notes(found, sample),
+            *label_notes(coding, sample),
+        ],
         "labels_from": [_without_private_folders(path) for path in paths],
     }
     if out:
@@ -131,7 +137,7 @@ def _settle_origins(found: Gathered, assume_random: bool, data: StrPath) -> list
     if found.singled_out:
         notes.append(
             f"{found.singled_out:,} more drawn memes were deleted from the data than chance explains. If they went for "
-            "their labels, these shares are wrong, since memes like them remain undrawn. Put them back."
+            "their labels, memes like them remain undrawn, so they count as skipped. Put them back."
         )
     drawn = [row for row in coding.drawn_by_chance() if row not in found.only_shown]
     blank = sum(row not in coding.votes for row in drawn)
@@ -140,13 +146,15 @@ def _settle_origins(found: Gathered, assume_random: bool, data: StrPath) -> list
         advice = f"Label the {blank:,} that were." if blank else f"To draw some: meme suggest {data} --random"
         raise MemeError(" ".join([cause, *notes, advice]))
     if blank or found.missing:
-        left_out = (
-            f", among them {found.missing:,} left out of their table and counted as skipped" if found.missing else ""
-        )
+        waiting = blank - len(found.skipped)
         notes.append(
-            f"{blank + found.missing:,} of the {len(drawn) + found.missing:,} memes drawn by chance have no label"
-            f"{left_out}. The estimate assumes that they are like the others, which is wrong if the hard ones were "
-            "skipped."
+            f"{blank + found.missing:,} of the {len(drawn) + found.missing:,} memes drawn by chance have no label."
+            + (
+                f" Those that are left out of their table ({found.missing:,}) count as skipped."
+                if found.missing
+                else ""
+            )
+            + (f" Those at the end ({waiting:,}) are taken as not reached yet." if waiting else "")
         )
     return notes
 
@@ -175,20 +183,6 @@ def _check_complete(unaccounted: int, size: int, assume_random: bool) -> None:
         )
 
 
-def _coverage_notes(found: Gathered, sample: Sample) -> list[str]:
-    if sample.covered.all():
-        return []
-    coding = found.coding
-    waiting = sum(not sample.covered[row] and row not in found.only_shown for row in coding.drawn_by_chance())
-    advice = (
-        f"Label the {waiting:,} that were drawn from them." if waiting else "`meme suggest --random` draws from them."
-    )
-    return [
-        f"There is no share for the whole corpus yet, since no labelled sample could reach {(~sample.covered).sum():,} "
-        f"of its {coding.size:,} memes. {advice}"
-    ]
-
-
 def _by_label(interval: Interval, classes: list[str]) -> dict[str, dict[str, float | None]]:
     """`interval` is (classes,)."""
     return {
@@ -200,57 +194,23 @@ def _by_label(interval: Interval, classes: list[str]) -> dict[str, dict[str, flo
 
 
 def _by_group(
-    sample: Sample, predictions: np.ndarray | None, breakdown: Breakdown, classes: list[str]
+    samples: Samples, predictions: np.ndarray | None, breakdown: Breakdown, classes: list[str]
 ) -> dict[str, Any]:
     names, group_of = breakdown.names, breakdown.group_of
-    shares = estimate_shares(sample, predictions, group_of)
+    sample, shares = samples.labelled, samples.shares(predictions, group_of)
     sizes = np.bincount(group_of)
     drawn = np.bincount(group_of[sample.rows[sample.by_chance]], minlength=len(names))
     groups = {
-        name: {"memes": int(sizes[place]), "drawn": int(drawn[place]), "shares": _by_label(shares.take(place), classes)}
+        name: {
+            "memes": int(sizes[place]),
+            "drawn": int(drawn[place]),
+            "shares": _by_label(shares.take(place).interval, classes),
+        }
         for place, name in enumerate(names)
     }
     differences = []
     for group, other in breakdown.comparisons():
-        gap = difference(shares.take(group), shares.take(other))
+        gap = shares.take(group).minus(shares.take(other))
         if not np.isnan(gap.estimate).any():
             differences.append({"group": names[group], "minus": names[other], "shares": _by_label(gap, classes)})
     return {"by": breakdown.title, "is_time": breakdown.is_time, "groups": groups, "differences": differences}
-
-
-def _method(coding: Coding, sample: Sample, is_census: bool, is_model_labelled: bool) -> str:
-    if is_model_labelled:
-        return "These are shares of a model's answers, not of people's labels. Its errors are in no interval."
-    if is_census:
-        return (
-            f"All {sample.size:,} memes of this corpus are labelled, so after the finite-population correction the "
-            "shares are exact. If they are a sample, give the whole corpus as DATA and this table as --labels."
-        )
-    covered, drawn = sample.covered.sum(), sample.by_chance.sum()
-    scope = f"this corpus of {sample.size:,} memes, not of memes at large"
-    if covered < sample.size:
-        scope = f"the covered part, which is {covered:,} of the {sample.size:,} memes of this corpus"
-    parts = [
-        f"Shares of {scope}: the 95% intervals have the finite-population correction. They come from "
-        f"prediction-powered inference, in which a cross-fitted model's answers are corrected by {drawn:,} memes drawn "
-        "by chance."
-    ]
-    if (strata := len(np.unique(coding.strata[sample.covered]))) > 1:
-        parts.append(f"The corpus changed between draws, so they come from {strata} strata, each weighed by its size.")
-    if others := len(coding.votes) - drawn:
-        parts.append(f"Other labels ({others:,}) train the model and stand for no meme but their own.")
-    if copies := len(sample.rows) - len(coding.votes):
-        parts.append(f"Identical copies of labelled memes ({copies:,}) share their labels.")
-    return " ".join(parts)
-
-
-def _label_notes(coding: Coding, sample: Sample) -> list[str]:
-    notes = []
-    if ties := int((sample.truth % 1 > 0).any(1).sum()):
-        notes.append(f"The coders' votes tie on {ties:,} memes. Each counts in equal parts for the tied answers.")
-    counts = label_counts(coding)
-    common = [name for name, count in counts.items() if count > 2]
-    for name in (name for name, count in counts.items() if 0 < count <= 2):
-        if alike := get_close_matches(name, common, 1, cutoff=0.85):
-            notes.append(f"The rare label {name!r} counts as a class of its own. Is it a slip for {alike[0]!r}?")
-    return notes

@@ -8,7 +8,7 @@ from ..support.errors import MemeError
 from ..support.files import StrPath
 from ..tasks import DataOptions
 from ..tasks.codebook import Codebook, find_codebook
-from ..tasks.label_store.cells import MEME_KEY, SAMPLE_KEY, Cells, check_label, filled_cells, plain_cell
+from ..tasks.label_store.cells import MEME_KEY, SAMPLE_KEY, Cells, check_label, coder_of, filled_cells, plain_cell
 from ..tasks.label_store.files import (
     default_labels_path,
     has_history,
@@ -17,9 +17,9 @@ from ..tasks.label_store.files import (
     note_on_other_tables,
     read_labels,
 )
-from ..tasks.label_store.history import History
+from ..tasks.label_store.history import Entry, History
 from ..tasks.label_store.keys import SampleKey
-from ..tasks.label_store.rows import LOCATE, SHOW
+from ..tasks.label_store.rows import LOCATE, READ, SHOW
 from ..tasks.label_store.store import LabelStore
 from ..tasks.reading.label_cells import CellReader
 from ..tasks.tables import Row, Table
@@ -95,6 +95,21 @@ class LabelTables:
         entries = (entry for store in self._stores.values() for entry in store.current())
         return {entry.cells[MEME_KEY] for entry in entries if entry.kind == SHOW}
 
+    def outdated(self, path: Path) -> set[str]:
+        """The keys of this table's entries that were copied from another table, which has corrected them since."""
+        keys = set()
+        others = [store.rows for other, store in self._stores.items() if other != path]
+        if not others or path not in self._stores:
+            return keys
+        for entry in self._stores[path].current():
+            for rows in others:
+                origin = rows.by_key.get(entry.row)
+                if origin and origin.kind != READ and _vote_of(origin) == _vote_of(entry):
+                    now = rows.current.get(origin.row)
+                    if now is None or now.cells.get("label") != origin.cells.get("label"):
+                        keys.add(entry.key)
+        return keys
+
     def take_notes(self) -> list[str]:
         return [note for store in self._stores.values() for note in store.take_notes()]
 
@@ -153,3 +168,7 @@ class LabelTables:
         if draw and draw.by_chance and could_reach(draw, len(self.memes)):
             return {SAMPLE_KEY: str(SampleKey(self.keys.corpus_key, self.keys.corpus_key))}
         return {}
+
+
+def _vote_of(entry: Entry) -> tuple[str, str | None]:
+    return coder_of(entry.cells), entry.cells.get("label")

@@ -21,7 +21,7 @@ from .coding import OWN, gather, unsigned
 from .label_tables import LabelTables
 from .labels import drawn_cells
 from .memes import Memes
-from .rounds import copies_of, fit_coding, label_counts, rows_for_testing, space_of, suggestions
+from .rounds import fit_coding, label_counts, rows_for_testing, space_of, suggestions
 from .sampling.chance import draw_from_strata, steering
 from .sampling.draws import PICKED, SUGGESTED, Draw
 from .sampling.learner import Fit
@@ -296,13 +296,13 @@ class Labelling:
     def refit(self) -> None:
         with self._fitting:
             if self._space is None:
-                self._space = space_of(self.memes, allow_missing=True), copies_of(self.memes)
-            space, copies = self._space
+                self._space = space_of(self.memes, allow_missing=True), self.memes.groups
+            space, groups = self._space
             with self._lock:
                 coding = self._found.coding.copy()
                 chance = self._chance.spawn(1)[0]
-            fit = fit_coding(space, coding, rows_for_testing(self.memes))
-            queue = [draw.row for draw in suggestions(space, fit, coding, copies, _QUEUE, chance)]
+            fit = fit_coding(space, coding, groups, rows_for_testing(self.memes))
+            queue = [draw.row for draw in suggestions(space, fit, coding, groups, _QUEUE, chance)]
             self._model = _Model(fit, coding.classes, queue, steering(fit), held_out_score(fit, coding))
 
     def _with_guess(self, draw: Draw) -> Draw:

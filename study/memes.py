@@ -17,7 +17,7 @@ from ..featurize.pipeline import Featurizer
 from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import StrPath
-from ..tasks import DataOptions, Dataset
+from ..tasks import TASKS, DataOptions, Dataset
 from ..tasks.items import ImageRef
 from ..tasks.label_store.files import check_spared
 
@@ -83,6 +83,11 @@ class Memes:
     @cached_property
     def captions(self) -> list[str]:
         return [item.texts["text"] for item in self.corpus.data.items]
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """(memes,), from 0: equal for related memes, as a picture and a caption relate them in a user's own table."""
+        return self.corpus.with_data(replace(self.corpus.data, task=TASKS["classify"])).groups
 
     @cached_property
     def encoders(self) -> dict[str, EncoderSpec]:

@@ -5,10 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..featurize.reposts import repost_groups
 from ..support.errors import MemeError
-from ..tasks.folds import link, number
-from ..tasks.words import plain
 from .memes import Memes
 from .sampling.draws import SUGGESTED, Coding, Draw
 from .sampling.learner import Fit, fit
@@ -29,29 +26,25 @@ def space_of(memes: Memes, allow_missing: bool) -> np.ndarray:
     return meme_space(list(fields.values()))
 
 
-def copies_of(memes: Memes) -> np.ndarray:
-    """(memes,): equal for reposts, and for equal captions that have no picture to tell them apart."""
-    keys = memes.corpus.image_keys["image"]
-    captions = [None if key else plain(caption) or None for key, caption in zip(keys, memes.captions, strict=True)]
-    return link([repost_groups(memes.source), number(captions)])
-
-
 def rows_for_testing(memes: Memes) -> list[int]:
     """Those whose labels in the data's own table must not sway what a model will be trained on."""
     items = memes.source.data.items
     return [row for row, item in enumerate(items) if "test" in item.split and any(e.votes for e in item.examples)]
 
 
-def fit_coding(space: np.ndarray, coding: Coding, left_out: Sequence[int] = ()) -> Fit:
+def fit_coding(
+    space: np.ndarray, coding: Coding, groups: np.ndarray | None = None, left_out: Sequence[int] = ()
+) -> Fit:
+    """`groups` are as in `Memes`."""
     rows, truth = coding.labelled()
     used = ~np.isin(rows, left_out)
-    return fit(space, rows[used], truth[used], coding.multi_label)
+    return fit(space, rows[used], truth[used], coding.multi_label, groups)
 
 
 def suggestions(
-    space: np.ndarray, model: Fit, coding: Coding, copies: np.ndarray, count: int, chance: np.random.Generator
+    space: np.ndarray, model: Fit, coding: Coding, groups: np.ndarray, count: int, chance: np.random.Generator
 ) -> list[Draw]:
-    rows = most_instructive(space, model, coding.untouched(), copies, count, chance)
+    rows = most_instructive(space, model, coding.untouched(), groups, count, chance)
     one_of_each = {coding.copies[row]: row for row in rows}
     return coding.not_by_chance(list(one_of_each.values()), SUGGESTED)
 

@@ -20,7 +20,7 @@ from .label_tables import LabelTables, Tables, labels_tables
 from .labels import drawn_cells
 from .listing import TABLES, write_table
 from .memes import Memes
-from .rounds import copies_of, fit_coding, label_counts, rows_for_testing, space_of, study_chance, suggestions
+from .rounds import fit_coding, label_counts, rows_for_testing, space_of, study_chance, suggestions
 from .sampling.chance import draw_from_strata, steering
 
 
@@ -65,7 +65,7 @@ def suggest(
     found = _read(tables, store)
     model_inputs = None
     if weighted or not random:
-        model_inputs = space_of(memes, allow_missing_images), None if weighted else copies_of(memes)
+        model_inputs = space_of(memes, allow_missing_images), memes.groups
         found = _read(tables, store)
     for note in (*tables.take_notes(), *found.notes):
         say(note)
@@ -77,12 +77,12 @@ def suggest(
     if model_inputs is None:
         draws = draw_from_strata(coding, count, chance, None)
     else:
-        space, copies = model_inputs
-        model = fit_coding(space, coding, rows_for_testing(memes))
-        if copies is None:
+        space, groups = model_inputs
+        model = fit_coding(space, coding, groups, rows_for_testing(memes))
+        if weighted:
             draws = draw_from_strata(coding, count, chance, steering(model))
         else:
-            draws = suggestions(space, model, coding, copies, count, chance)
+            draws = suggestions(space, model, coding, groups, count, chance)
 
     samples, frames = tables.frames.record(coding, draws)
     keys = tables.keys.keys

@@ -22,7 +22,6 @@ from .reading.columns import ColumnChooser
 from .schema import Schema
 from .tables import Table
 from .targets import Targets
-from .words import wording
 
 DEVELOPMENT = ("train", "val")
 
@@ -111,8 +110,8 @@ class Task(ABC):
         return {}
 
     def kin(self, data: Dataset) -> list[Sequence[Hashable | None]]:
-        """Examples that share a value in any of these columns stay in one fold. No label may go into them."""
-        return [[wording(text) or None for text in data.contexts]]
+        """Columns whose values relate examples, as a caption and an image do. No label may go into them."""
+        return []
 
     def fixed_answers(self, data: Dataset) -> np.ndarray:
         """The class that an example gets whatever a model says, or -1."""

@@ -18,7 +18,7 @@ from .items import Example, ImageRef, Item
 from .options import DataOptions
 from .reading.columns import LABEL_SHAPES, ColumnChooser
 from .tables import Row, Table, csv_text
-from .words import plain, words
+from .words import words
 
 LABELS = ("Support_Multimodal", "Support_Text", "Insufficient_Multimodal", "Insufficient_Text", "Refute")
 _SIDES = ("claim", "document")
@@ -92,8 +92,7 @@ class Claims(Task):
     def kin(self, data: Dataset) -> list[Sequence[Hashable | None]]:
         """A story is its claims and the documents that use their words. Unrelated pairs would join all stories."""
         pairs = zip(data.queries, data.contexts, strict=True)
-        documents = [document if _is_about(claim, document) else None for claim, document in pairs]
-        return [[plain(claim) or None for claim in data.queries], documents]
+        return [[document if _is_about(claim, document) else None for claim, document in pairs]]
 
     def categories(self, data: Dataset) -> dict[str, list[str]]:
         # Only URLs count: a local path can hold the label.

@@ -239,3 +239,19 @@ def test_a_file_that_is_replaced_under_the_page_is_not_shown_for_the_meme_that_i
         shutil.copy("memes/2.png", "memes/1.png")
         state = ann.tell("show", key="1.png")
         assert "card" not in state and "moved or changed" in state["obstacle"]
+
+
+def test_a_colleagues_renaming_leaves_the_ticks(posts, visit):
+    with open_page(posts) as served:
+        bo = Client(served.address, "Bo")
+        bo.set_up(["irony", "slur", "threat"], multi_label=True)
+        page = visit(f"{served.address}#/tab=label", DESKTOP, check=False)
+        page.get_by_label("Your name").fill("Ann")
+        page.keyboard.press("Enter")
+        page.get_by_role("button", name="irony").click()
+        bo.set_up(["irony", "slur", "violence"], multi_label=True, renamed={"threat": "violence"})
+        expect(page.locator("#classes")).to_contain_text("violence")
+        page.keyboard.press("2"), page.keyboard.press("Enter")
+        expect(page.locator("#saved")).to_contain_text("Saved")
+        page.close()
+    assert given() == [("Ann", '["irony", "slur"]')]

@@ -22,9 +22,7 @@ from meme.inference import load_vectors
 
 KILLS = int(os.environ.get("MEME_KILLS", 3))
 FIXTURES = Path(__file__).parent / "fixtures"
-RECIPE = """[recipe.checkpoints]
-clip = "hf-hub:timm/ViT-B-16-SigLIP"
-[recipe.classify.steps]
+RECIPE = """[recipe.classify.steps]
 kernel = false
 linear = { features = "clip", folds = 0 }
 mlp = { features = "clip", folds = 0, epochs = 2 }

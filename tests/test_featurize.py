@@ -141,7 +141,8 @@ def test_batches_shrink_when_memory_runs_out(meme, table, monkeypatch):
 
 
 def test_token_size_is_announced_and_checked(meme, table, monkeypatch, tmp_path):
-    assert "image tokens will take about 1.24MB" in meme.run("featurize", table, "--tokens").err
+    siglip = "clip:hf-hub:timm/ViT-B-16-SigLIP"
+    assert "image tokens will take about 1.24MB" in meme.run("featurize", table, "--tokens", "--encoder", siglip).err
     usage = shutil.disk_usage(table)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage._replace(free=10**5))
     assert "of free space" in meme.fails("featurize", table, "--tokens", "--cache", "full")

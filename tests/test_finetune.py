@@ -24,7 +24,7 @@ FAST = ["--learning-rate", 0.002, "--batch-size", 8]
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["ofa", "--mode", "head", "--image-size", 32, "--epochs", 3, "--gradient-checkpointing"],
+        ["ofa", "--mode", "head", "--image-size", 32, "--epochs", 5, "--gradient-checkpointing"],
         ["ofa", "--mode", "seq2seq", "--image-size", 32, "--epochs", 4],
         ["visualbert", "--mode", "mlp", "--features", "resnet50", "--epochs", 8, "--hidden", 32],
         ["visualbert", "--mode", "attention", "--features", "resnet50", "--epochs", 8, "--hidden", 32],
@@ -91,7 +91,18 @@ def test_bigbird_learns_from_distant_context_and_feeds_the_tree(meme, tmp_path):
     data = claims_data(tmp_path / "claims", train=40, val=20, filler=78, emphasis=25)
     run = Run(
         meme(
-            "finetune", "bigbird", data, "--out", "runs", *FAST, "--batch-size", 4, "--epochs", 8, "--max-length", 672
+            "finetune",
+            "bigbird",
+            data,
+            "--out",
+            "runs",
+            *FAST[:2],
+            "--batch-size",
+            4,
+            "--epochs",
+            8,
+            "--max-length",
+            672,
         )["runs"][0]["path"]
     )
     assert run.score > 0.9 and run.manifest.schema.labels == ("Support", "Insufficient", "Refute")

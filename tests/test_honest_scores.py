@@ -278,7 +278,7 @@ def test_validation_rows_that_share_an_image_with_training_are_flagged(meme, tab
         row[1] = f"img/{number}.png"
     write_table(table / "val.csv", rows)
     meme("train-head", table, "--out", "runs", "--head", "linear", "--features", "words")
-    assert "Without the 4 that share" in meme.run("evaluate", "runs", table).out
+    assert "Left out: 4 rows related to" in meme.run("evaluate", "runs", table).out
     assert (
         json.loads((find_runs(["runs"])[0].path / "manifest.json").read_text())["scores"]["val"]["related_to_training"]
         == 4

@@ -357,7 +357,7 @@ def test_the_result_names_no_folder_of_this_machine(meme, tmp_path):
     rows = [row | {"label": by_parity(row)} for row in read_csv(POSTS)]
     rewrite(POSTS, [rows[0] | {"label": "?"}, *rows[1:], dict.fromkeys(rows[0], "") | {"id": "other", "label": "odd"}])
     result = meme("estimate", posts, "--out", "shares.json")
-    assert len(result["notes"]) == 3 and result["labels_from"] == ["posts.labels.csv"]
+    assert len(result["notes"]) == 4 and result["labels_from"] == ["posts.labels.csv"]
     assert tmp_path.name not in Path("shares.json").read_text()
 
 
@@ -432,9 +432,12 @@ def test_tables_of_format_1_give_the_same(meme, tmp_path, data):
     for _ in range(3):
         result = study.estimate(data)
         assert all(result[name] == expected[name] for name in ("labelled", "drawn", "counts"))
-        assert all(
-            result["labels_alone"][name] == pytest.approx(each) for name, each in expected["labels_alone"].items()
-        )
+        for name, released in expected["labels_alone"].items():
+            found = result["labels_alone"][name]
+            assert found["estimate"] == pytest.approx(released["estimate"])
+            is_wider = found["high"] - found["low"] > released["high"] - released["low"]
+            spans_skips = is_wider and found["low"] <= released["low"] and released["high"] <= found["high"]
+            assert spans_skips if result["skipped"] else found == pytest.approx(released)
         assert [{name: row[name] for name in rows[0]} for row in read_csv(table)] == rows
         # The spreadsheet that had it open saves it again.
         table.write_bytes(original)
@@ -526,3 +529,88 @@ def test_the_table_of_data_that_was_renamed_is_pointed_out(meme):
     meme("suggest", posts := write_posts(range(40)), "--random", "--count", 5)
     Path(posts).rename("renamed.csv")
     assert note_on_other_tables("renamed.csv").startswith("posts.labels.csv is not read")
+
+
+@pytest.mark.parametrize("columns", [("label",), ("coder",), ("label", "coder")])
+def test_columns_that_were_sorted_alone_can_be_had_back_without_invented_votes(meme, columns):
+    meme("suggest", posts := write_posts(range(100)), "--random", "--count", 40)
+    signed = [
+        row | {"label": by_parity(row), "coder": ("Ann", "Bo")[place % 2]} if place < 30 else row
+        for place, row in enumerate(read_csv(POSTS))
+    ]
+    rewrite(POSTS, signed)
+    shares, before, rows = meme("estimate", posts)["shares"], votes(), read_csv(POSTS)
+    in_order = sorted(tuple(row[column] for column in columns) for row in rows)
+    rewrite(POSTS, [row | dict(zip(columns, cells, strict=True)) for row, cells in zip(rows, in_order, strict=True)])
+    meme("estimate", posts)
+    assert votes() != before
+    (copy,) = Path().glob("posts.labels.before-*.csv")
+    shutil.copy(copy, POSTS)
+    assert meme("estimate", posts)["shares"] == shares and votes() == before
+
+
+def test_an_old_copy_beside_its_table_gives_the_correction_in_either_order(meme):
+    meme("suggest", posts := write_posts(range(6)), "--random", "--count", 6)
+    rewrite(POSTS, [row | {"label": "yes", "coder": "Ann"} for row in read_csv(POSTS)])
+    meme("estimate", posts)
+    shutil.copy(POSTS, "copy.csv")
+    first, *others = read_csv(POSTS)
+    rewrite(POSTS, [first | {"label": "no"}, *others])
+    for one, other in ((POSTS, "copy.csv"), ("copy.csv", POSTS)):
+        assert meme("estimate", posts, "--labels", one, "--labels", other)["counts"] == {"yes": 5, "no": 1}
+
+
+def test_a_typed_row_keeps_its_meme_when_its_sheet_is_saved_again_after_renumbering(meme):
+    write_memes("memes", 6, 0)
+    meme("suggest", "memes", "--random", "--count", 2)
+    fill_in()
+    name = next(f"{n}.png" for n in range(1, 5) if f"{n}.png" not in {row["id"] for row in read_csv(TABLE)})
+    sheet = [*read_csv(TABLE), dict.fromkeys(read_csv(TABLE)[0], "") | {"id": name, "label": "typed"}]
+    meant = Path("memes", name).read_bytes()
+    rewrite(TABLE, sheet)
+    meme("estimate", "memes")
+    for number in reversed(range(6)):
+        Path(f"memes/{number}.png").rename(f"memes/{number + 1}.png")
+    rewrite(TABLE, sheet)
+    meme("estimate", "memes")
+    assert [Path(row["image"]).read_bytes() for row in read_csv(TABLE) if row["label"] == "typed"] == [meant]
+
+
+def test_a_label_beside_another_memes_id_stops_the_command(meme):
+    meme("suggest", posts := write_posts(range(9)), "--random", "--count", 3)
+    first, second, third = read_csv(POSTS)
+    rewrite(POSTS, [first | {"id": third["id"], "label": "odd"}, second, third])
+    assert f"the other cells are of '{first['id']}'" in meme.fails("estimate", posts)
+
+
+@pytest.mark.parametrize(
+    ("blanks", "timed", "skipped"),
+    [(range(30, 40), (), 0), ([3, 4, 38, 39], (), 2), ([37, 38, 39], [38], 2), (range(0, 39, 4), (), 10)],
+)
+def test_a_skip_has_a_time_or_was_passed_over_and_the_interval_spans_it(meme, blanks, timed, skipped):
+    meme("suggest", posts := write_posts(range(400)), "--random", "--count", 40)
+    rows = read_csv(POSTS)
+
+    def estimate(label_of_blanks, name):
+        filled = [row | {"label": by_parity(row)} for row in rows]
+        for place in blanks:
+            label = label_of_blanks if place in list(blanks)[:skipped] else ""
+            filled[place] |= {"label": label, "time": "2027-01-01T10:00:00" * (place in timed)}
+        rewrite(name, filled[::-1])
+        return meme("estimate", posts, "--labels", name)
+
+    result = estimate("", "blank.csv")
+    if_none, if_all = (estimate(label, f"{label}.csv")["labels_alone"]["odd"] for label in ("even", "odd"))
+    found = result["labels_alone"]["odd"]
+    assert result["skipped"] == skipped and ("Labelling them would narrow" in str(result["notes"])) == bool(skipped)
+    assert (found["low"], found["high"]) == pytest.approx((if_none["low"], if_all["high"]), abs=0.003)
+
+
+def test_the_method_names_a_model_only_if_it_had_weight(meme):
+    rows = [[f"m{number}", f"the {('cat is bad', 'dog is good')[number % 2]} {number}"] for number in range(400)]
+    write_table(Path("posts.csv"), [["id", "text"], *rows])
+    for count, has_weight in ((10, False), (90, True)):
+        meme("suggest", "posts.csv", "--random", "--count", count)
+        fill_in(POSTS, by_parity)
+        result = meme("estimate", "posts.csv")
+        assert ("prediction-powered" in result["method"]) == has_weight == (result["shares"] != result["labels_alone"])

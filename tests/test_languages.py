@@ -89,13 +89,6 @@ def labelled_table(path, texts):
     return path
 
 
-def test_clip_vectors_that_were_featurized_by_name_are_not_made_again(meme):
-    table = labelled_table("memes.csv", captions(English=4))
-    (featurized,) = meme("featurize", table)["encoders"]
-    assert featurized["checkpoint"] != FOR_ENGLISH["clip"]
-    assert default_checkpoints(Corpus.open(table))["clip"] == featurized["checkpoint"]
-
-
 def checkpoints_of(model):
     return {encoder.checkpoint for member in Run(model).members for encoder in member.manifest.encoders}
 

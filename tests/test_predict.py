@@ -220,7 +220,7 @@ def test_a_loaded_model_does_not_reload(roles, model, monkeypatch):
 
 def test_a_foreign_model_is_checked(meme, roles, model, tmp_path):
     manifest, weights = (model / "manifest.json").read_text(), model / "weights.safetensors"
-    (model / "manifest.json").write_text(manifest.replace('"format_version": 2', '"format_version": 7'))
+    (model / "manifest.json").write_text(manifest.replace('"format_version": 3', '"format_version": 7'))
     assert "format version 7" in meme.fails("evaluate", model, roles)
     (model / "manifest.json").write_text(manifest)
     weights.rename(tmp_path / "outside"), weights.symlink_to(tmp_path / "outside")

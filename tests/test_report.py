@@ -15,12 +15,13 @@ from sklearn import metrics
 from meme.artifacts import Run
 from meme.heads import train_head
 from meme.report import model_card, sources
-from meme.report.guessing import best_guess, shuffled_score
 from meme.report.statistics import p_values_against_first
-from meme.report.wording import metric_meaning
+from meme.report.wording import guess_in_words, metric_meaning
 from meme.support.published import COMMITS
+from meme.tasks import Schema
 from meme.tasks.metrics import METRICS
 from meme.tasks.targets import Targets
+from meme.training.guessing import best_guess, shuffled_score
 from meme.training.resampling import paired_p, resampled_scores
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format_1"
@@ -87,15 +88,18 @@ def test_guessing_scores_as_in_scikit_learn():
     random = np.random.default_rng(0)
     y, answers = (random.choice(3, 3000, p=shares) for shares in ([0.2, 0.7, 0.1], [0.3, 0.4, 0.3]))
     targets = Targets.from_classes(y, 3)
-    guess = best_guess("macro-f1", "abc", targets, targets.truth)
-    assert "“b”" in guess.in_words and guess.score == pytest.approx(metrics.f1_score(y, [1] * 3000, average="macro"))
+    schema = Schema("classify", ("a", "b", "c"), ("a", "b", "c"), "macro-f1")
+    guess = best_guess("macro-f1", targets, targets.truth)
+    assert "“b”" in guess_in_words(guess, schema) and guess.score == pytest.approx(
+        metrics.f1_score(y, [1] * 3000, average="macro")
+    )
     dealt = np.mean([metrics.f1_score(y, random.permutation(answers), average="macro") for _ in range(20)])
     assert shuffled_score("macro-f1", targets.truth, np.eye(3, dtype=bool)[answers]) == pytest.approx(dealt, abs=0.01)
-    assert best_guess("auroc", "abc", targets, targets.truth).score == 0.5
+    assert best_guess("auroc", targets, targets.truth).score == 0.5
 
     several = Targets((random.random((500, 3)) < [0.5, 0.05, 0.6]).astype(float), multi_label=True)
-    guess = best_guess("micro-f1", "abc", several, several.truth)
-    assert "2 commonest labels, “c” and “a”" in guess.in_words
+    guess = best_guess("micro-f1", several, several.truth)
+    assert "2 commonest labels, “c” and “a”" in guess_in_words(guess, schema)
     assert guess.score == pytest.approx(metrics.f1_score(several.truth, [[1, 0, 1]] * 500, average="micro"))
 
 

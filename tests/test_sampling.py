@@ -15,8 +15,11 @@ from meme.study.sampling.draws import Coding, Draw
 from meme.study.sampling.learner import PENALTY, fit
 from meme.study.sampling.score import held_out_score
 from meme.study.sampling.shares import Interval, difference, estimate_shares
+from meme.study.sampling.skips import Samples
 from meme.study.sampling.space import meme_space
 from meme.study.sampling.weights import weigh
+
+STUDIES = 1000
 
 
 def world(size=600, offset=0.0, noise=0.5, seed=0):
@@ -53,6 +56,17 @@ def test_a_labelled_meme_gets_the_answer_of_a_fit_without_it():
         others = np.delete(rows, row)
         without = Ridge(PENALTY).fit(space[others], y[others])
         assert scores[row] == pytest.approx(without.predict(space[[row]])[0], abs=1e-3)
+
+
+def test_every_meme_gets_the_answer_of_a_fit_without_its_group():
+    space, y = world()
+    groups = np.random.default_rng(0).integers(150, size=600) * (np.arange(600) % 7 > 0)
+    rows = np.arange(200)
+    scores = fit(space, rows, np.eye(2)[y[rows]], groups=groups).scores[:, 1]
+    for group in range(12):
+        others, members = rows[groups[rows] != group], groups == group
+        without = Ridge(PENALTY).fit(space[others], y[others])
+        assert scores[members] == pytest.approx(without.predict(space[members]), abs=1e-3)
 
 
 def test_the_estimate_is_that_of_ppi_python_less_the_corpus_own_variance():
@@ -183,6 +197,44 @@ def test_samples_of_a_growing_corpus_are_joined_without_bias(strata):
         results.append(covers(y, weigh(coding)))
     coverage, mean = np.mean(results, axis=0)
     assert coverage >= 0.93 and mean == pytest.approx(y.mean(), abs=0.012)
+
+
+@pytest.mark.parametrize("has_model", [False, True])
+def test_a_stratified_sample_of_the_users_own_design_is_covered(has_model):
+    y = np.r_[np.arange(500) < 300, np.arange(9500) < 190].astype(int)
+    guesses = np.r_[np.full(500, 0.6), np.full(9500, 0.02)]
+    hits = []
+    for seed in range(STUDIES):
+        chance = np.random.default_rng(seed)
+        draws = [Draw(row, "weighted", 0.5) for row in chance.choice(500, 250, replace=False)]
+        draws += [Draw(500 + row, "weighted", 50 / 9500) for row in chance.choice(9500, 50, replace=False)]
+        sample = weigh(answer(Coding(len(y), ["no", "yes"]), draws, y))
+        found = estimate_shares(sample, np.column_stack([1 - guesses, guesses]) if has_model else None)
+        hits.append(found.low[0, 1] <= y.mean() <= found.high[0, 1])
+    assert np.mean(hits) >= 0.93
+
+
+@pytest.mark.parametrize("are_named", [True, False])
+def test_intervals_hold_for_a_coder_who_skips_a_fifth_of_one_class(are_named):
+    space, y = world(size=3000, offset=0.4)
+    halves = np.arange(3000) % 2
+    hits, hits_if_alike = [], []
+    for seed in range(STUDIES):
+        coding, chance = random_sample(y, 300, seed), np.random.default_rng([seed, 1])
+        skipped = [row for row in coding.votes if y[row] and chance.random() < 0.2]
+        for row in skipped:
+            del coding.votes[row]
+            if not are_named:
+                del coding.draws[row]
+        samples = Samples(coding, skipped) if are_named else Samples(coding, (), len(skipped))
+        predictions = fit_coding(space, coding).probabilities
+        ours, alone = (samples.shares(each).take(0) for each in (predictions, None))
+        by_half = samples.shares(predictions, halves)
+        gap, true_gap = by_half.take(0).minus(by_half.take(1)), y[::2].mean() - y[1::2].mean()
+        cases = (ours.interval, y.mean()), (alone.interval, y.mean()), (gap, true_gap)
+        hits.append([interval.low[1] <= truth <= interval.high[1] for interval, truth in cases])
+        hits_if_alike.append(alone.if_alike.low[1] <= y.mean() <= alone.if_alike.high[1])
+    assert np.mean(hits, 0).min() >= 0.93 and np.mean(hits_if_alike) < 0.8
 
 
 def test_draws_that_take_their_copies_along_are_unbiased():

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..artifacts.examples import Examples
+from ..artifacts.examples import Examples, known_names
 from ..artifacts.manifest import DataRecord
 from ..featurize import Corpus
+from ..featurize.groups import hashes_of, relations_of
 from ..featurize.resolved import key_numbers, per_corpus
 from ..support.console import say
 from ..support.errors import MemeError, first_few
@@ -87,8 +88,9 @@ def _item_hashes(corpus: Corpus) -> np.ndarray:
 def examples_of(corpus: Corpus) -> Examples:
     data = corpus.data
     in_training = data.splits == "train"
-    gists = corpus.gists
-    has_names = any(data.names)
+    hashes, relations = hashes_of(corpus), relations_of(corpus)
+    gists = corpus.gists * (hashes.whole != 0)
+    query = _name_hashes(data.queries) if any(data.names) else np.zeros(len(data), np.int64)
     return Examples(
         multi_label=data.schema.multi_label,
         split=data.splits,
@@ -98,11 +100,15 @@ def examples_of(corpus: Corpus) -> Examples:
         mention_set=data.mention_sets if data.task.query else np.arange(len(data)),
         fixed=data.task.fixed_answers(data),
         repeat=~in_training & (gists != 0) & np.isin(gists, gists[in_training]),
+        related=relations.to_training(in_training),
+        known_name=known_names(query, in_training),
+        known_template=relations.has_known_template(in_training),
         content=corpus.contents,
         text=corpus.text_hashes,
         image=corpus.image_hashes,
-        query=_name_hashes(data.queries) if has_names else np.zeros(len(data), np.int64),
+        query=query,
         format_1_hash=corpus.format_1_hashes(),
+        hashes=hashes,
     )
 
 

@@ -16,6 +16,7 @@ from ..artifacts.examples import Examples
 from ..artifacts.manifest import Epoch
 from ..support.errors import MemeError
 from ..tasks.folds import FOLDS, assign_folds
+from .scores import needs_template_folds
 from .search import Criterion, Search
 from .settings import ModelSettings
 
@@ -49,6 +50,8 @@ class Outcome(Generic[AnyFit]):
     folds: np.ndarray
     """(examples,): the fold in which each was held out, or -1."""
     history: list[Epoch]
+    raw_on_new_templates: np.ndarray | None
+    """As in `HeldOut`."""
 
 
 def fold_splits(examples: Examples, rows: np.ndarray, folds: int) -> list[Split]:
@@ -68,6 +71,8 @@ class Holdout(Generic[AnyFit]):
     criterion: Criterion
     at_once: int = 1
     """How many fits run side by side, in threads."""
+    template_groups: np.ndarray | None = None
+    """(examples,), as in `Relations`. With these, it also holds out whole templates where that is needed."""
 
     def run(self, train: np.ndarray, val: np.ndarray, settings: ModelSettings) -> Outcome[AnyFit]:
         raw = np.full(self.examples.shares.shape, np.nan, np.float32)
@@ -104,7 +109,25 @@ class Holdout(Generic[AnyFit]):
         for fold, (_, held_out) in enumerate(splits):
             folds[held_out] = fold
         folds[val] = -1
-        return Outcome(final, raw, folds, history)
+        return Outcome(final, raw, folds, history, self._on_new_templates(train, val if len(val) else train, choice))
+
+    def _on_new_templates(self, train: np.ndarray, rows: np.ndarray, choice: int | None) -> np.ndarray | None:
+        """(examples, classes), filled for `rows` by fits on the `train` examples of other templates."""
+        examples = self.examples
+        scored = rows[examples.scorable[rows] & ~examples.related[rows]]
+        if self.template_groups is None or not needs_template_folds(examples.take(scored)):
+            return None
+        keys = np.full(self.template_groups.max() + 1, np.iinfo(np.int64).max)
+        np.minimum.at(keys, self.template_groups, examples.group)
+        fold_of = assign_folds(keys[self.template_groups])
+        splits = [(train[fold_of[train] != fold], rows[fold_of[rows] == fold]) for fold in np.unique(fold_of[rows])]
+        if not all(len(learned) for learned, _ in splits):
+            return None
+        raw = np.full(examples.shares.shape, np.nan, np.float32)
+        answers = self._each(lambda split: self.learn(split[0], Search(fixed=choice)).predict(split[1]), splits)
+        for probabilities, (_, held_out) in zip(answers, splits, strict=True):
+            raw[held_out] = probabilities
+        return raw
 
     def _each(self, work: Callable[[Split], _Result], splits: list[Split]) -> Iterator[_Result]:
         if self.at_once == 1 or len(splits) < 2:

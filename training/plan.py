@@ -25,6 +25,7 @@ from .decision import calibrate, tune
 from .examples import data_record, examples_of
 from .fold_offsets import without_fold_offsets
 from .holdout import Outcome
+from .machine import describe_machine
 from .naming.proposer import proposer_state
 from .scores import run_scores
 from .settings import ModelSettings
@@ -53,7 +54,11 @@ class Plan:
     def config(self) -> str:
         """Covers all that the model can read, and the code that computes it."""
         settings = self.settings | {"features": self.features.brief}
-        data = data_record(self.corpus).hash, content_key(examples_of(self.corpus).group.tobytes()).hex()
+        examples = examples_of(self.corpus)
+        data = (
+            data_record(self.corpus).hash,
+            content_key(examples.group.tobytes(), examples.known_template.tobytes()).hex(),
+        )
         encoders = [_fingerprints(encoder) for encoder in self.features.encoders]
         members = [run.manifest.checksums for run in self.members]
         own_code = [self.model, type(self.corpus.data.task), *map(type, self.features)]
@@ -77,13 +82,14 @@ class Plan:
             seed=seed,
             schema=schema,
             settings=self.settings,
-            encoders=[_record(encoder, self.tokens) for encoder in self.features.encoders],
+            encoders=[encoder_record(encoder, self.tokens) for encoder in self.features.encoders],
             data=data_record(self.corpus),
-            scores=run_scores(schema, held_out, learned_from_val),
+            scores=run_scores(schema, held_out, decision, learned_from_val),
             decision=decision,
             feature_versions=self.features.versions,
             history=outcome.history,
             notes=notes,
+            machine=describe_machine(),
         )
         return Trained(manifest, state, held_out, self.members)
 
@@ -112,14 +118,15 @@ def _decided(examples: Examples, outcome: Outcome[Any], metric: str) -> tuple[De
         if (usable & ~own).any():
             answers[own] = examples.take(own).answers(rule(usable & ~own), raw[own])
     for_stacking = without_fold_offsets(raw, outcome.folds, examples.group, examples.multi_label)
-    return decision, HeldOut(examples, standing_of(raw), for_stacking, decision.probabilities(raw), answers)
+    probabilities, on_new_templates = decision.probabilities(raw), outcome.raw_on_new_templates
+    return decision, HeldOut(examples, standing_of(raw), for_stacking, probabilities, answers, on_new_templates)
 
 
-def _record(encoder: PinnedEncoder, tokens: bool = False) -> EncoderRecord:
+def encoder_record(encoder: PinnedEncoder, tokens: bool = False) -> EncoderRecord:
     own = {name: value for name, value in asdict(encoder).items() if name in EncoderRecord.__dataclass_fields__}
     return replace(
         EncoderRecord(**own),
-        source=encoder.source and _record(encoder.source),
+        source=encoder.source and encoder_record(encoder.source),
         fingerprint=encoder.fingerprint,
         tokens=tokens and bool(encoder.kind.tokens),
     )

@@ -14,12 +14,22 @@ _MOST_LEVELS = 512
 
 
 def resampled_scores(
-    metric: str, truth: np.ndarray, answers: np.ndarray, probabilities: np.ndarray, groups: np.ndarray
+    metric: str,
+    truth: np.ndarray,
+    answers: np.ndarray,
+    probabilities: np.ndarray,
+    groups: np.ndarray,
+    out_of_bag: bool = False,
 ) -> np.ndarray:
-    """(RESAMPLES,) from (examples, classes) matrices. The same groups give the same resamples, so scores pair up."""
+    """(RESAMPLES,) from (examples, classes) matrices. The same groups give the same resamples, so scores pair up.
+
+    `out_of_bag` scores the groups that each resample leaves out.
+    """
     distinct, group = np.unique(groups, return_inverse=True)
     block = np.random.default_rng(0).permutation(len(distinct))[group] % _MOST_BLOCKS
     draws = _draws(min(len(distinct), _MOST_BLOCKS))
+    if out_of_bag:
+        draws = (draws == 0).astype(np.float32)
     if metric in COUNT_METRICS:
         in_block = sparse.csr_array((np.ones(len(block), np.float32), (block, np.arange(len(block)))))
         parts = [draws @ (in_block @ values.astype(np.float32)) for values in (truth & answers, answers, truth)]

@@ -7,11 +7,17 @@ import numpy as np
 
 from ..artifacts.examples import Examples, HeldOut
 from ..artifacts.manifest import ClassScore, Score
+from ..artifacts.run import Run
+from ..artifacts.saving import Trained
 from ..tasks import TASKS, Schema
 from ..tasks.breakdown import Breakdown
+from ..tasks.decision import Decision
 from ..tasks.metrics import Counts, calibration_error, confusion, measure
 from ..tasks.targets import Targets
+from .guessing import beats_guessing, best_guess, shuffled_score
 from .resampling import interval_of, resampled_scores
+
+_FEWEST_ROWS = 20
 
 
 def score_with_interval(
@@ -22,18 +28,58 @@ def score_with_interval(
     return measure(metric, targets.truth, answers, probabilities), *interval_of(resampled)
 
 
-def score(schema: Schema, held_out: HeldOut, training: Examples | None = None) -> Score:
-    """Counts only the rows that may be scored. With the `training` examples, it also scores parts of them."""
-    scored = held_out.scored()
+def are_too_few(count: int, total: int) -> bool:
+    """Whether a part of the rows is so small that its score should not stand in for the whole's."""
+    return count < min(_FEWEST_ROWS, total / 2) or not count
+
+
+def score(schema: Schema, held_out: HeldOut, training: Targets, decision: Decision) -> Score:
+    """Of the rows that have an answer and a decided label, it counts those that are unrelated to training."""
+    answered = held_out.take(np.flatnonzero(held_out.known & held_out.examples.targets.decided))
+    scored, rows = answered.scored(), len(answered.examples)
+    repeats = int(answered.examples.repeat.sum())
+    related = rows - repeats - len(scored.examples)
+    if are_too_few(len(scored.examples), rows):
+        found = Score(schema.metric, None, 0, no_score=_why_no_score(len(scored.examples), rows))
+    else:
+        found = _with_parts(_in_detail(schema, scored, training), scored, decision)
+    without_repeats = _score_of(schema.metric, answered, ~answered.examples.repeat) if repeats else None
+    return replace(
+        found,
+        rows=rows,
+        score_on_all=_score_of(schema.metric, answered, np.ones(rows, bool)),
+        repeats_of_training=repeats,
+        score_without_repeats=without_repeats,
+        related_to_training=related,
+        score_unrelated=found.score if related else None,
+    )
+
+
+def _why_no_score(unrelated: int, rows: int) -> str:
+    if not rows:
+        return "The model learned from every one of these rows, so none of them can tell how well it does."
+    return (
+        f"Of the {rows:,} rows, {f'only {unrelated:,}' if unrelated else 'none'} {'are' if unrelated > 1 else 'is'} "
+        "unrelated to the training data, which is too few to tell how the model does on new data."
+    )
+
+
+def _score_of(metric: str, held_out: HeldOut, rows: np.ndarray) -> float | None:
+    truth = held_out.examples.targets.truth[rows]
+    return measure(metric, truth, held_out.answers[rows], held_out.probabilities[rows]) if len(truth) else None
+
+
+def _in_detail(schema: Schema, scored: HeldOut, training: Targets) -> Score:
     examples, answers, probabilities = scored.examples, scored.answers, scored.probabilities
-    truth = examples.targets.truth
+    metric, truth = schema.metric, examples.targets.truth
     counts = Counts.of(truth, answers)
     groups = len(np.unique(examples.group))
-    resampled = resampled_scores(schema.metric, truth, answers, probabilities, examples.group)
+    resampled = resampled_scores(metric, truth, answers, probabilities, examples.group)
+    guess, shuffled = best_guess(metric, training, truth), shuffled_score(metric, truth, answers)
     by_class = zip(counts.precision.tolist(), counts.recall.tolist(), counts.f1.tolist(), strict=True)
-    found = Score(
-        metric=schema.metric,
-        score=measure(schema.metric, truth, answers, probabilities),
+    return Score(
+        metric=metric,
+        score=measure(metric, truth, answers, probabilities),
         examples=len(examples),
         per_class={
             label: ClassScore(*values, int(count))
@@ -44,11 +90,8 @@ def score(schema: Schema, held_out: HeldOut, training: Examples | None = None) -
         views=_in_views(schema, truth, answers, probabilities),
         interval=interval_of(resampled) if groups > 1 else None,
         groups=groups,
-        repeats_of_training=int(held_out.examples.repeat.sum()),
+        beats_guessing=beats_guessing(metric, examples, resampled, guess, shuffled),
     )
-    if found.repeats_of_training:
-        found = replace(found, score_without_repeats=found.score)
-    return _with_parts(found, scored, training) if training else found
 
 
 def _in_views(schema: Schema, truth: np.ndarray, answers: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
@@ -59,42 +102,68 @@ def _in_views(schema: Schema, truth: np.ndarray, answers: np.ndarray, probabilit
     return scores
 
 
-def _with_parts(found: Score, scored: HeldOut, training: Examples) -> Score:
-    """Adds the scores on rows that are unrelated to training, and on known and new names."""
-    examples = scored.examples
-
-    def score_of(rows: np.ndarray) -> float | None:
-        truth = examples.targets.truth[rows]
-        return measure(found.metric, truth, scored.answers[rows], scored.probabilities[rows]) if len(truth) else None
-
-    related = np.isin(examples.group, training.group)
-    for ours, theirs in ((examples.text, training.text), (examples.image, training.image)):
-        related |= np.isin(ours, theirs[theirs != 0])
-    if related.any():
-        found = replace(found, related_to_training=int(related.sum()), score_unrelated=score_of(~related))
-    known_name = np.isin(examples.query, training.query[training.query != 0])
-    if known_name.any() and not known_name.all():
-        found = replace(found, score_seen=score_of(known_name), score_unseen=score_of(~known_name))
-    return found
+def _with_parts(found: Score, scored: HeldOut, decision: Decision) -> Score:
+    """Adds the scores on known and new names, and on new templates."""
+    examples, metric = scored.examples, found.metric
+    if (known := examples.known_name).any() and not known.all():
+        found = replace(
+            found, score_seen=_score_of(metric, scored, known), score_unseen=_score_of(metric, scored, ~known)
+        )
+    if not examples.known_template.any():
+        return found
+    raw, on_new = scored.raw_on_new_templates, None
+    if not needs_template_folds(examples):
+        on_new = _score_of(metric, scored, ~examples.known_template)
+    elif raw is not None and not np.isnan(raw).any():
+        on_new = measure(metric, examples.targets.truth, examples.answers(decision, raw), decision.probabilities(raw))
+    return replace(found, known_templates=int(examples.known_template.sum()), score_new_templates=on_new)
 
 
-def scores_by(schema: Schema, held_out: HeldOut, breakdown: Breakdown, items: np.ndarray) -> dict[str, Any]:
+def needs_template_folds(scored: Examples) -> bool:
+    """Whether so few of the scored examples have a new template that further fits must hold templates out."""
+    return bool(scored.known_template.any()) and are_too_few(int((~scored.known_template).sum()), len(scored))
+
+
+def scores_by(
+    schema: Schema, held_out: HeldOut, training: Targets, decision: Decision, breakdown: Breakdown, items: np.ndarray
+) -> dict[str, Any]:
     """A score for each value of a column. `items` is the item of each held-out example."""
     scores = {}
     for place, name in enumerate(breakdown.names):
         part = held_out.take(np.flatnonzero(breakdown.group_of[items] == place))
-        if len(part.scored().examples):
-            scores[name] = asdict(score(schema, part))
+        if (found := score(schema, part, training, decision)).rows:
+            scores[name] = asdict(found)
     return {"column": breakdown.title, "scores": scores}
 
 
-def run_scores(schema: Schema, held_out: HeldOut, learned_from_val: bool) -> dict[Literal["val", "oof"], Score]:
+def run_scores(
+    schema: Schema, held_out: HeldOut, decision: Decision, learned_from_val: bool
+) -> dict[Literal["val", "oof"], Score]:
     """The scores of a manifest: on validation, and out of fold where every training example was held out."""
     in_training = held_out.examples.split == "train"
     train, val = (held_out.take(np.flatnonzero(rows)) for rows in (in_training, ~in_training))
+    training = train.examples.targets
     scores: dict[Literal["val", "oof"], Score] = {}
     if len(val.examples):
-        scores["val"] = replace(score(schema, val, train.examples), cross_fitted=learned_from_val)
+        scores["val"] = replace(score(schema, val, training, decision), cross_fitted=learned_from_val)
     if len(train.scored().examples):
-        scores["oof"] = replace(score(schema, train), cross_fitted=True)
+        scores["oof"] = replace(score(schema, train, training, decision), cross_fitted=True)
     return scores
+
+
+def headline_of(run: Run) -> Score:
+    """A run of format 2 counted the rows that are related to training, and is scored again without them."""
+    manifest, stored = run.manifest, run.manifest.headline
+    if not (stored.is_from_older_format and stored.related_to_training):
+        return stored
+    return replace(
+        run_scores(manifest.schema, run.held_out(), manifest.decision, stored.cross_fitted)["val"], chose=stored.chose
+    )
+
+
+def is_better_than_guessing(run: Run | Trained) -> bool:
+    """Whether any of its held-out scores shows that."""
+    manifest, scores = run.manifest, run.manifest.scores
+    if manifest.headline.is_from_older_format:
+        scores = run_scores(manifest.schema, run.held_out(), manifest.decision, learned_from_val=False)
+    return any(found.beats_guessing for found in scores.values())

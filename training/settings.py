@@ -1,9 +1,11 @@
 """Settings that heads and fine-tuning share."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Annotated, Any
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
 
 from ..support.console import say
 from ..support.errors import MemeError, check_choice
@@ -61,6 +63,23 @@ def shared_among(
         owner: {name: value for name, value in given.items() if name in kind.model_fields}
         for owner, kind in kinds.items()
     }
+
+
+def grid_of(given: Mapping[str, Any], kind: type[Settings]) -> list[dict[str, Any]]:
+    """Every combination of the settings that are given as lists of values. An empty list leaves the default."""
+    axes = {}
+    for name, value in given.items():
+        is_several = isinstance(value, list | tuple) and not _is_one_value(value, kind.model_fields.get(name))
+        axes[name] = (value or [None]) if is_several else [value]
+    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+
+
+def _is_one_value(values: Sequence[Any], field: FieldInfo | None) -> bool:
+    """A head from another package may have a setting that is itself a list."""
+    try:
+        return field is not None and TypeAdapter(field.rebuild_annotation()).validate_python(values) is not None
+    except ValidationError:
+        return False
 
 
 def _option(name: str) -> str:

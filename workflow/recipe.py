@@ -107,7 +107,7 @@ def load_recipe(
     _check_checkpoints(shared.checkpoints)
     if task not in tasks:
         raise MemeError(f"The {preset} preset has nothing for {task} data. Use --preset quick or best.")
-    checkpoints = default_checkpoints(corpus, precision) | shared.checkpoints
+    checkpoints = default_checkpoints(corpus) | shared.checkpoints
     made = [_step(name, given, checkpoints, corpus) for name, given in _settings_by_step(tasks[task], shared).items()]
     steps = [step for step in made if step]
     for place, step in enumerate(steps):

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from ..artifacts.portable import portable_settings
 from ..artifacts.run import Run, is_run
 from ..cache import Cache
 from ..ensemble.combine import combine, ensemble_config
@@ -24,6 +25,7 @@ from ..support.files import StrPath, digest
 from ..tasks import DataOptions
 from ..tasks.breakdown import break_down
 from ..training.examples import data_record, development, in_view, labelled, note_oddities
+from ..training.plan import encoder_record
 from ..training.scores import scores_by
 from ..training.whereabouts import remember_data
 from .recipe import Recipe, Step, load_recipe
@@ -71,8 +73,10 @@ def run(
     remember_data(corpus)
     trained, stacks = _train(recipe, corpus, folder.runs, precision)
     members = [each for step in recipe.steps if step.options.member for each in trained[step.name]]
-    model, is_new = _model(members, recipe.ensemble, folder)
     runs = [each for step_runs in trained.values() for each in step_runs]
+    given = {"preset": preset, "question": question, "precision": precision, "overrides": dict(overrides or {})}
+    encoders = [encoder_record(each.encoder) for each in wanted]
+    model, is_new = _model(members, recipe.ensemble, folder, portable_settings(given, encoders))
     folder.finish(described, [*runs, *stacks])
     comparison = write_report([model, *runs], folder.report if is_new or not folder.report.exists() else None, corpus)
     return {
@@ -87,8 +91,9 @@ def run(
 
 def _by_column(model: Run, corpus: Corpus, column: str) -> dict[str, Any]:
     data = corpus.data
-    rows = data.rows(model.manifest.headline_split)
-    return scores_by(data.schema, model.held_out().take(rows), break_down(data, column), data.item_of[rows])
+    rows, training = data.rows(model.manifest.headline_split), data.targets.take(data.rows("train"))
+    held_out, decision = model.held_out().take(rows), model.manifest.decision
+    return scores_by(data.schema, held_out, training, decision, break_down(data, column), data.item_of[rows])
 
 
 def _encode(recipe: Recipe, corpus: Corpus, precision: str | None, allow_missing: bool) -> list[Wanted]:
@@ -169,11 +174,15 @@ def _as_one(runs: list[Run], out: Path) -> Run:
     return Run(path) if is_run(path) else combine(runs, _FOR_STACKING).save(path)
 
 
-def _model(members: list[Run], settings: EnsembleSettings, folder: RunFolder) -> tuple[Run, bool]:
+def _model(
+    members: list[Run], settings: EnsembleSettings, folder: RunFolder, given: dict[str, Any]
+) -> tuple[Run, bool]:
     """The ensemble, and whether it was made now. One that is there is replaced only when asked."""
     if is_run(folder.model) and not folder.overwrite:
         existing = Run(folder.model)
         if existing.manifest.config != ensemble_config(members, settings):
             raise folder.occupied("another model")
         return existing, False
-    return combine(members, settings).save(folder.model, folder.overwrite, model_card), True
+    model = combine(members, settings)
+    model.manifest.recipe.update(given)
+    return model.save(folder.model, folder.overwrite, model_card), True

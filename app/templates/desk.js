@@ -38,6 +38,10 @@ class Desk {
       const state = await tell(`label/${action}`, { tab: this.tab, coder: this.coder, ...details });
       const isFromForm = details?.coder !== undefined;
       if (!isFromForm && this.state?.isSetUp && movesKeys(this.state.setup, state.setup)) this.holdKeys(true);
+      const isSameMeme = action === "show" && state.card?.key === this.state?.card?.key && state.coder === this.coder;
+      const ticks = isSameMeme && state.setup.multi_label ? [...this.chosen] : state.chosen;
+      state.chosen = ticks?.filter((label) => state.setup.classes.includes(label));
+      if (!isFromForm && state.chosen?.length < ticks?.length) this.holdKeys(true);
       await this.draw(state, isFromForm);
       byId("problem").textContent = "";
     } catch (error) {
@@ -161,8 +165,8 @@ function drawScores(scores) {
   }
   byId("score").replaceChildren(element("b", {}, points(last.value)), ` ${last.metric.replace("f1", "F1")} out of 100`,
     element("br", {}), `95% interval ${points(last.low)} to ${points(last.high)}`);
-  byId("score-note").textContent = `On ${counted(last.rows, "meme")} drawn at random, each answered by a model that never ` +
-    "saw it. When the line stays level and the band is narrow enough for your purpose, you can stop.";
+  byId("score-note").textContent = `On ${counted(last.rows, "meme")} drawn by chance, each answered by a model that saw ` +
+    "neither it nor a related meme. Stop when the interval is narrow enough for your purpose, never for where it lies.";
 
   const first = scores[0].labelled;
   const x = ({ labelled }) => 30 + 286 * (labelled - first) / Math.max(last.labelled - first, 1);

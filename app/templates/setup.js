@@ -52,7 +52,7 @@ class SetupForm {
     return this.fields.classes.value.split("\n").map((name) => name.trim().replace(/\s+/g, " ")).filter(Boolean);
   }
 
-  // Asks what becomes of each class that is no longer listed. A new name on its line is most likely its successor.
+  // Asks what becomes of each class that is no longer listed. If just one goes, a new name on its line is its successor.
   drawSuccessors() {
     const { setup, counts, hasCodebook, ownLabels } = this.state;
     const names = this.names();
@@ -69,7 +69,7 @@ class SetupForm {
       const onItsLine = names[setup.classes.indexOf(former)];
       select.dataset.former = former;
       if (names.includes(picked.get(former))) Object.assign(select, { value: picked.get(former) }).dataset.picked = "yes";
-      else if (!isNewQuestion && onItsLine && !isAmong(onItsLine, setup.classes)) select.value = onItsLine;
+      else if (going.length === 1 && !isNewQuestion && onItsLine && !isAmong(onItsLine, setup.classes)) select.value = onItsLine;
       select.disabled = byId("class-fields").hidden;
       return element("label", { dir: "auto" }, `“${former}” (${counted(count, "label")}) becomes`, select);
     }));

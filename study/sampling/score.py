@@ -6,9 +6,9 @@ import numpy as np
 
 from .draws import Coding
 from .learner import Fit
-from .weights import tilt_of
+from .weights import chance_weights
 
-_FEWEST_ROWS = 10
+_FEWEST_GROUPS = 10
 _RESAMPLES = 400
 _WIDENING = 1.25
 """The held-out answers share their training labels, so they vary more than a bootstrap of fixed answers shows."""
@@ -24,26 +24,27 @@ class Score(NamedTuple):
 
 
 def held_out_score(fit: Fit, coding: Coding) -> Score | None:
-    """Macro-F1, or micro-F1 for several labels, with a 95% bootstrap interval. None while there is too little to judge.
+    """Macro-F1, or micro-F1 for several labels, with a 95% interval from resampled groups. None for too few of them.
 
     Suggested memes are the hard ones, so they would understate it. Unlike in `training.scores`, rows have weights.
     """
-    draws = [coding.draws.get(row) for row in fit.rows.tolist()]
-    tilts = {place: tilt_of(draw) for place, draw in enumerate(draws) if draw and draw.by_chance}
-    truth = fit.truth[list(tilts)]
-    if len(tilts) < _FEWEST_ROWS or not np.ptp(truth, axis=0).any():
+    weight_of = chance_weights(coding)
+    places = [place for place, row in enumerate(fit.rows.tolist()) if row in weight_of]
+    rows, truth = fit.rows[places], fit.truth[places]
+    groups, group_of = np.unique(fit.groups[rows], return_inverse=True)
+    if len(groups) < _FEWEST_GROUPS or not np.ptp(truth, axis=0).any():
         return None
-    answers = fit.answers(fit.rows[list(tilts)])
+    answers = fit.answers(rows)
     hits, mentions = answers * truth, answers + truth
     if fit.multi_label:
         hits, mentions = hits.sum(1, keepdims=True), mentions.sum(1, keepdims=True)
     met = mentions.any(0)
     hits, mentions = hits[:, met], mentions[:, met]
 
-    weights = 1 / np.array(list(tilts.values()))
+    weights = np.array([weight_of[row] for row in rows.tolist()])
     weights /= weights.mean()
     chance = np.random.default_rng(0)
-    resampled = weights * chance.exponential(size=(_RESAMPLES, len(weights)))
+    resampled = weights * chance.exponential(size=(_RESAMPLES, len(groups)))[:, group_of]
     # Half an unseen hit and half an unseen miss, or a short run without errors would claim certainty.
     unseen_hits, unseen_misses = chance.gamma(0.5, size=(2, _RESAMPLES, hits.shape[1]))
     scores = 2 * (resampled @ hits + unseen_hits) / (resampled @ mentions + 2 * unseen_hits + unseen_misses)
@@ -51,4 +52,4 @@ def held_out_score(fit: Fit, coding: Coding) -> Score | None:
     low, high = (middle + _WIDENING * (np.array([low, high]) - middle)).clip(0, 1)
     value = float(np.mean(2 * (weights @ hits) / (weights @ mentions)))
     metric = "micro-f1" if fit.multi_label else "macro-f1"
-    return Score(metric, value, min(float(low), value), max(float(high), value), len(tilts))
+    return Score(metric, value, min(float(low), value), max(float(high), value), len(rows))

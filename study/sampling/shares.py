@@ -39,13 +39,26 @@ def estimate_shares(sample: Sample, predictions: np.ndarray | None, groups: np.n
     groups = np.zeros(sample.size, np.int64) if groups is None else groups
     if predictions is None:
         predictions = np.zeros((sample.size, sample.truth.shape[1]), np.float32)
-    parts = [_Group(sample, predictions, groups == group) for group in range(groups.max() + 1)]
-    # One slope serves all the groups, since a small group cannot tell its own.
+    parts = _parts(sample, predictions, groups)
+    slopes = _slopes(parts)
+    return Interval(*map(np.array, zip(*(part.interval(slopes) for part in parts), strict=True)))
+
+
+def model_weights(sample: Sample, predictions: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """(classes,), from 0 to 1: how far `estimate_shares` goes by the model in the first group."""
+    parts = _parts(sample, predictions, groups)
+    return _slopes(parts) * np.sqrt(parts[0].trust)
+
+
+def _parts(sample: Sample, predictions: np.ndarray, groups: np.ndarray) -> list["_Group"]:
+    return [_Group(sample, predictions, groups == group) for group in range(groups.max() + 1)]
+
+
+def _slopes(parts: list["_Group"]) -> np.ndarray:
+    """(classes,). One slope serves all the groups, since a small group cannot tell its own."""
     covariance = sum(part.moment(part.truth, part.predicted) for part in parts)
     variance = sum(part.moment(part.predicted, part.predicted) for part in parts)
-    slopes = np.clip(covariance / (variance + 1e-9), 0, 1)
-    intervals = [part.interval(slopes) for part in parts]
-    return Interval(*map(np.array, zip(*intervals, strict=True)))
+    return np.clip(covariance / (variance + 1e-9), 0, 1)
 
 
 def difference(first: Interval, second: Interval) -> Interval:
@@ -83,6 +96,13 @@ class _Group:
         # Less 1, because a meme is no guess about itself: the finite-population correction.
         self.exposures = (weights * (weights - 1)).clip(0)
 
+    @property
+    def trust(self) -> np.ndarray:
+        """(classes,), from 0 to 1: how far the drawn memes can tell the model's errors."""
+        cases = np.minimum(self.truth.sum(0), (1 - self.truth).sum(0))
+        cases = np.maximum(cases, _FEWEST_CASES)
+        return 1 - np.maximum((_FEWEST_CASES / cases) ** 2, _UNSEEN_ERRORS / cases)
+
     def moment(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """(classes,): the covariance of the estimated totals of two (drawn, classes) values."""
         return self.exposures @ ((first - self.portions @ first) * (second - self.portions @ second))
@@ -92,9 +112,7 @@ class _Group:
             return Interval(self.least, self.least, self.least)
         if not (len(self.truth) and self.is_covered):
             return Interval(np.full_like(self.least, np.nan), self.least, self.most)
-        cases = np.minimum(self.truth.sum(0), (1 - self.truth).sum(0))
-        cases = np.maximum(cases, _FEWEST_CASES)
-        trust = 1 - np.maximum((_FEWEST_CASES / cases) ** 2, _UNSEEN_ERRORS / cases)
+        trust = self.trust
         slopes = slopes * np.sqrt(trust)
         errors = self.truth - slopes * self.predicted
         share = (slopes * self.predicted_rest / self.rest + self.portions @ errors).clip(0, 1)
@@ -109,10 +127,13 @@ class _Group:
         exposure = max(self.exposures.sum(), 1e-9)
         plain = self.portions @ self.truth
         variance = plain * (1 - plain)
+        error_variance = self.moment(errors, errors) / exposure
         if self.is_stratified:
-            # A thinly drawn stratum that shows no case seems to have no variance. So the size is Kish's at most.
-            variance = np.minimum(variance, self.moment(self.truth, self.truth) / exposure)
-        variance_ratio = self.moment(errors, errors) / exposure / np.maximum(variance, 1e-9)
+            # A thinly drawn stratum that shows no case seems to have no variance. This allows for one unseen case
+            # in the thinnest, down to Kish's effective size.
+            unseen = (self.exposures.max() - self.exposures.mean()) / exposure
+            error_variance = np.maximum(error_variance, np.minimum(error_variance + unseen, variance))
+        variance_ratio = error_variance / np.maximum(variance, 1e-9)
         believed_ratio = 1 + trust * (variance_ratio - 1)
         return self.rest**2 / exposure / believed_ratio
 

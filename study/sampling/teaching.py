@@ -13,13 +13,13 @@ _TARGET_REACH = 0.4
 
 
 def most_instructive(
-    space: np.ndarray, fit: Fit, eligible: np.ndarray, copies: np.ndarray, count: int, chance: np.random.Generator
+    space: np.ndarray, fit: Fit, eligible: np.ndarray, groups: np.ndarray, count: int, chance: np.random.Generator
 ) -> list[int]:
     """`count` of the `eligible` (memes,) booleans, the best first, or all of them if there are fewer.
 
     Each is the meme that would most reduce the model's uncertainty about the memes near a boundary, given those
     chosen before it. So a batch is varied and holds no oddities, and with no labels it spans the corpus.
-    `copies` is (memes,), equal for reposts. Those of an ineligible or chosen meme come only when nothing else is left.
+    `groups` is (memes,). Memes that are related to an ineligible or chosen one come only when nothing else is left.
     """
     near_boundary = _closeness(fit, _CANDIDATE_REACH)
     design = _Design(space[:, -_COLUMNS:], fit, chance)
@@ -27,10 +27,10 @@ def most_instructive(
     chosen: list[int] = []
     count = min(count, int(eligible.sum()))
     while len(chosen) < count:
-        fresh = eligible & ~np.isin(copies, copies[~eligible])
+        fresh = eligible & ~np.isin(groups, groups[~eligible])
         allowed = np.flatnonzero(fresh if fresh.any() else eligible)
         candidates = allowed[weighted_order(near_boundary[allowed].sum(1), _CANDIDATES, chance)]
-        candidates = candidates[np.unique(copies[candidates], return_index=True)[1]]
+        candidates = candidates[np.unique(groups[candidates], return_index=True)[1]]
         # Only the best few of a shortlist are worth taking.
         wanted = min(count - len(chosen), 1 + len(candidates) // 12)
         batch = design.choose(candidates, near_boundary[candidates][:, _turns(fit, wanted, chance)])

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...support.errors import MemeError
-from .draws import RANDOM, Coding, Draw
+from .draws import RANDOM, WEIGHTED, Coding, Draw
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,7 @@ class Sample:
     covered: np.ndarray
     """(memes,) booleans: in a stratum that has a labelled draw by chance, or is labelled whole."""
     is_stratified: bool
+    """Whether some parts of the corpus were drawn from more thinly than others, whatever a model said."""
     unaccounted: int
     """The most memes that were out of some draw's pool, and are missing from the labels."""
 
@@ -57,12 +58,25 @@ def weigh(coding: Coding) -> Sample:
             # Its size is known, so the luck of a weighted draw need not change its part in the whole.
             weights[drawn] *= (members.sum() - weights[own & ~drawn].sum()) / weights[drawn].sum()
     truth = truth[np.searchsorted(labelled, sources[rows])]
+    is_stratified |= any(map(_is_of_own_design, coding.draws.values()))
     return Sample(coding.size, rows, truth, coding.multi_label, by_chance, weights, covered, is_stratified, unaccounted)
 
 
-def tilt_of(draw: Draw) -> float:
+def chance_weights(coding: Coding) -> dict[int, float]:
+    """By row: about how many memes of its stratum each labelled draw by chance stands for."""
+    rows = [row for row in coding.drawn_by_chance() if row in coding.votes]
+    weights, strata = np.array([1 / _tilt_of(coding.draws[row]) for row in rows]), coding.strata[rows]
+    weights *= np.bincount(coding.strata)[strata] / np.bincount(strata, weights)[strata]
+    return dict(zip(rows, weights.tolist(), strict=True))
+
+
+def _tilt_of(draw: Draw) -> float:
     """The draw's probability over that of an even draw, or up to a common factor if it has no pool."""
     return 1.0 if draw.drawn == RANDOM else (draw.probability or 1) * (draw.pool or 1)
+
+
+def _is_of_own_design(draw: Draw) -> bool:
+    return draw.drawn == WEIGHTED and draw.pool is None
 
 
 def _order(draw: Draw) -> int:
@@ -95,7 +109,7 @@ class _Stratum:
         """(memes,) weights, and how many memes were out of a pool and are missing from the labels."""
         weights = np.zeros(self.coding.size)
         drawn = [draw.row for draw in self.answered]
-        if any(draw.drawn != RANDOM and draw.pool is None for draw in self.answered):
+        if any(map(_is_of_own_design, self.answered)):
             # The others may have been in the sample's reach, so to count them too would count them twice.
             weights[drawn] = _inverse_inclusion(self.answered)
             return weights, 0
@@ -107,7 +121,7 @@ class _Stratum:
         parts /= parts.sum()
         pools = pools - copies_out
         tilts = [
-            draw.probability_now * pool if draw.probability_now else tilt_of(draw)
+            draw.probability_now * pool if draw.probability_now else _tilt_of(draw)
             for draw, pool in zip(self.answered, pools, strict=True)
         ]
         later_parts = 1 - np.cumsum(parts)

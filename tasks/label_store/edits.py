@@ -25,6 +25,7 @@ from .cells import (
     is_earlier,
     is_waiting,
     name_key,
+    plain_cell,
     time_of,
     user_cells,
 )
@@ -85,13 +86,31 @@ class Edits:
     def _is_of_another_meme(self, line: SavedLine, base: Entry, is_repeated: bool) -> bool:
         """A spreadsheet garbles an id, or a text. Only a person changes the id and the meme's name or text too."""
         same_id, same_image, same_text = (line.cells.get(column) == base.cells.get(column) for column in NAMING)
-        if same_id or (same_image if "image" in base.cells else same_text):
+        if same_id:
+            return False
+        if same_image if "image" in base.cells else same_text:
+            self._check_id(line, base)
             return False
         found = self.identify and self.identify(line.read, self.table)
         return found[MEME_KEY] != shared_by_copies(base.cells[MEME_KEY]) if found else is_repeated
 
+    def _check_id(self, line: SavedLine, base: Entry) -> None:
+        """Stops at a new label that may be meant for the meme of the id, or for that of the other cells."""
+        name, label = line.cells.get("id", ""), line.cells.get("label", "")
+        if _reads_as(name, base.cells.get("id", "")) or _reads_as(label, base.cells.get("label", "")):
+            return
+        found = (
+            name and self.identify and self.identify(Row(line.read.source, line.read.line, {"id": name}), self.table)
+        )
+        if found and found[MEME_KEY] != shared_by_copies(base.cells[MEME_KEY]):
+            raise line.read.error(
+                f"the id is {name!r}, but the other cells are of {base.cells.get('id', '')!r}. Put that id back; or "
+                "to label this one, empty all its cells but `id`, `label` and `coder`"
+            )
+
     def _keys_by_name(self, line: SavedLine) -> dict[str, str]:
-        if MEME_KEY not in self.table.headings and (known := self._former_bearer(line)):
+        has_keys = MEME_KEY in self.table.headings
+        if known := self._added_earlier.get(self._name(line.cells)) if has_keys else self._former_bearer(line):
             return {MEME_KEY: known}
         found = self.identify and self.identify(line.read, self.table)
         if not found:
@@ -114,6 +133,14 @@ class Edits:
                 "away; the table is then written anew, and you can make your changes in it"
             )
         return keys[0]
+
+    @cached_property
+    def _added_earlier(self) -> dict[tuple[str, ...], str]:
+        """By name: the memes of lines that were typed into this table, which has not been written anew since."""
+        entries = (self.rows.by_key.get(plain_cell(line.cells.get(ENTRY_KEY))) for line in self.table)
+        keyed = {entry.row for entry in entries if entry}
+        typed = (entry for entry in self.rows.by_key.values() if entry.kind == READ and entry.row not in keyed)
+        return {self._name(entry.cells): entry.cells[MEME_KEY] for entry in typed}
 
     @cached_property
     def _keys_with_name(self) -> dict[tuple[str, ...], list[str]]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ...support.errors import MemeError, WriteError
+from ...support.errors import MemeError, WriteError, first_few
 from ...support.files import atomic_file, copy_permissions
 from ..reading.account import counted
 from ..tables import Table, csv_text
@@ -19,11 +19,11 @@ from .edits import Check, Edits, Identify, SavedLine
 from .files import is_labels_table, read_labels
 from .history import Entry, Frame, History
 from .old_copies import notes_on_old_copy
-from .rows import SHOW, Rows
+from .rows import EDIT, SHOW, Rows
 
 _SAVING_SECONDS = 0.3
 """A spreadsheet that wrote to the file this recently may not have finished."""
-_MANY_CHANGES = 10
+_MANY_CHANGES = 5
 
 
 class _SavedMeanwhile(Exception):
@@ -168,21 +168,26 @@ class LabelStore:
 
     def _notes_on_changes(self, before: Mapping[str, Entry]) -> list[str]:
         """Many changes at once may be a slip, such as one column sorted alone. An older copy could not undo it."""
-        current = self.rows.current
-        former = {
-            row: label
-            for row, entry in before.items()
-            if row in current and (label := entry.cells.get("label", "")) not in ("", current[row].cells.get("label"))
-        }
-        if not former:
-            return []
-        note = f"The last save of {self.path.name} changed or removed {counted(len(former), 'label')}."
-        if len(former) < _MANY_CHANGES:
-            return [note]
+        current, former = self.rows.current, {}
+        for row, entry in current.items():
+            if (label := before[row].cells.get("label", "") if row in before else "") != entry.cells.get("label", ""):
+                former[row] = label
+        changed = [row for row, label in former.items() if label]
+        added = [row for row in former if row not in before and current[row].kind == EDIT]
+        said = []
+        if changed:
+            lines = first_few(sorted(self._lines.get(row, 0) for row in changed))
+            said.append(f"changed or removed {counted(len(changed), 'label')} (line {lines})")
+        if added:
+            said.append(f"added {counted(len(added), 'vote')} where another coder had the row")
+        note = f"The last save of {self.path.name} {', and '.join(said)}."
+        if len(changed) + len(added) < _MANY_CHANGES:
+            return [note] if said else []
         # Under the new entries' keys, the former labels are edits.
-        reverted = current | {
-            row: current[row]._replace(cells={**current[row].cells, "label": label}) for row, label in former.items()
-        }
+        reverted = dict(current)
+        for row, label in former.items():
+            coder = before[row].cells.get("coder", "") if label else ""
+            reverted[row] = current[row]._replace(cells={"coder": coder, **current[row].cells, "label": label})
         headings = self._headings(current)
         lines = [self._line(row, reverted, headings) for row in self._in_order(current)]
         copy = self._file.with_name(f"{self._file.stem}.before-{time.strftime('%Y%m%d-%H%M%S')}.csv")

@@ -1,6 +1,6 @@
 """What a validation or test split shares with the splits that a model learns from."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -10,11 +10,12 @@ from ...featurize.memes import first_image
 from ...featurize.reposts import repost_groups
 from ...report.exhibits import Exhibit
 from ...report.wording import listed, metric_name, percent, sentences, with_share
+from ...tasks.base import DEVELOPMENT
 from ...tasks.folds import number
 from ...tasks.items import Item
+from ...tasks.near_copies import core_text
 from ...tasks.reading.account import counted
 from ...tasks.tables import cell_text
-from ...tasks.words import wording
 from .check import Check, field_name, item_noun
 from .probes import Probes
 
@@ -22,14 +23,25 @@ _SPLITS = ("train", "val", "test")
 _MOST_PAIRS_SHOWN = 12
 _RELATED = "related in any way"
 
+_Pairs = Mapping[tuple[str, str], Corpus]
+"""By an earlier split and a later one: their rows."""
+
 
 def leaks(corpus: Corpus, probes: Probes) -> list[Check]:
     """`corpus` has every split. Only inputs are compared, never labels."""
     present = [split for split in _SPLITS if split in corpus.data.split_names]
     if len(present) == 1:
         return [_within_one_split(probes.corpus)]
-    corpus = corpus.where(lambda item: item.split in present and bool(item.examples))
-    return [_duplicates(corpus, present, probes), *_reposts(corpus)]
+    pairs = {pair: _two_splits(corpus, pair, probes) for pair in combinations(present, 2)}
+    return [_duplicates(pairs, probes), *_reposts(pairs)]
+
+
+def _two_splits(corpus: Corpus, splits: tuple[str, str], probes: Probes) -> Corpus:
+    """The rows that `run` or `evaluate` would set side by side, so that no third split relates any."""
+    if splits == DEVELOPMENT:
+        return probes.corpus
+    used = {id(item) for item in probes.corpus.data.items if item.split in splits}
+    return corpus.where(lambda item: id(item) in used or (item.split == "test" and bool(item.examples)))
 
 
 def _within_one_split(corpus: Corpus) -> Check:
@@ -45,37 +57,39 @@ def _within_one_split(corpus: Corpus) -> Check:
     return Check("Duplicates across splits", [], [], finding=finding)
 
 
-def _duplicates(corpus: Corpus, splits: Sequence[str], probes: Probes) -> Check:
-    data, noun = corpus.data, item_noun(corpus.data)
-    columns = _comparable_columns(corpus)
-    rows, leaking = [], {}
-    for earlier, later in combinations(splits, 2):
-        total = sum(item.split == later for item in data.items)
-        shared = {name: _items_sharing(corpus, values, earlier, later) for name, values in columns.items()}
-        rows.append(
-            [f"{later} in {earlier}", f"{total:,}", *(with_share(len(each), total) for each in shared.values())]
-        )
+def _duplicates(pairs: _Pairs, probes: Probes) -> Check:
+    data = probes.corpus.data
+    noun, cells, counts = item_noun(data), [], {}
+    for (earlier, later), corpus in pairs.items():
+        total = sum(item.split == later for item in corpus.data.items)
+        shared = {name: _sharing(corpus, values, earlier) for name, values in _comparable_columns(corpus).items()}
+        shares = {name: with_share(len(set(corpus.data.item_of[rows])), total) for name, rows in shared.items()}
+        cells.append({"splits": f"{later} in {earlier}", f"{noun}s": f"{total:,}", **shares})
         if earlier == "train" and len(shared[_RELATED]):
-            leaking[later] = shared[_RELATED], total
+            examples = f", with {counted(len(shared[_RELATED]), 'example')}," if any(data.names) else ""
+            counts[later] = f"{shares[_RELATED]} of the {total:,} {later} {noun}s{examples}"
+    header = sorted(dict.fromkeys(name for row in cells for name in row), key=_RELATED.__eq__)
 
     note = (
-        f"How many {noun}s of the first split named have a match in the second. Texts match whatever their case and "
-        "punctuation. Related ones are those that folds keep together: they share a text, a picture or a group, "
-        f"directly or through others. A placeholder that many {noun}s have relates none."
+        f"How many {noun}s of the first split named have a match in the second. Texts match whatever their case, "
+        "punctuation, links and mentions. Related ones are those that folds keep together: they share a text or most "
+        f"of one, a picture or a group, directly or through others. A placeholder that many {noun}s have relates none."
     )
     if any(data.names):
         note += f" Memes with no {data.task.query} are left out."
     if not data.task.images_link:
         note += " In this task, a shared picture alone does not relate two."
-    counts = [
-        f"{with_share(len(items), total)} of the {total:,} {split} {noun}s" for split, (items, total) in leaking.items()
-    ]
-    if leaking:
-        effect = _effect(corpus, leaking["val"][0], probes) if "val" in leaking else ""
-        finding = sentences(f"Leak found: {listed(counts)} repeat, or are related to, a training {noun}.", effect)
+    if counts:
+        effect = _effect(probes) if "val" in counts else ""
+        finding = sentences(
+            f"Leak found: {listed(counts.values())} repeat, or are related to, a training {noun}.", effect
+        )
     else:
-        finding = f"No leak found: no {' or '.join(splits[1:])} {noun} repeats, or is related to, a training {noun}."
-    return Check("Duplicates across splits", ["splits", f"{noun}s", *columns], rows, note, finding)
+        later = " or ".join(dict.fromkeys(split for _, split in pairs))
+        finding = f"No leak found: no {later} {noun} repeats, or is related to, a training {noun}."
+    return Check(
+        "Duplicates across splits", header, [[row.get(name, "") for name in header] for row in cells], note, finding
+    )
 
 
 def _comparable_columns(corpus: Corpus) -> dict[str, np.ndarray]:
@@ -85,7 +99,7 @@ def _comparable_columns(corpus: Corpus) -> dict[str, np.ndarray]:
     # An entity is meant to come back in many memes, but a claim is not.
     for name in filter(None, [task.context, task.query if task.long_context else None]):
         if any(data.column(name)):
-            columns[f"same {field_name(name)}"] = [wording(text) or None for text in data.column(name)]
+            columns[f"same {field_name(name)}"] = [core_text(text) or None for text in data.column(name)]
     columns |= {f"same {field_name(name)} file": keys for name, keys in corpus.image_keys.items() if any(keys)}
     numbered = {name: number(values) for name, values in columns.items()}
     if any(any(keys) for keys in corpus.image_keys.values()):
@@ -95,20 +109,18 @@ def _comparable_columns(corpus: Corpus) -> dict[str, np.ndarray]:
     return numbered | {_RELATED: corpus.groups}
 
 
-def _items_sharing(corpus: Corpus, values: np.ndarray, earlier: str, later: str) -> np.ndarray:
-    data = corpus.data
-    shared = (data.splits == later) & (values >= 0) & np.isin(values, values[data.rows(earlier)])
-    return np.unique(data.item_of[shared])
+def _sharing(corpus: Corpus, values: np.ndarray, earlier: str) -> np.ndarray:
+    """The examples of the other split that have a value of the `earlier` one."""
+    is_earlier = corpus.data.splits == earlier
+    return np.flatnonzero(~is_earlier & (values >= 0) & np.isin(values, values[is_earlier]))
 
 
-def _effect(corpus: Corpus, leaking_items: np.ndarray, probes: Probes) -> str:
-    """How the whole input's validation score moves when the leaking items are left out."""
-    found, data = probes.whole, probes.corpus.data
-    leaking = {id(corpus.data.items[item]) for item in leaking_items}
-    is_clean = np.array([id(data.items[item]) not in leaking for item in data.item_of[found.rows]])
-    decided = found.examples.targets.decided
-    if not probes.on_validation or not (decided & is_clean).any():
-        return "That leaves nothing in validation to give an honest score."
+def _effect(probes: Probes) -> str:
+    """How the whole input's validation score moves when the related rows are left out."""
+    if not probes.on_validation:
+        return "That leaves too little in validation to give an honest score."
+    found = probes.whole
+    decided, is_clean = found.examples.targets.decided, ~found.examples.related
     with_them, without = (round(found.score_of(probes.metric, kept), 3) for kept in (decided, decided & is_clean))
     return (
         f"A probe of the whole input has a validation {metric_name(probes.metric)} of {percent(with_them)} with them "
@@ -116,34 +128,37 @@ def _effect(corpus: Corpus, leaking_items: np.ndarray, probes: Probes) -> str:
     )
 
 
-def _crossing_reposts(corpus: Corpus) -> list[tuple[int, int]]:
+def _crossing_reposts(corpus: Corpus) -> list[tuple[Item, Item]]:
     """Each item whose picture is a repost of one in an earlier split, with that one."""
     items, group_of = corpus.data.items, repost_groups(corpus)
-    in_split_order = sorted(np.flatnonzero(group_of >= 0).tolist(), key=lambda item: _SPLITS.index(items[item].split))
-    original_of: dict[int, int] = {}
+    reposted = np.flatnonzero(group_of >= 0).tolist()
+    original_of: dict[int, Item] = {}
     pairs = []
-    for item in in_split_order:
-        original = original_of.setdefault(int(group_of[item]), item)
-        if items[original].split != items[item].split:
-            pairs.append((item, original))
+    for item in sorted(reposted, key=lambda item: (_SPLITS.index(items[item].split), items[item].line)):
+        original = original_of.setdefault(int(group_of[item]), items[item])
+        if original.split != items[item].split:
+            pairs.append((items[item], original))
     return pairs
 
 
-def _reposts(corpus: Corpus) -> list[Check]:
-    items = corpus.data.items
+def _reposts(corpora: _Pairs) -> list[Check]:
+    corpus = next(iter(corpora.values()))
 
-    def kind(pair: tuple[int, int]) -> str:
-        keys = {corpus.files.keys[ref.path] for item in pair if (ref := first_image(items[item]))}
+    def kind(pair: tuple[Item, Item]) -> str:
+        keys = {corpus.files.keys[ref.path] for item in pair if (ref := first_image(item))}
         return "same file" if len(keys) == 1 else "edited copy"
 
-    def place(item: int) -> list[str]:
-        return [cell_text(items[item].id), items[item].split]
+    def place(item: Item) -> list[str]:
+        return [cell_text(item.id), item.split]
 
-    pairs = sorted(_crossing_reposts(corpus), key=kind)
+    by_repost: dict[int, tuple[Item, Item]] = {}
+    for pair in (pair for each in corpora.values() for pair in _crossing_reposts(each)):
+        by_repost.setdefault(id(pair[0]), pair)
+    pairs = sorted(by_repost.values(), key=kind)
     rows = [[*place(repost), *place(original), kind((repost, original))] for repost, original in pairs]
-    one_for_each_original = list({pair[1]: pair for pair in pairs}.values())
+    one_for_each_original = list({id(pair[1]): pair for pair in pairs}.values())
     exhibits = [
-        Exhibit.of(corpus.data, items[item], [f"in {items[item].split}"])
+        Exhibit.of(corpus.data, item, [f"in {item.split}"])
         for pair in one_for_each_original[:_MOST_PAIRS_SHOWN]
         for item in pair
     ]
@@ -151,13 +166,13 @@ def _reposts(corpus: Corpus) -> list[Check]:
         del exhibit.image_paths[1:]  # Only first images are compared.
     note = "A repost is the same meme, perhaps resized, cropped, recompressed or watermarked. Edited copies come first."
     header = ["id", "split", "repost of", "its split", "kind"]
-    finding = "" if corpus.data.task.images_link else _uncounted_reposts(len(pairs), items)
+    later = len({id(item) for each in corpora.values() for item in each.data.items if item.split != "train"})
+    finding = "" if corpus.data.task.images_link else _uncounted_reposts(len(pairs), later)
     check = Check("Reposts across splits", header, rows, note, finding, exhibits, in_pairs=True, is_listing=True)
     return [check] if pairs else []
 
 
-def _uncounted_reposts(count: int, items: Sequence[Item]) -> str:
-    later = sum(item.split != "train" for item in items)
+def _uncounted_reposts(count: int, later: int) -> str:
     return (
         f"Of the {counted(later, 'row')} outside training, {with_share(count, later)} show a picture that an earlier "
         "split has too. In this task that is not counted as a leak, but a model could learn such pictures."

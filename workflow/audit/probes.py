@@ -16,8 +16,6 @@ from ...features.terms import TERMS_VERSION, in_buckets, terms
 from ...featurize import Corpus
 from ...featurize.blocks import Block, blocks
 from ...featurize.catalog import EncoderSpec
-from ...featurize.defaults import default_encoder
-from ...report.guessing import Guess, beats_guessing, best_guess, shuffled_score
 from ...support.errors import MemeError
 from ...support.probability import to_probabilities
 from ...tasks.decision import Decision
@@ -25,9 +23,11 @@ from ...tasks.folds import FOLDS, assign_folds, number
 from ...tasks.metrics import measure
 from ...training.decision import tune
 from ...training.examples import examples_of
+from ...training.guessing import Guess, beats_guessing, best_guess, shuffled_score
 from ...training.holdout import Split, fold_splits
 from ...training.logistic import class_balance, fit_logistic, logits_of
 from ...training.resampling import interval_of, resampled_scores
+from ...training.scores import are_too_few
 
 Inputs = list[Any]
 """Dense or sparse (examples, columns) matrices, whose rows have a length of about 1."""
@@ -68,7 +68,7 @@ class Probes:
         self.corpus, self.vectors = corpus, _vectors(corpus, image_encoder, precision)
         self.examples, self.metric = examples_of(corpus), corpus.data.schema.metric
         self.train, val = corpus.data.rows("train"), corpus.data.rows("val")
-        self.on_validation = bool(self.examples.scorable[val].any())
+        self.on_validation = not are_too_few(int(_is_scored(self.examples)[val].sum()), len(val))
         self._splits = [(self.train, val)] if self.on_validation else self._folds
 
     @cached_property
@@ -114,15 +114,15 @@ class Probes:
 
     def guess_for(self, found: ProbeAnswers) -> Guess:
         scored = found.examples
-        training, truth = self.examples.targets.take(self.train), scored.targets.truth[scored.scorable]
-        return best_guess(self.metric, self.corpus.data.schema.labels, training, truth)
+        training, truth = self.examples.targets.take(self.train), scored.targets.truth[_is_scored(scored)]
+        return best_guess(self.metric, training, truth)
 
     def answers(self, inputs: Inputs) -> ProbeAnswers:
         """On the validation split if there is one, else out of fold."""
         return self._answers(inputs, self._splits)
 
     def score(self, found: ProbeAnswers) -> ProbeScore:
-        kept = np.flatnonzero(found.examples.scorable)
+        kept = np.flatnonzero(_is_scored(found.examples))
         examples, answers = found.examples.take(kept), found.answers[kept]
         metric, truth = self.metric, examples.targets.truth
         resampled = resampled_scores(metric, truth, answers, found.probabilities[kept], examples.group)
@@ -156,6 +156,10 @@ class Probes:
         return answers
 
 
+def _is_scored(examples: Examples) -> np.ndarray:
+    return examples.scorable & ~examples.related
+
+
 def _vectors(corpus: Corpus, image_encoder: str | None, precision: str | None) -> dict[str, Block]:
     """By field. The defaults are vectors that `meme run` needs too, so nothing is encoded for the audit alone."""
     if not image_encoder:
@@ -164,10 +168,9 @@ def _vectors(corpus: Corpus, image_encoder: str | None, precision: str | None) -
         raise MemeError(f"--image-encoder {image_encoder} does not read images. Try clip-image or resnet50.")
     wanted = []
     if any(any(keys) for keys in corpus.image_keys.values()):
-        spec = default_encoder("clip-image", corpus, precision) if image_encoder == "auto" else image_encoder
-        wanted.append(("image", spec))
+        wanted.append(("image", "clip-image" if image_encoder == "auto" else image_encoder))
     if any(corpus.data.contexts) and not corpus.data.task.long_context:
-        wanted.append(("text", default_encoder("text", corpus, precision)))
+        wanted.append(("text", "text"))
     encoders = corpus.encode([spec for _, spec in wanted], precision=precision, allow_missing=True)
     return {
         block.slot.name: block

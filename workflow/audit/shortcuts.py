@@ -1,6 +1,6 @@
 """Parts of the input that are enough to tell the label."""
 
-from ...report.wording import capitalised, listed, metric_meaning, metric_name, percent, sentences, span
+from ...report.wording import capitalised, guess_in_words, listed, metric_meaning, metric_name, percent, sentences, span
 from .check import Check, field_name
 from .probes import Inputs, Probes, ProbeScore, numbers, one_hot
 
@@ -15,12 +15,13 @@ def shortcuts(probes: Probes) -> Check:
         [name, percent(found.score), span((found.low, found.high)), percent(found.chance), _gain_text(found, whole)]
         for name, found in {"whole input": whole, **parts}.items()
     ]
-    where = "on the validation split" if probes.on_validation else "out of fold"
+    where = "on the validation rows that are unrelated to training" if probes.on_validation else "out of fold"
+    guess = guess_in_words(probes.guess_for(probes.whole), probes.corpus.data.schema)
     note = sentences(
         f"Each row is a probe: a quick logistic regression that reads only that part, scored {where}.",
         "A trained model usually scores higher than the whole input does here.",
         metric_meaning(probes.metric),
-        f"Chance is the better of {probes.guess_for(probes.whole).in_words} and dealing the probe's answers at random.",
+        f"Chance is the better of {guess} and dealing the probe's answers at random.",
         "The gain is what a probe scores above chance.",
     )
     header = ["probe", probes.metric, "95% interval", "chance", "share of the whole gain"]

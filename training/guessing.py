@@ -1,6 +1,5 @@
 """What can be scored without reading the input, which any useful model must beat."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +7,7 @@ import numpy as np
 from ..artifacts.examples import Examples
 from ..tasks.metrics import COUNT_METRICS, Counts, measure
 from ..tasks.targets import Targets
-from ..training.resampling import interval_of, resampled_scores
-from .wording import quoted
-
-_MOST_LABELS_NAMED = 3
+from .resampling import interval_of, resampled_scores
 
 
 @dataclass(frozen=True)
@@ -19,13 +15,11 @@ class Guess:
     """The same answer for every example."""
 
     given: np.ndarray
-    """(classes,) booleans."""
+    """The classes that it gives, the commonest first."""
     score: float
-    in_words: str
-    """The subject of a sentence."""
 
 
-def best_guess(metric: str, labels: Sequence[str], training: Targets, truth: np.ndarray) -> Guess:
+def best_guess(metric: str, training: Targets, truth: np.ndarray) -> Guess:
     """The commonest class, or as many of the commonest labels as score best in `training`. It is scored on `truth`."""
     present = training.truth[training.decided].sum(0)
     commonest_first = np.argsort(-present, kind="stable")
@@ -36,20 +30,9 @@ def best_guess(metric: str, labels: Sequence[str], training: Targets, truth: np.
         counts = Counts(present * given, training.decided.sum() * given, present)
         return float(COUNT_METRICS.get(metric, COUNT_METRICS["micro-f1"])(counts, counts))
 
-    count = max(range(1, len(labels) + 1), key=training_score) if training.multi_label else 1
+    count = max(range(1, training.classes + 1), key=training_score) if training.multi_label else 1
     answers = np.broadcast_to(rank < count, truth.shape)
-    score = measure(metric, truth, answers, np.zeros(truth.shape))
-    names = [labels[int(label)] for label in commonest_first[:count]]
-    return Guess(rank < count, score, _in_words(names, len(labels), training.multi_label))
-
-
-def _in_words(given: Sequence[str], classes: int, multi_label: bool) -> str:
-    if len(given) == 1:
-        return f"always guessing the commonest {'label' if multi_label else 'class'}, {quoted(given)},"
-    if len(given) == classes:
-        return "always giving every label"
-    named = f", {quoted(given)}," if len(given) <= _MOST_LABELS_NAMED else ""
-    return f"always giving the {len(given)} commonest labels{named}"
+    return Guess(commonest_first[:count], measure(metric, truth, answers, np.zeros(truth.shape)))
 
 
 def shuffled_score(metric: str, truth: np.ndarray, answers: np.ndarray) -> float:
@@ -67,7 +50,7 @@ def shuffled_score(metric: str, truth: np.ndarray, answers: np.ndarray) -> float
 def beats_guessing(metric: str, examples: Examples, resampled: np.ndarray, guess: Guess, shuffled: float) -> bool:
     """Whether a model is clearly above both. `resampled` is its `resampled_scores` on these examples."""
     truth = examples.targets.truth
-    answers = np.broadcast_to(guess.given, truth.shape)
+    answers = np.broadcast_to(np.isin(np.arange(truth.shape[1]), guess.given), truth.shape)
     # Paired, since a sample that is easy for the model is easy for the guess too.
     lead = resampled - resampled_scores(metric, truth, answers, np.zeros(truth.shape), examples.group)
     above_shuffled = shuffled <= guess.score or interval_of(resampled)[0] > shuffled

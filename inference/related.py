@@ -1,0 +1,81 @@
+"""New rows beside a model's training data, of which the model holds only hashes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..artifacts.examples import Examples, known_names
+from ..artifacts.run import Run
+from ..artifacts.saving import Trained
+from ..featurize import Corpus
+from ..featurize.reposts import comparable, copies_among, first_images, known_images
+from ..featurize.resolved import hash_images
+from ..tasks.near_copies import SIGNATURE_WIDTH
+from ..tasks.reading.account import counted
+from ..tasks.relations import Hashes, Pictures, relate
+from ..training.examples import examples_of
+
+_OLDER_FORMAT = (
+    "An older meme trained this model, which cannot tell near-copies of its training texts, or rows of its training "
+    "data's groups. If these rows have any, the score flatters. To check, train it again."
+)
+
+
+def against_training(corpus: Corpus, whole: Corpus, run: Run | Trained, stored: Examples) -> tuple[Examples, list[str]]:
+    """The examples of `corpus` with their relations to the run's training data, and what cannot be told of those.
+
+    `whole` is all the data that was given, which may hold the training images. `stored` are the run's examples.
+    """
+    examples = examples_of(corpus)
+    training = stored.take(np.flatnonzero((stored.split == "train") | _has_learned_from_val(run)))
+    if training.hashes and examples.hashes and training.hashes.others.shape[1] == examples.hashes.others.shape[1]:
+        hashes, doubts = training.hashes.followed_by(examples.hashes), []
+    else:
+        hashes, doubts = _exact_hashes(training).followed_by(_exact_hashes(examples)), [_OLDER_FORMAT]
+    pictures, unseen = _pictures(corpus, whole, training)
+    if unseen:
+        doubts.append(
+            f"It cannot tell reposts of {counted(unseen, 'training image')}, which neither this data nor this cache "
+            "has. If these rows have any, the score flatters. To check, give the training table too, with --train."
+        )
+    items = np.r_[training.item, examples.item + training.item.max() + 1]
+    relations, in_training = relate(items, hashes, pictures), np.arange(len(items)) < len(training)
+    new = slice(len(training), None)
+    return replace(
+        examples,
+        related=relations.to_training(in_training)[new],
+        known_name=known_names(np.r_[training.query, examples.query], in_training)[new],
+        known_template=relations.has_known_template(in_training)[new],
+    ), doubts
+
+
+def _has_learned_from_val(run: Run | Trained) -> bool:
+    """An ensemble's few weights do not count, since they cannot memorise an example."""
+    classifiers = (part.manifest for part in run.within() if part.manifest.kind != "ensemble")
+    return any("val" in each.scores and each.scores["val"].cross_fitted for each in classifiers)
+
+
+def _exact_hashes(examples: Examples) -> Hashes:
+    """All that a run of format 1 or 2 can go by."""
+    nothing = np.zeros(len(examples), np.int64)
+    signature = np.zeros((len(examples), SIGNATURE_WIDTH), np.int64)
+    return Hashes(nothing, nothing, examples.text, nothing.astype(bool), signature, examples.image[:, None])
+
+
+def _pictures(corpus: Corpus, whole: Corpus, training: Examples) -> tuple[Pictures, int]:
+    """For the training examples and then those of `corpus`. Also how many training images could not be compared."""
+    data, trained_on = corpus.data, set(training.image.tolist()) - {0}
+    item_keys, new_images = first_images(corpus)
+    if not (data.task.images_link and new_images):
+        return Pictures(*np.full((2, len(training) + len(corpus)), -1)), 0
+    images = first_images(whole)[1] | new_images
+    candidates = [*images, *known_images(corpus.cache)]
+    hashes = hash_images(next(iter(data.images)), candidates).tolist()
+    key_of = {image: key for image, key in zip(hashes, candidates, strict=True) if image in trained_on}
+
+    first_examples, item_of = np.unique(training.item, return_index=True, return_inverse=True)[1:]
+    earlier = [key_of.get(image) for image in training.image[first_examples].tolist()]
+    copies = copies_among([*earlier, *item_keys], images, corpus.cache)
+    items = np.r_[item_of, data.item_of + len(earlier)]
+    compared = comparable(list(key_of.values()), list(new_images), corpus.cache)
+    return Pictures(copies.repost[items], copies.template[items]), len(trained_on) - len(compared)

@@ -1,0 +1,117 @@
+"""The commands that train a run again, for its model card."""
+
+import shlex
+from collections.abc import Mapping
+from textwrap import indent
+from typing import Any
+
+import tomlkit
+
+from ..artifacts.manifest import Manifest
+from ..artifacts.run import Run
+from ..features import FeatureSet
+from ..pages.text_tables import markdown_text
+from ..training.plan import pinned_encoder
+from .wording import listed, sentences
+
+WITH_OWN_OPTION = {
+    "head": {"hidden", "dropout", "reduce", "depth", "word_vectors"},
+    "finetune": {"model", "mode", "accumulate", "freeze", "gradient_checkpointing", "max_length", "image_size"}
+    | {"hidden", "precision"},
+    "both": {"features", "sampler", "folds", "learn_from_val", "epochs", "epoch_size", "batch_size", "patience"}
+    | {"learning_rate", "weight_decay", "label_smoothing", "class_weights"},
+}
+"""By kind of run. Any other setting goes with --set."""
+_OUT, _CONFIG = "again", "again.toml"
+
+
+def how_to_repeat(run: Run) -> list[str]:
+    """Blocks of Markdown."""
+    manifest = run.manifest
+    if not all(part.manifest.machine for part in run.within()):
+        return ["An older meme trained it, or a part of it, and did not record all that this takes."]
+    machines = {f"{name} {value}": None for part in run.within() for name, value in part.manifest.machine.items()}
+    note = sentences(
+        "DATA is the table or folder that it was trained on, with any options that say where its files are.",
+        f"It was trained with {listed(machines)}.",
+        "Other threads, processors or versions of the software round differently, which can move a score by a point.",
+    )
+    commands = [_whole_run(manifest)] if manifest.recipe else _commands(run, _OUT)
+    blocks = [indent("\n".join(dict.fromkeys(commands)), "    "), markdown_text(note)]
+    if overrides := manifest.recipe.get("overrides"):
+        blocks += [f"{_CONFIG} holds:", indent(tomlkit.dumps({"recipe": overrides}).strip(), "    ")]
+    return blocks
+
+
+def _whole_run(manifest: Manifest) -> str:
+    given = dict(manifest.recipe)
+    given["config"] = _CONFIG if given.pop("overrides", None) else None
+    return _training(manifest, ["run", "DATA", "--out", _OUT, *_options(given), *_missing_images(manifest)])
+
+
+def _commands(run: Run, out: str) -> list[str]:
+    manifest = run.manifest
+    folders = [f"{out}-{place}" for place in range(1, manifest.members + 1)]
+    earlier = [line for member, folder in zip(run.members, folders, strict=True) for line in _commands(member, folder)]
+    if manifest.kind == "ensemble":
+        method, tune = manifest.settings["method"], "--tune" if manifest.settings["tune"] else "--no-tune"
+        return [
+            *earlier,
+            shlex.join(["meme", "ensemble", *folders, "--out", out, "--method", method, "--cutoff", "0", tune]),
+        ]
+
+    settings = {name: value for name, value in manifest.settings.items() if name not in ("head", "family", "revision")}
+    specs = (pinned_encoder(encoder).spec for encoder in manifest.encoders)
+    settings["features"] = str(FeatureSet.parse(settings["features"]).with_specs(lambda _: next(specs))) or None
+    with_option = WITH_OWN_OPTION[manifest.kind] | WITH_OWN_OPTION["both"]
+    given = {name: value for name, value in settings.items() if name in with_option}
+    given |= {"set": [f"{name}={value}" for name, value in settings.items() if name not in given and value is not None]}
+    given |= {"seed": manifest.seed, "view": manifest.schema.view, "stack": folders}
+    if manifest.kind == "finetune":
+        start = ["finetune", manifest.settings["family"], "DATA", *_missing_images(manifest)]
+    else:
+        start = ["train-head", "DATA", "--head", manifest.settings["head"]]
+        given |= _vectors_read(manifest)
+    return [*earlier, *_featurizing(manifest), _training(manifest, [*start, "--out", out, *_options(given)])]
+
+
+def _vectors_read(manifest: Manifest) -> dict[str, str]:
+    """Where the head's encoders agree, the options that tell their vectors from any others in the cache."""
+    values = {name: {getattr(encoder, name) for encoder in manifest.encoders} for name in ("precision", "preprocess")}
+    return {name: found.pop() for name, found in values.items() if len(found) == 1}
+
+
+def _featurizing(manifest: Manifest) -> list[str]:
+    commands = []
+    for encoder in manifest.encoders:
+        given = {"encoder": str(pinned_encoder(encoder).spec), "precision": encoder.precision}
+        given |= {"preprocess": encoder.preprocess, "tokens": encoder.tokens}
+        words = ["meme", "featurize", "DATA", *_options(given), *_missing_images(manifest), *_data_options(manifest)]
+        commands.append(shlex.join(words))
+    return commands
+
+
+def _training(manifest: Manifest, words: list[str]) -> str:
+    return shlex.join([f"OMP_NUM_THREADS={manifest.machine['threads']}", "meme", *words, *_data_options(manifest)])
+
+
+def _missing_images(manifest: Manifest) -> list[str]:
+    return _options({"allow_missing_images": manifest.data.masked_images > 0})
+
+
+def _data_options(manifest: Manifest) -> list[str]:
+    given = vars(manifest.schema.options.remembered())
+    return _options(given | {"single_label": given["multi_label"] is False})
+
+
+def _options(given: Mapping[str, Any]) -> list[str]:
+    """True is a flag, a list repeats its option, and None and False are left out."""
+    words = []
+    for name, values in given.items():
+        option = f"--{name.replace('_', '-')}"
+        for value in values if isinstance(values, list | tuple) else [values]:
+            if value is True:
+                words.append(option)
+            elif value is not None and value is not False:
+                words += [option, str(value)]
+    return words
