@@ -26,6 +26,8 @@ from meme.support.files import content_key
 from meme.training.samplers import SAMPLERS
 
 HERE = Path(__file__).parent
+SIGLIP = "clip:hf-hub:timm/ViT-B-16-SigLIP"
+"""What the baseline encodes with."""
 CNNS = {"resnet50": "resnet50.a1_in1k", "efficientnet": "efficientnet_b0.ra_in1k", "vgg": "vgg16.tv_in1k"}
 
 
@@ -87,14 +89,17 @@ def start(options):
 
 
 def clip(options):
-    conversion = cli("featurize", subset(options, 2), "--precision", "int8", "--cache", options.scratch / "first")
+    siglip = "--encoder", SIGLIP
+    conversion = cli(
+        "featurize", subset(options, 2), *siglip, "--precision", "int8", "--cache", options.scratch / "first"
+    )
     row("`clip` int8, first use, 2 memes", conversion, note="converts the model unless that was done before")
     for count in options.memes:
         data, caches = subset(options, count), {name: options.scratch / f"{name}{count}" for name in ("fp32", "int8")}
         theirs = baseline("clip", data, options.scratch / "vectors")
-        row(f"`clip`, {count} memes, CLI", cli("featurize", data, "--cache", caches["fp32"]), theirs)
-        ours = api("featurize", "featurize", data, cache=caches["int8"], precision="int8")
-        exact, rough = (load_vectors(data, split="val", cache=cache) for cache in caches.values())
+        row(f"`clip`, {count} memes, CLI", cli("featurize", data, *siglip, "--cache", caches["fp32"]), theirs)
+        ours = api("featurize", "featurize", data, encoders=[SIGLIP], cache=caches["int8"], precision="int8")
+        exact, rough = (load_vectors(data, SIGLIP, split="val", cache=cache) for cache in caches.values())
         pairs = [(exact.X[:, part], rough.X[:, part]) for part in exact.columns.values()]
         cosines = np.concatenate(
             [(a * b).sum(1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1) for a, b in pairs]

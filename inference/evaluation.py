@@ -49,13 +49,14 @@ def evaluate(
     prediction = loaded.predict(corpus, allow_missing_images)
     corpus, manifest, stored = prediction.corpus, loaded.run.manifest, loaded.run.held_out()
     examples, doubts = examples_of(corpus), []
-    hashes = _in_terms_of(manifest, stored.examples, examples)
-    if not (np.isin(*hashes[:2]) & (hashes[0] != 0)).all():
+    new, old, contents = _in_terms_of(manifest, stored.examples, examples)
+    seen = (new != 0) & np.isin(new, old)
+    if not seen.all():
         examples, doubts = against_training(corpus, whole, loaded.run, stored.examples)
     standing = np.full(len(corpus), Standing.HELD_OUT.value, object)
     answers = examples.answers(loaded.decision, prediction.raw)
     own = HeldOut(examples, standing, prediction.raw, prediction.probabilities, answers)
-    fair, seen = _without_hindsight(own, hashes, stored)
+    fair = _without_hindsight(own, seen, (new, old, contents), stored)
 
     schema, decided = corpus.data.schema, examples.targets.decided
     training = stored.examples.targets.take(np.flatnonzero(stored.examples.split == "train"))
@@ -111,13 +112,12 @@ def _in_terms_of(manifest: Manifest, stored: Examples, examples: Examples) -> tu
 
 
 def _without_hindsight(
-    own: HeldOut, hashes: tuple[np.ndarray, np.ndarray, np.ndarray], stored: HeldOut
-) -> tuple[HeldOut, np.ndarray]:
-    """`own` with the stored answer, or none, for each row that the model has seen. Also gives which rows those are."""
+    own: HeldOut, seen: np.ndarray, hashes: tuple[np.ndarray, np.ndarray, np.ndarray], stored: HeldOut
+) -> HeldOut:
+    """`own` with the stored answer, or none, for each row that the model has `seen`."""
     new, old, contents = hashes
     in_training = stored.examples.split == "train"
     repeats_training = (new != 0) & np.isin(new, old[in_training])
-    seen = (new != 0) & np.isin(new, old)
     usable = stored.known & (in_training | ~np.isin(old, old[in_training]))
     places = _matches(contents, stored.examples.content, usable)
     # Outside the training split, a repeat is left out here as it is in training's own score.
@@ -130,7 +130,7 @@ def _without_hindsight(
         fair = replace(fair, raw_on_new_templates=np.full(fair.raw.shape, np.nan))
     for ours, theirs in zip(_answer_arrays(fair), _answer_arrays(stored), strict=True):
         ours[answered] = theirs[places[answered]]
-    return fair, seen
+    return fair
 
 
 def _answer_arrays(held_out: HeldOut) -> list[np.ndarray]:

@@ -10,20 +10,18 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ...support.errors import MemeError, WriteError, first_few
+from ...support.errors import MemeError, WriteError
 from ...support.files import atomic_file, copy_permissions
-from ..reading.account import counted
 from ..tables import Table, csv_text
 from .cells import COLUMNS, ENTRY_KEY, MEME_KEY, Cells
 from .edits import Check, Edits, Identify, SavedLine
 from .files import is_labels_table, read_labels
 from .history import Entry, Frame, History
-from .old_copies import notes_on_old_copy
-from .rows import EDIT, SHOW, Rows
+from .rows import SHOW, Rows
+from .saves import LabelChanges, notes_on_old_copy
 
 _SAVING_SECONDS = 0.3
 """A spreadsheet that wrote to the file this recently may not have finished."""
-_MANY_CHANGES = 5
 
 
 class _SavedMeanwhile(Exception):
@@ -163,38 +161,24 @@ class LabelStore:
             self._entries_in_file = len(self.history.entries) if is_in_step else -1
             saved_at = max(status[:2]) / 1e9 if status else time.time()
             self._notes += notes_on_old_copy(self.path, self.rows, lines, saved_at)
-            if self.is_writable:
-                self._notes += self._notes_on_changes(before)
+            if self.is_writable and before:
+                self._note_changes(LabelChanges(before, self.rows.current))
 
-    def _notes_on_changes(self, before: Mapping[str, Entry]) -> list[str]:
-        """Many changes at once may be a slip, such as one column sorted alone. An older copy could not undo it."""
-        current, former = self.rows.current, {}
-        for row, entry in current.items():
-            if (label := before[row].cells.get("label", "") if row in before else "") != entry.cells.get("label", ""):
-                former[row] = label
-        changed = [row for row, label in former.items() if label]
-        added = [row for row in former if row not in before and current[row].kind == EDIT]
-        said = []
-        if changed:
-            lines = first_few(sorted(self._lines.get(row, 0) for row in changed))
-            said.append(f"changed or removed {counted(len(changed), 'label')} (line {lines})")
-        if added:
-            said.append(f"added {counted(len(added), 'vote')} where another coder had the row")
-        note = f"The last save of {self.path.name} {', and '.join(said)}."
-        if len(changed) + len(added) < _MANY_CHANGES:
-            return [note] if said else []
-        # Under the new entries' keys, the former labels are edits.
-        reverted = dict(current)
-        for row, label in former.items():
-            coder = before[row].cells.get("coder", "") if label else ""
-            reverted[row] = current[row]._replace(cells={"coder": coder, **current[row].cells, "label": label})
-        headings = self._headings(current)
-        lines = [self._line(row, reverted, headings) for row in self._in_order(current)]
+    def _note_changes(self, changes: LabelChanges) -> None:
+        note = changes.note(self.path, self._lines)
+        if changes.are_many:
+            note += f" If that was not meant, copy {self._keep_copy(changes.undone()).name} over it."
+        if note:
+            self._notes.append(note)
+
+    def _keep_copy(self, rows: Mapping[str, Entry]) -> Path:
+        headings = self._headings(rows)
+        lines = [self._line(row, rows, headings) for row in self._in_order(rows)]
         copy = self._file.with_name(f"{self._file.stem}.before-{time.strftime('%Y%m%d-%H%M%S')}.csv")
         with atomic_file(copy) as file:
             copy_permissions(self._file, Path(file.name))
             file.write((csv_text([headings.values()]) + "".join(lines)).encode())
-        return [f"{note} If that was not meant, copy {copy.name} over it."]
+        return copy
 
     def _are_current(self, lines: Sequence[SavedLine]) -> bool:
         """Whether they are the history's rows, each once and cell for cell."""
