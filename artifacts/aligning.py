@@ -34,7 +34,7 @@ def _sorted_keys(examples: Examples, with_labels: bool) -> tuple[np.ndarray, np.
 
 def aligned(runs: Sequence[Run]) -> tuple[Run, list[HeldOut]]:
     """Each run's held-out answers in one order, and the run that gives this order. Other data is refused."""
-    leader = max(runs, key=lambda run: (run.manifest.data.hashing, not run.manifest.headline.is_from_older_format))
+    leader = max(runs, key=lambda run: (run.manifest.data.hashing, run.manifest.headline.knows_near_copies))
     examples = leader.held_out().examples
     lined_up = []
     for run in runs:

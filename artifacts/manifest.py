@@ -88,10 +88,8 @@ class Score:
     """On all `rows`, with the repeats and the related ones, as papers report it."""
     no_score: str = ""
     beats_guessing: bool | None = None
-
-    @property
-    def is_from_older_format(self) -> bool:
-        return self.rows is None
+    knows_near_copies: bool = False
+    """False where the examples were grouped by a run of format 1 or 2."""
 
 
 @dataclass(frozen=True)

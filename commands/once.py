@@ -10,6 +10,9 @@ class EachOptionOnce(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         given = self.make_parser(ctx).parse_args(list(args))[2]
         for option, count in Counter(given).items():
-            if count > 1 and isinstance(option, TyperOption) and not (option.multiple or option.is_flag):
-                ctx.fail(f"{option.opts[0]} is given {count} times, but takes one value. Give it once.")
+            if count == 1 or not isinstance(option, TyperOption) or option.multiple:
+                continue
+            if not option.is_flag or option.secondary_opts:
+                names = "/".join([option.opts[0], *option.secondary_opts])
+                ctx.fail(f"{names} is given {count} times, but takes one value. Give it once.")
         return super().parse_args(ctx, args)

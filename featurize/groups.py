@@ -7,7 +7,7 @@ import numpy as np
 from ..support.console import say
 from ..support.files import content_key
 from ..tasks.folds import number
-from ..tasks.near_copies import core_text, signatures
+from ..tasks.near_copies import core_text, opening, signatures
 from ..tasks.relations import Hashes, Pictures, Relations, relate
 from .memes import caption_field
 from .reposts import find_copies
@@ -36,7 +36,7 @@ def hashes_of(corpus: ResolvedData) -> Hashes:
         caption=caption,
         is_short=np.array([core.count(" ") < _SHORT_WORDS for core in cores], bool)[caption_of],
         signature=signatures(cores)[caption_of],
-        others=np.column_stack([_hashed(column) for column in others] or [np.zeros(len(data), np.int64)]),
+        others=np.column_stack([*map(_hashed, others), _hashed(list(map(opening, cores)))[caption_of]]),
     )
 
 
@@ -54,7 +54,10 @@ def relations_of(corpus: ResolvedData) -> Relations:
         pictures = Pictures(*(numbers[data.item_of] for numbers in find_copies(corpus)))
     relations = relate(data.item_of, hashes_of(corpus), pictures)
     if relations.placeholders:
-        say(f"{relations.placeholders:,} examples share a text or image that too many have. It relates none.")
+        say(
+            f"{relations.placeholders:,} examples share a text or image that too many have. It is taken for a "
+            "placeholder, and relates none. If it is a real meme, scores flatter; join its rows with --group-column."
+        )
     return relations
 
 

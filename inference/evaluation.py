@@ -51,7 +51,7 @@ def evaluate(
     examples, doubts = examples_of(corpus), []
     new, old, contents = _in_terms_of(manifest, stored.examples, examples)
     seen = (new != 0) & np.isin(new, old)
-    if not seen.all():
+    if not (seen.all() and stored.examples.hashes):
         examples, doubts = against_training(corpus, whole, loaded.run, stored.examples)
     standing = np.full(len(corpus), Standing.HELD_OUT.value, object)
     answers = examples.answers(loaded.decision, prediction.raw)
@@ -62,12 +62,14 @@ def evaluate(
     training = stored.examples.targets.take(np.flatnonzero(stored.examples.split == "train"))
     scoring = schema, fair, training, loaded.decision
     on_all = measure(schema.metric, examples.targets.truth[decided], answers[decided], own.probabilities[decided])
-    return asdict(score(*scoring)) | {
+    found = score(*scoring)
+    return asdict(found) | {
         "model": manifest.name,
         "split": "+".join(corpus.data.split_names),
         "chose": manifest.headline.chose if (fair.standing == Standing.CHOSEN).any() else [],
         "rows": int(decided.sum()),
         "score_on_all": on_all,
+        "held_out_on_all": found.score_on_all if found.rows == decided.sum() else None,
         "answered_while_held_out": int((seen & fair.known & fair.examples.scorable & ~fair.examples.related).sum()),
         "learned_from": int((~fair.known & decided).sum()),
         "cannot_tell": doubts,
@@ -118,11 +120,12 @@ def _without_hindsight(
     new, old, contents = hashes
     in_training = stored.examples.split == "train"
     repeats_training = (new != 0) & np.isin(new, old[in_training])
-    usable = stored.known & (in_training | ~np.isin(old, old[in_training]))
-    places = _matches(contents, stored.examples.content, usable)
     # Outside the training split, a repeat is left out here as it is in training's own score.
     repeat = repeats_training & (own.examples.split != "train")
-    answered = seen & (places >= 0) & ~repeat
+    is_stored_repeat = ~in_training & np.isin(old, old[in_training])
+    places = _matches(contents, stored.examples.content, stored.known & ~is_stored_repeat)
+    places[repeat] = _matches(contents[repeat], stored.examples.content, stored.known & is_stored_repeat)
+    answered = seen & (places >= 0)
     fair = own.take(np.arange(len(new)))
     fair.examples.repeat[:] = repeat
     fair.standing[seen & ~repeat] = Standing.FITTED.value
@@ -130,6 +133,8 @@ def _without_hindsight(
         fair = replace(fair, raw_on_new_templates=np.full(fair.raw.shape, np.nan))
     for ours, theirs in zip(_answer_arrays(fair), _answer_arrays(stored), strict=True):
         ours[answered] = theirs[places[answered]]
+    if stored.examples.hashes is None:  # Its own idea of which validation rows are related is out of date.
+        fair.examples.related[:] |= own.examples.related & ~repeats_training
     return fair
 
 

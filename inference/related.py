@@ -8,6 +8,7 @@ from ..artifacts.examples import Examples, known_names
 from ..artifacts.run import Run
 from ..artifacts.saving import Trained
 from ..featurize import Corpus
+from ..featurize.groups import hashes_of
 from ..featurize.reposts import comparable, copies_among, first_images, known_images
 from ..featurize.resolved import hash_images
 from ..tasks.near_copies import SIGNATURE_WIDTH
@@ -15,9 +16,10 @@ from ..tasks.reading.account import counted
 from ..tasks.relations import Hashes, Pictures, relate
 from ..training.examples import examples_of
 
+_HOW_TO_CHECK = "To check, give both tables: --train TRAINING --test THESE --split test"
 _OLDER_FORMAT = (
     "An older meme trained this model, which cannot tell near-copies of its training texts, or rows of its training "
-    "data's groups. If these rows have any, the score flatters. To check, train it again."
+    "data's groups. If these rows have any, the score flatters. " + _HOW_TO_CHECK
 )
 
 
@@ -28,6 +30,7 @@ def against_training(corpus: Corpus, whole: Corpus, run: Run | Trained, stored: 
     """
     examples = examples_of(corpus)
     training = stored.take(np.flatnonzero((stored.split == "train") | _has_learned_from_val(run)))
+    training = replace(training, hashes=training.hashes or _hashes_from_data(training, whole))
     if training.hashes and examples.hashes and training.hashes.others.shape[1] == examples.hashes.others.shape[1]:
         hashes, doubts = training.hashes.followed_by(examples.hashes), []
     else:
@@ -36,7 +39,7 @@ def against_training(corpus: Corpus, whole: Corpus, run: Run | Trained, stored: 
     if unseen:
         doubts.append(
             f"It cannot tell reposts of {counted(unseen, 'training image')}, which neither this data nor this cache "
-            "has. If these rows have any, the score flatters. To check, give the training table too, with --train."
+            f"has. If these rows have any, the score flatters. {_HOW_TO_CHECK}"
         )
     items = np.r_[training.item, examples.item + training.item.max() + 1]
     relations, in_training = relate(items, hashes, pictures), np.arange(len(items)) < len(training)
@@ -53,6 +56,13 @@ def _has_learned_from_val(run: Run | Trained) -> bool:
     """An ensemble's few weights do not count, since they cannot memorise an example."""
     classifiers = (part.manifest for part in run.within() if part.manifest.kind != "ensemble")
     return any("val" in each.scores and each.scores["val"].cross_fitted for each in classifiers)
+
+
+def _hashes_from_data(training: Examples, whole: Corpus) -> Hashes | None:
+    """For a run that stored none, if the data has all its training rows."""
+    row_of = {known: row for row, known in enumerate(whole.format_1_hashes().tolist())}
+    rows = np.array([row_of.get(known, -1) for known in training.format_1_hash.tolist()])
+    return hashes_of(whole).take(rows) if (rows >= 0).all() else None
 
 
 def _exact_hashes(examples: Examples) -> Hashes:

@@ -51,7 +51,7 @@ def _confusion(matrix: Confusion) -> Figure:
         panel.text(column, row, f"{count:,}", ha="center", va="center", color=ink)
     panel.set_xticks(range(len(matrix.columns)), [fill(name, 36) for name in matrix.columns], rotation=30, ha="right")
     panel.set_yticks(range(len(matrix.rows)), [fill(name, 36) for name in matrix.rows])
-    panel.set(xlabel="the model's answer", ylabel="label")
+    panel.set(xlabel="the model's answer", ylabel="label", title="Held-out examples that are unrelated to training")
     return figure
 
 
@@ -63,6 +63,7 @@ def _curves(measures: Sequence[Curves]) -> Figure:
             panel.plot(range(1, len(values) + 1), values, marker=".", color=colour)
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
         panel.set(xlabel="epoch", ylabel=curves.measure)
+    figure.suptitle(f"The best runs, at most {len(COLOURS)}. A curve's peak flatters, since it was picked.", size=9)
     _add_legend(figure, list(measures[0].lines), columns=2)
     return figure
 

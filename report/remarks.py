@@ -6,15 +6,22 @@ from typing import Any
 from ..tasks.reading.account import counted
 from .wording import listed, percent, sentences
 
+OLDER_RULE = (
+    "Runs from an older meme did not tell near-copies of a text apart from new texts. If the data has any, their "
+    "scores flatter."
+)
+
 
 def on_related_rows(found: Mapping[str, Any]) -> str:
-    """Runs of format 1 have no score on all rows, and their first one counts the repeats."""
     counts = {"repeating": found["repeats_of_training"], "related to": found["related_to_training"]}
     kinds = [f"{counted(count, 'row')} {kind} a training example" for kind, count in counts.items() if count]
-    if not kinds or found["score_on_all"] is None:
-        return ""
-    on_all = percent(found["score_on_all"])
-    return f"Left out: {listed(kinds)}. On all {found['rows']:,} rows, as papers report it, the score is {on_all}."
+    left_out = on_all = ""
+    # Runs of format 1 count the repeats, and have no `rows`.
+    if kinds and found["rows"]:
+        left_out = f"Left out: {listed(kinds)}."
+    if kinds and found["score_on_all"] is not None:
+        on_all = f"On all {found['rows']:,} rows, as papers report it, the score is {percent(found['score_on_all'])}."
+    return sentences(left_out, on_all, "" if found["knows_near_copies"] else OLDER_RULE)
 
 
 def on_new_material(found: Mapping[str, Any]) -> str:
@@ -23,7 +30,10 @@ def on_new_material(found: Mapping[str, Any]) -> str:
         names = f"Names seen in training: {percent(found['score_seen'])}. New names: {percent(found['score_unseen'])}."
     if known := found["known_templates"]:
         on_new = percent(found["score_new_templates"]) or "not measured, and may be much lower"
-        templates = f"Scored examples on a template that training has: {known:,}. On new templates: {on_new}."
+        templates = (
+            f"Training has the template of {known:,} of the {found['examples']:,} scored examples. "
+            f"On new templates, the score is {on_new}."
+        )
     return sentences(names, templates)
 
 

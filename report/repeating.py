@@ -22,6 +22,10 @@ WITH_OWN_OPTION = {
     | {"learning_rate", "weight_decay", "label_smoothing", "class_weights"},
 }
 """By kind of run. Any other setting goes with --set."""
+_PICKED = (
+    "These commands train only the runs that the ensemble kept. They were picked for their scores, so the score that "
+    "the last command prints flatters; the one above allows for the picking."
+)
 _OUT, _CONFIG = "again", "again.toml"
 
 
@@ -35,12 +39,17 @@ def how_to_repeat(run: Run) -> list[str]:
         "DATA is the table or folder that it was trained on, with any options that say where its files are.",
         f"It was trained with {listed(machines)}.",
         "Other threads, processors or versions of the software round differently, which can move a score by a point.",
+        _PICKED if not manifest.recipe and any(_has_dropped_runs(part.manifest) for part in run.within()) else "",
     )
     commands = [_whole_run(manifest)] if manifest.recipe else _commands(run, _OUT)
     blocks = [indent("\n".join(dict.fromkeys(commands)), "    "), markdown_text(note)]
     if overrides := manifest.recipe.get("overrides"):
         blocks += [f"{_CONFIG} holds:", indent(tomlkit.dumps({"recipe": overrides}).strip(), "    ")]
     return blocks
+
+
+def _has_dropped_runs(manifest: Manifest) -> bool:
+    return manifest.kind == "ensemble" and manifest.members < manifest.settings["candidates"]
 
 
 def _whole_run(manifest: Manifest) -> str:

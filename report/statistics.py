@@ -39,6 +39,7 @@ _ALIKE_FOR_SEEDS = (
     "related_to_training",
     "known_templates",
     "no_score",
+    "knows_near_copies",
     "chose",
     "cross_fitted",
 )
@@ -62,6 +63,8 @@ class Configuration:
     title: str
     """For readers."""
     runs: list[Run]
+    newer: Run | None = None
+    """For `headline_of`."""
 
     @property
     def manifest(self) -> Manifest:
@@ -69,7 +72,7 @@ class Configuration:
 
     @cached_property
     def headlines(self) -> list[Score]:
-        return [headline_of(run) for run in self.runs]
+        return [headline_of(run, self.newer) for run in self.runs]
 
     @property
     def seed_scores(self) -> np.ndarray:
@@ -93,7 +96,9 @@ def configurations_of(runs: Sequence[Run]) -> list[Configuration]:
     seeded = [[by_seed[seed] for seed in sorted(by_seed)] for repeats in by_config.values() for by_seed in repeats]
     manifests = [own[0].manifest for own in seeded]
     names = [_distinct_name(manifest, manifests) for manifest in manifests]
-    return sorted(map(Configuration, names, titles_of(manifests), seeded), key=_rank, reverse=True)
+    newer = {run.manifest.data.hash: run for run in runs if run.manifest.headline.knows_near_copies}
+    newer_runs = [newer.get(manifest.data.hash) for manifest in manifests]
+    return sorted(map(Configuration, names, titles_of(manifests), seeded, newer_runs), key=_rank, reverse=True)
 
 
 def _result(run: Run) -> tuple[object, ...]:

@@ -48,7 +48,12 @@ def _by_text(by: dict[str, Any] | None) -> list[str]:
     if not by:
         return []
     rows = [
-        [name, f"{found['examples']:,}", percent(found["score"]) or "unknown", span(found["interval"])]
+        [
+            name,
+            f"{found['rows'] - found['repeats_of_training'] - found['related_to_training']:,}",
+            percent(found["score"]) or "unknown",
+            span(found["interval"]),
+        ]
         for name, found in by["scores"].items()
     ]
     return [as_text(TextTable("", [by["column"], "examples", "score", "95% interval"], rows))]
@@ -57,18 +62,18 @@ def _by_text(by: dict[str, Any] | None) -> list[str]:
 def evaluation_text(result: dict[str, Any]) -> str:
     remarks = list(result["cannot_tell"])
     if answered := result["answered_while_held_out"]:
-        remarks.append(
-            f"{answered:,} of the rows are from its training or validation data, "
-            "and count with the answers that they got while held out."
-        )
+        remarks.append(f"Rows from its training or validation data ({answered:,}) count with their held-out answers.")
     if left_out := result["learned_from"]:
-        remarks.append(f"{left_out:,} rows are left out, since the model learned from them. With --folds they count.")
-    if (answered or left_out) and result["score_on_all"] != result["score"]:
+        remarks.append(
+            f"Rows that it learned from ({left_out:,}) are left out. After training with --folds, they count."
+        )
+    if percent(result["score_on_all"]) != percent(result["held_out_on_all"]):
         remarks.append(
             f"The saved model's own answers to all {result['rows']:,} rows score {percent(result['score_on_all'])}, "
-            "but it has seen some of their labels."
+            "but it has learned from some of them, or was tuned on them."
         )
-    return "\n".join([score_text("The model", result, "held-out examples", remarks), *_by_text(result["by"])])
+    found = result | {"score_on_all": result["held_out_on_all"]}
+    return "\n".join([score_text("The model", found, "held-out examples", remarks), *_by_text(result["by"])])
 
 
 def _comparison_text(rows: Sequence[dict[str, Any]], measures: Sequence[str] = ()) -> str:

@@ -75,6 +75,10 @@ class DrawnMemes:
             reached = [turn for row, turn in turns.items() if has_label[row] or row in self._with_time]
             last = max(reached, default=(-2, 0))
             skipped |= {row for row, turn in turns.items() if turn <= last and not has_label[row]}
+        # A design of the user's own is listed stratum by stratum, so its end is not like the rest.
+        own_design = [draw for draw in coding.draws.values() if draw.is_of_own_design]
+        if len({draw.probability for draw in own_design}) > 1:
+            skipped |= {draw.row for draw in own_design if not has_label[draw.row]}
         return {row for row in skipped if coding.draws[row].by_chance}
 
     def singled_out(self) -> int:

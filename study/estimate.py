@@ -17,7 +17,7 @@ from .label_tables import LabelTables, Tables, labels_tables
 from .listing import check_out
 from .memes import Memes
 from .rounds import fit_coding, label_counts, space_of
-from .sampling.draws import RANDOM, Draw
+from .sampling.draws import RANDOM, Coding, Draw
 from .sampling.shares import Interval, model_weights
 from .sampling.skips import Samples
 from .share_notes import MODEL_LABELLED, coverage_notes, label_notes, method, skip_notes
@@ -25,6 +25,7 @@ from .share_output import SUFFIXES, write_shares
 
 _OPEN_TABS = 3
 """The page keeps what other tabs show out of a draw, and those memes may never get a row."""
+_ROUNDING = 0.05
 
 
 def estimate(
@@ -65,8 +66,11 @@ def estimate(
     uncovered = (~sample.covered).astype(np.int64)
     if not is_census:
         _check_complete(sample.unaccounted - found.missing, coding.size, assume_random)
+        if not assume_random:
+            _check_own_design(coding)
         predictions = fit_coding(space_of(memes, allow_missing_images), coding, memes.groups).probabilities
         weights = model_weights(sample, predictions, uncovered)
+        predictions = predictions if weights.any() else None
 
     shares, alone = (samples.shares(each, uncovered).take(0) for each in (predictions, None))
     figures = {
@@ -180,6 +184,21 @@ def _check_complete(unaccounted: int, size: int, assume_random: bool) -> None:
             f"{unaccounted:,} memes that were labelled or drawn in earlier rounds are in none of these tables, "
             "and later draws could not reach them. Give every round's table, each with --labels. If they are lost, "
             "--assume-random takes them to be like the rest."
+        )
+
+
+def _check_own_design(coding: Coding) -> None:
+    """The memes that the draws stand for must come to the corpus, within the luck of a sample of no fixed size."""
+    draws = [draw for draw in coding.draws.values() if draw.is_of_own_design]
+    weights = np.array([1 / (draw.probability or 1) for draw in draws])
+    size = int(np.isin(coding.strata, coding.strata[[draw.row for draw in draws]]).sum())
+    leeway = 4 * np.sqrt(weights @ (weights - 1)) + _ROUNDING * size
+    others = len(coding.votes.keys() - coding.drawn_by_chance())
+    if not size - others - leeway <= weights.sum() <= size + leeway:
+        raise MemeError(
+            f"By their `probability`, the {len(weights):,} drawn memes stand for {weights.sum():,.0f}, but the corpus "
+            f"has {size:,}. Give the table of every stratum, and as `probability` each meme's chance of being "
+            "in the sample at all."
         )
 
 

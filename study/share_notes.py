@@ -48,7 +48,7 @@ def _design(coding: Coding, sample: Sample) -> str:
     weighted = [draw for draw in draws if draw.drawn == WEIGHTED]
     if not weighted:
         return "at random"
-    if weighted[0].pool is None:
+    if weighted[0].is_of_own_design:
         return "with the probabilities that their table gives, each weighted by the inverse of its own"
     return "by chance, with known unequal probabilities, and weighted by Des Raj's estimator"
 

@@ -1,4 +1,4 @@
-"""Texts that are the same but for a retweet's prefix, a link or a few words, found by MinHash."""
+"""Texts that are the same but for a retweet's prefix, a link or a few words."""
 
 import re
 import zlib
@@ -11,11 +11,12 @@ from .folds import link
 
 _HASHES = 64
 SIGNATURE_WIDTH = _HASHES // 8
-"""A signature keeps a byte of each hash, and is stored as int64."""
+"""A signature keeps a byte of each hash, as int64. Runs store them, so another hash needs another run format."""
 _FEWEST_WORDS = 8
 """In a shorter text, one other word makes another meme."""
 _LEAST_OVERLAP = 0.6
 """The Jaccard index of two texts' pairs of neighbouring words."""
+_OPENING_WORDS = 12
 _TEXTS_AT_ONCE = 2048
 _LINK = r"\b(?:https?://|www\.|pic\.twitter\.com/|t\.co/)\S+"
 _MENTION = r"(?:\b(?:RT|via)\b:?\s*)?(?<!\w)@\w+(?:\.\w+)*"
@@ -40,8 +41,14 @@ def core_text(text: str) -> str:
     return "" if core in _PLACEHOLDERS else core
 
 
+def opening(core: str) -> str | None:
+    """What a long text shares with a copy that was cut short, as retweets are."""
+    words = core.split(" ", _OPENING_WORDS)[:_OPENING_WORDS]
+    return " ".join(words) if len(words) == _OPENING_WORDS else None
+
+
 def signatures(cores: Sequence[str]) -> np.ndarray:
-    """(texts, SIGNATURE_WIDTH) int64, from `core_text`. A short text has zeros. Stored runs depend on these hashes."""
+    """(texts, SIGNATURE_WIDTH) int64: the MinHash of each `core_text`. A short text has zeros."""
     found = np.zeros((len(cores), _HASHES), np.uint8)
     long = [place for place, core in enumerate(cores) if core.count(" ") + 1 >= _FEWEST_WORDS]
     multipliers = _scrambled(np.arange(1, _HASHES + 1, dtype=np.uint64)).astype(np.uint32) | 1

@@ -14,6 +14,8 @@ _PLACEHOLDER_SHARE = 0.1
 _PLACEHOLDER_ITEMS = 10
 """A text or image that more unlike items share than both of these is a placeholder. For a short text, the second is
 enough."""
+_LONG_TEXT_LEEWAY = 2
+"""A long text that many share is more likely a viral meme, so it takes this many times as many."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +83,7 @@ def relate(items: np.ndarray, hashes: Hashes, pictures: Pictures) -> Relations:
     shared = [*map(numbered, exact), near_copy_groups(hashes.signature), pictures.repost]
     spreads = [_spread(values, copies) for values in shared]
     spreads[0][hashes.is_short & (spreads[0] > _PLACEHOLDER_ITEMS)] = np.iinfo(np.int64).max
+    spreads[0][hashes.signature.any(1)] //= _LONG_TEXT_LEEWAY
     most = max(_PLACEHOLDER_ITEMS, int(_PLACEHOLDER_SHARE * (copies.max(initial=0) + 1)))
     most_in_a_group = max(len(copies) / 2, np.bincount(copies).max(initial=0))
     while True:

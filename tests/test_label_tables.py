@@ -614,3 +614,15 @@ def test_the_method_names_a_model_only_if_it_had_weight(meme):
         fill_in(POSTS, by_parity)
         result = meme("estimate", "posts.csv")
         assert ("prediction-powered" in result["method"]) == has_weight == (result["shares"] != result["labels_alone"])
+
+
+def test_a_design_of_the_users_own_that_is_labelled_in_part_or_lacks_a_stratum(meme):
+    posts = write_posts(range(600))
+    rows = [[f"m{number}", "yes", "weighted", 0.6] for number in range(60)]
+    rows += [[f"m{100 + number}", "no" * (number < 5), "weighted", 0.1] for number in range(50)]
+    header = ["id", "label", "drawn", "probability"]
+    write_table(Path("own.csv"), [header, *rows])
+    result = meme("estimate", posts, "--labels", "own.csv")
+    assert result["skipped"] == 45 and result["shares"]["yes"]["low"] < 100 / 600
+    write_table(Path("one.csv"), [header, *rows[:60]])
+    assert "stand for 100, but the corpus has 600" in meme.fails("estimate", posts, "--labels", "one.csv")

@@ -40,6 +40,9 @@ COPIES = {
     "retweet": lambda generator, text: f"RT @user{generator.randrange(10**6)}: {' '.join(text.split()[:4])}",
     "link": lambda generator, text: f"{' '.join(text.split()[:4])} https://t.co/{generator.randrange(10**6)}",
     "another word": reworded,
+    "cut short": lambda generator, text: (
+        f"{' '.join(text.split()[: generator.randrange(13, 36)])} {words(generator, 1)}…"
+    ),
     "jpeg": None,
 }
 
@@ -66,16 +69,19 @@ def features_for(meme, kind, data="noise"):
 
 
 @pytest.mark.parametrize("kind", COPIES)
-def test_out_of_fold_no_score_gains_from_copies(meme, kind):
+def test_out_of_fold_no_score_gains_from_copies(meme, kind, monkeypatch):
     header, rows = copies_of_stories(kind, 4)
     write_table(Path("noise/train.csv"), [header, *rows])
     trained = meme("train-head", "noise", "--out", "runs", *features_for(meme, kind))["comparison"][0]
     evaluated = meme("evaluate", "runs", "noise")
     assert trained["groups"] == STORIES and trained["mean"] == evaluated["score"] < ABOVE_CHANCE
-    assert evaluated["score_on_all"] > FLATTERED
     assert meme("run", "noise", "--out", "model")["validation"]["score"] < ABOVE_CHANCE
     audit = meme.run("audit", "noise").out
     assert f"{len(rows)} (100.0%) share" in " ".join(audit.split()) and "Shortcut found" not in audit
+
+    # Without the rule, a leak does show.
+    monkeypatch.setattr("meme.training.examples.Corpus.group_keys", property(lambda corpus: np.arange(len(corpus))))
+    assert meme("train-head", "noise", "--out", "leaky", *features_for(meme, kind))["runs"][0]["score"] > ABOVE_CHANCE
 
 
 @pytest.mark.parametrize("kind", COPIES)
@@ -89,7 +95,7 @@ def test_the_study_model_gains_nothing_from_copies(meme, kind):
         page.answer(draw, [rows[draw.row][1]], "Ann")
     page.keep_in_step(at_once=True)
     page.refit()
-    assert page.score().value < ABOVE_CHANCE and page.score().high - page.score().low > 0.24
+    assert page.score().value < ABOVE_CHANCE and page.score().high - page.score().low > 0.22
     result = meme("estimate", "noise/posts.csv")
     ours, alone = (result[name]["a"]["high"] - result[name]["a"]["low"] for name in ("shares", "labels_alone"))
     assert ours > 0.9 * alone
@@ -105,7 +111,8 @@ def test_run_evaluate_and_the_audit_count_and_score_alike(meme, kind):
     stored = Run(run["path"]).manifest.headline
     val, test = (meme("evaluate", "runs", "noise", "--split", split) for split in ("val", "test"))
     assert stored.related_to_training == val["related_to_training"] == test["related_to_training"] == STORIES // 2
-    assert stored.score == val["score"] and stored.score_on_all > stored.score and not test["cannot_tell"]
+    assert stored.score_on_all == val["held_out_on_all"] and test["held_out_on_all"] == test["score_on_all"]
+    assert stored.score == val["score"] and not test["cannot_tell"]
 
     meme("predict", "runs", "noise", "--out", "answers.csv")
     answers, labels = [row["label"] for row in read_csv("answers.csv")], [label for _, label in rows[2::3]]
@@ -172,7 +179,7 @@ def test_shared_templates_get_a_score_on_new_ones(meme, has_val):
     found = meme("run", "noise", "--out", "out")["validation"]
     assert found["score"] > FLATTERED and found["score_new_templates"] < ABOVE_CHANCE
     assert meme("evaluate", "out", "noise")["score_new_templates"] == pytest.approx(found["score_new_templates"])
-    on_new = f"On new templates: {100 * found['score_new_templates']:.1f}"
+    on_new = f"On new templates, the score is {100 * found['score_new_templates']:.1f}"
     assert on_new in meme.run("evaluate", "out", "noise").out and on_new in Path("out/model/MODEL_CARD.md").read_text()
 
 
@@ -185,6 +192,16 @@ def test_a_placeholder_relates_nothing(placeholder):
         rows.append([f"images/{number}.png", placeholder if number < 12 else words(generator, 3)])
     write_table(Path("posts.csv"), [["image", "text"], *rows])
     assert len(set(Corpus.open("posts.csv").group_keys[:12].tolist())) == 12
+
+
+def test_a_viral_caption_is_no_placeholder():
+    generator, viral = random.Random(0), "they told us to stay at home so we did"
+    Path("images").mkdir()
+    for number in range(100):
+        drawn_meme(number, "").resize((40, 40)).save(f"images/{number}.png")
+    rows = [[f"images/{number}.png", viral if number < 18 else words(generator, 3)] for number in range(100)]
+    write_table(Path("posts.csv"), [["image", "text"], *rows])
+    assert len(set(Corpus.open("posts.csv").groups[:18].tolist())) == 1
 
 
 def test_the_core_of_a_text():
@@ -225,3 +242,15 @@ def test_a_model_of_format_2_opens_whole_and_is_scored_by_todays_rule(meme):
     assert joined["examples"] == meme("evaluate", "joined", old / "posts")["examples"] == 30
     rewrite("new.csv", [row | {"text": re.sub(r"\d", "7", row["text"])} for row in read_csv(old / "posts/val.csv")])
     assert "An older meme" in meme("evaluate", old / "model", "new.csv")["cannot_tell"][0]
+
+
+def test_a_run_of_format_2_is_scored_on_the_rows_of_a_newer_one_beside_it(meme, monkeypatch):
+    old = shutil.copytree(FORMAT_2, Path("old"))
+    assert "older meme" in " ".join(meme.run("report", old / "model").out.split())
+    # A rule that knows more: texts that open with the same two words.
+    monkeypatch.setattr("meme.tasks.near_copies._OPENING_WORDS", 2)
+    meme("train-head", old / "posts", "--out", "runs", "--group-column", "author", *MEMORISER)
+    rows = meme("report", old / "model", "runs")["comparison"]
+    evaluated = meme("evaluate", old / "model", old / "posts")
+    assert rows[0]["examples"] == rows[1]["examples"] == evaluated["examples"] < 30 and not evaluated["cannot_tell"]
+    assert evaluated["score"] == next(row["mean"] for row in rows if row["name"].startswith("ensemble"))

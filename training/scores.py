@@ -47,6 +47,7 @@ def score(schema: Schema, held_out: HeldOut, training: Targets, decision: Decisi
     return replace(
         found,
         rows=rows,
+        knows_near_copies=held_out.examples.hashes is not None,
         score_on_all=_score_of(schema.metric, answered, np.ones(rows, bool)),
         repeats_of_training=repeats,
         score_without_repeats=without_repeats,
@@ -151,19 +152,25 @@ def run_scores(
     return scores
 
 
-def headline_of(run: Run) -> Score:
-    """A run of format 2 counted the rows that are related to training, and is scored again without them."""
+def headline_of(run: Run, newer: Run | None = None) -> Score:
+    """A run of format 2 counted the rows that are related to training, and is scored again without them.
+
+    A `newer` run on the same data knows better which those are.
+    """
     manifest, stored = run.manifest, run.manifest.headline
-    if not (stored.is_from_older_format and stored.related_to_training):
+    if stored.knows_near_copies or "val" not in manifest.scores or not (newer or stored.related_to_training):
         return stored
-    return replace(
-        run_scores(manifest.schema, run.held_out(), manifest.decision, stored.cross_fitted)["val"], chose=stored.chose
-    )
+    held_out = run.held_out()
+    if newer:
+        todays = newer.held_out().examples
+        held_out = replace(held_out, examples=replace(held_out.examples, related=todays.related, hashes=todays.hashes))
+    found = run_scores(manifest.schema, held_out, manifest.decision, stored.cross_fitted)["val"]
+    return replace(found, chose=stored.chose)
 
 
 def is_better_than_guessing(run: Run | Trained) -> bool:
     """Whether any of its held-out scores shows that."""
     manifest, scores = run.manifest, run.manifest.scores
-    if manifest.headline.is_from_older_format:
+    if manifest.headline.rows is None:  # Formats 1 and 2 did not record it.
         scores = run_scores(manifest.schema, run.held_out(), manifest.decision, learned_from_val=False)
     return any(found.beats_guessing for found in scores.values())

@@ -34,6 +34,11 @@ class Draw:
         return self.drawn in (RANDOM, WEIGHTED)
 
     @property
+    def is_of_own_design(self) -> bool:
+        """Whether its `probability` is that of being in the sample at all."""
+        return self.drawn == WEIGHTED and self.pool is None
+
+    @property
     def taken_before(self) -> int | None:
         """How many memes were out of the pool."""
         return self.corpus_size - self.pool if self.pool and self.corpus_size else None

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...support.errors import MemeError
-from .draws import RANDOM, WEIGHTED, Coding, Draw
+from .draws import RANDOM, Coding, Draw
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ def weigh(coding: Coding) -> Sample:
             # Its size is known, so the luck of a weighted draw need not change its part in the whole.
             weights[drawn] *= (members.sum() - weights[own & ~drawn].sum()) / weights[drawn].sum()
     truth = truth[np.searchsorted(labelled, sources[rows])]
-    is_stratified |= any(map(_is_of_own_design, coding.draws.values()))
+    is_stratified |= any(draw.is_of_own_design for draw in coding.draws.values())
     return Sample(coding.size, rows, truth, coding.multi_label, by_chance, weights, covered, is_stratified, unaccounted)
 
 
@@ -73,10 +73,6 @@ def chance_weights(coding: Coding) -> dict[int, float]:
 def _tilt_of(draw: Draw) -> float:
     """The draw's probability over that of an even draw, or up to a common factor if it has no pool."""
     return 1.0 if draw.drawn == RANDOM else (draw.probability or 1) * (draw.pool or 1)
-
-
-def _is_of_own_design(draw: Draw) -> bool:
-    return draw.drawn == WEIGHTED and draw.pool is None
 
 
 def _order(draw: Draw) -> int:
@@ -109,7 +105,7 @@ class _Stratum:
         """(memes,) weights, and how many memes were out of a pool and are missing from the labels."""
         weights = np.zeros(self.coding.size)
         drawn = [draw.row for draw in self.answered]
-        if any(map(_is_of_own_design, self.answered)):
+        if any(draw.is_of_own_design for draw in self.answered):
             # The others may have been in the sample's reach, so to count them too would count them twice.
             weights[drawn] = _inverse_inclusion(self.answered)
             return weights, 0
