@@ -40,4 +40,4 @@ def on_new_material(found: Mapping[str, Any]) -> str:
 def after_choice(row: Mapping[str, Any]) -> str:
     if row["score_after_choice"] is None:
         return ""
-    return f"Allowing for its having been picked, expect {percent(row['score_after_choice'])} on new data."
+    return f"Allowing for its having been picked, its score is {percent(row['score_after_choice'])}."

@@ -84,7 +84,7 @@ def test_the_winner_of_a_grid_on_random_labels_is_not_believed(meme):
         )
         first, *others = meme("report", f"runs{seed}", "--card", f"{seed}.md")["comparison"]
         assert all(row["score_after_choice"] is None for row in others)
-        assert f"expect {100 * first['score_after_choice']:.1f}" in Path(f"{seed}.md").read_text()
+        assert f"its score is {100 * first['score_after_choice']:.1f}" in Path(f"{seed}.md").read_text()
         after_choice.append(first["score_after_choice"]), best.append(first["mean"])
     assert np.mean(after_choice) < min(0.53, np.mean(best) - 0.02)
 
