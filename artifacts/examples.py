@@ -59,6 +59,10 @@ class Examples:
     def scorable(self) -> np.ndarray:
         return self.targets.decided & ~self.repeat
 
+    @property
+    def in_first_score(self) -> np.ndarray:
+        return self.scorable & ~self.related
+
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: values for name, values in vars(self).items() if isinstance(values, np.ndarray)}
 
@@ -108,13 +112,13 @@ class HeldOut:
     def scored(self, split: str | None = None) -> HeldOut:
         """The rows that the first score counts, of one split or of all."""
         in_split = split is None or self.examples.split == split
-        return self.take(np.flatnonzero(self.known & self.examples.scorable & ~self.examples.related & in_split))
+        return self.take(np.flatnonzero(self.known & self.examples.in_first_score & in_split))
 
 
 def standing_of(raw: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(raw[:, 0]), Standing.FITTED.value, Standing.HELD_OUT.value).astype(object)
 
 
-def known_names(query: np.ndarray, in_training: np.ndarray) -> np.ndarray:
-    """For `Examples.known_name`."""
-    return ~in_training & (query != 0) & np.isin(query, query[in_training])
+def shared_with_training(hashes: np.ndarray, in_training: np.ndarray) -> np.ndarray:
+    """Whether each example outside training has the hash of one inside. 0 is no hash."""
+    return ~in_training & (hashes != 0) & np.isin(hashes, hashes[in_training])

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from ..tasks.relations import Hashes
-from .examples import Examples, HeldOut, Standing, known_names, standing_of
+from .examples import Examples, HeldOut, Standing, shared_with_training, standing_of
 from .manifest import Manifest
 
 _HASH = "hash_"
@@ -63,8 +63,8 @@ def read_held_out(path: Path, manifest: Manifest) -> HeldOut:
 def _relations_of_format_2(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """It stored the groups, and knew nothing of templates."""
     in_training = columns["split"] == "train"
-    related = ~in_training & np.isin(columns["group"], columns["group"][in_training])
-    known_name = known_names(columns["query"], in_training)
+    related = shared_with_training(columns["group"], in_training)
+    known_name = shared_with_training(columns["query"], in_training)
     return {"related": related, "known_name": known_name, "known_template": np.zeros_like(related)}
 
 
@@ -82,7 +82,7 @@ def _from_format_1(columns: dict[str, np.ndarray], raw: np.ndarray, manifest: Ma
         fixed=columns["fixed"],
         repeat=np.zeros(len(hashes), bool),
         related=np.zeros(len(hashes), bool),
-        known_name=known_names(query, columns["split"] == "train"),
+        known_name=shared_with_training(query, columns["split"] == "train"),
         known_template=np.zeros(len(hashes), bool),
         content=hashes,
         text=hashes,

@@ -1,17 +1,14 @@
 """A corpus under the rule of `tasks.relations`. No label goes into it."""
 
-from collections.abc import Hashable, Sequence
-
 import numpy as np
 
 from ..support.console import say
-from ..support.files import content_key
 from ..tasks.folds import number
 from ..tasks.near_copies import core_text, opening, signatures
 from ..tasks.relations import Hashes, Pictures, Relations, relate
 from .memes import caption_field
 from .reposts import find_copies
-from .resolved import ResolvedData, key_numbers, per_corpus
+from .resolved import ResolvedData, hash_values, per_corpus
 
 _SHORT_WORDS = 2
 
@@ -22,36 +19,35 @@ def hashes_of(corpus: ResolvedData) -> Hashes:
     captions = data.column(caption_field(data))
     caption_of = number(captions)
     cores = [core_text(caption) for caption in dict.fromkeys(captions)]
-    caption = _hashed([core or None for core in cores])[caption_of]
+    caption = hash_values([core or None for core in cores])[caption_of]
     if task.long_context:
         whole = corpus.gists
     else:
         content = caption + corpus.image_hashes
         # A name alone is meant to come back in many memes.
-        whole = (content + _hashed([query or None for query in data.queries])) * (content != 0)
+        whole = (content + hash_values([query or None for query in data.queries])) * (content != 0)
     others = [*task.kin(data), *(corpus.image_keys.values() if task.images_link else ())]
     return Hashes(
         whole=whole,
-        user_group=_hashed([item.group or None for item in data.items])[data.item_of],
+        user_group=hash_values([item.group or None for item in data.items])[data.item_of],
         caption=caption,
         is_short=np.array([core.count(" ") < _SHORT_WORDS for core in cores], bool)[caption_of],
         signature=signatures(cores)[caption_of],
-        others=np.column_stack([*map(_hashed, others), _hashed(list(map(opening, cores)))[caption_of]]),
+        others=np.column_stack([*map(hash_values, others), hash_values(list(map(opening, cores)))[caption_of]]),
     )
 
 
-def _hashed(values: Sequence[Hashable | None]) -> np.ndarray:
-    """(values,) int64, with 0 for None."""
-    distinct = [value for value in dict.fromkeys(values) if value is not None]
-    return np.append(key_numbers([content_key(str(value)) for value in distinct]), 0)[number(values)]
+def repeat_hashes(corpus: ResolvedData) -> np.ndarray:
+    """(examples,) int64: equal for repeats, and 0 for an example that holds nothing but a placeholder."""
+    return corpus.gists * (hashes_of(corpus).whole != 0)
 
 
 @per_corpus
 def relations_of(corpus: ResolvedData) -> Relations:
     data = corpus.data
-    pictures = Pictures(*np.full((2, len(data)), -1))
+    pictures = Pictures.unlike(len(data))
     if data.task.images_link and len(data):
-        pictures = Pictures(*(numbers[data.item_of] for numbers in find_copies(corpus)))
+        pictures = find_copies(corpus).take(data.item_of)
     relations = relate(data.item_of, hashes_of(corpus), pictures)
     if relations.placeholders:
         say(
@@ -69,10 +65,10 @@ def group_keys(corpus: ResolvedData) -> np.ndarray:
     """
     groups = relations_of(corpus).group
     keys = np.zeros(groups.max(initial=-1) + 1, np.int64)
-    for hashes in (*relations_of(corpus).linking, corpus.gists * (hashes_of(corpus).whole != 0)):
+    for hashes in (*relations_of(corpus).linking, repeat_hashes(corpus)):
         rows = np.flatnonzero((keys[groups] == 0) & (hashes != 0))
         keys[groups[rows]] = np.iinfo(np.int64).max
         np.minimum.at(keys, groups[rows], hashes[rows])
     empty = np.flatnonzero(keys == 0)
-    keys[empty] = _hashed([f"empty {place}" for place in range(len(empty))])
+    keys[empty] = hash_values([f"empty {place}" for place in range(len(empty))])
     return keys[groups]

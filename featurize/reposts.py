@@ -6,7 +6,6 @@ import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from ..support.files import KEY_BYTES, content_key, digest
 from ..support.images import UnreadableImageError, decode_image, image_key, read_image_bytes
 from ..tasks.folds import link, number
 from ..tasks.items import ImageRef
+from ..tasks.relations import Pictures
 from .memes import first_image
 from .resolved import ResolvedData, per_corpus
 
@@ -31,28 +31,21 @@ _VERDICTS = "image-copies"
 _IMAGES_AT_ONCE = 256
 
 
-class Copies(NamedTuple):
-    """(items,) each. Groups are numbered from 0, the largest first, and -1 is none."""
-
-    repost: np.ndarray
-    template: np.ndarray
-
-
 def repost_groups(corpus: ResolvedData) -> np.ndarray:
     """(items,): equal for the items whose first images are the same meme, and -1 for an item with no repost."""
     return find_copies(corpus).repost
 
 
 @per_corpus
-def find_copies(corpus: ResolvedData) -> Copies:
-    """An image that is neither on this machine nor known to the cache matches only its own bytes."""
+def find_copies(corpus: ResolvedData) -> Pictures:
+    """By item. An image that is neither on this machine nor known to the cache matches only its own bytes."""
     item_keys, images = first_images(corpus)
     copies = copies_among(item_keys, images, corpus.cache)
     _name_unseen(corpus, images)
     return copies
 
 
-def copies_among(item_keys: Sequence[bytes | None], images: Mapping[bytes, ImageRef], cache: Cache) -> Copies:
+def copies_among(item_keys: Sequence[bytes | None], images: Mapping[bytes, ImageRef], cache: Cache) -> Pictures:
     """`images` need only have the keys that the cache may not have sketched."""
     keys = sorted(set(filter(None, item_keys)))
     links = _with_verdicts(_links(keys, images, cache), keys, cache)
@@ -66,7 +59,7 @@ def copies_among(item_keys: Sequence[bytes | None], images: Mapping[bytes, Image
     one_of_each_meme = np.unique(repost[pictured], return_index=True)[1]
     wordings = np.bincount(template[pictured][one_of_each_meme], minlength=len(keys))
     template[np.isin(template, np.flatnonzero(wordings < 2))] = -1
-    return Copies(number_by_size(repost), number_by_size(template))
+    return Pictures(number_by_size(repost), number_by_size(template))
 
 
 def number_by_size(groups: np.ndarray) -> np.ndarray:

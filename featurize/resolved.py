@@ -109,8 +109,12 @@ def hash_images(field: str, keys: Sequence[bytes | None]) -> np.ndarray:
     return _hash_column(field, keys, bytes.hex)
 
 
+def hash_values(values: Sequence[Hashable | None], as_text: Callable[[Any], str] = str) -> np.ndarray:
+    """(values,) int64, with 0 for None."""
+    distinct = [value for value in dict.fromkeys(values) if value is not None]
+    return np.append(key_numbers([content_key(as_text(value)) for value in distinct]), 0)[number(values)]
+
+
 def _hash_column(name: str, values: Sequence[Any], as_text: Callable[[Any], str]) -> np.ndarray:
     """(values,) int64, with 0 for an empty value. Sums of these wrap around, and ignore the columns' order."""
-    distinct = [value for value in dict.fromkeys(values) if value]
-    hashes = key_numbers([content_key(f"{name}\0{as_text(value)}") for value in distinct])
-    return np.append(hashes, 0)[number(value or None for value in values)]
+    return hash_values([value or None for value in values], lambda value: f"{name}\0{as_text(value)}")

@@ -9,7 +9,6 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_info
 
 from ..artifacts.aligning import held_out_for
 from ..artifacts.arrays import State, nest, under
@@ -27,6 +26,7 @@ from ..support.errors import MemeError
 from ..tasks.folds import FOLDS
 from ..training.examples import data_record, examples_of
 from ..training.holdout import Holdout
+from ..training.machine import blas_threads
 from ..training.plan import Plan, as_stored
 from ..training.search import Search
 from ..training.settings import ModelSettings
@@ -120,8 +120,7 @@ class HeadTraining:
         """A thread for each fold beats BLAS's threads, which all wait for the one that shares a busy core."""
         if not self.choice.kind.fits_in_threads or len(self.train) > _MOST_ROWS_IN_THREADS:
             return 1
-        blas_threads = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
-        return min(max(blas_threads, default=1), FOLDS + 1)
+        return min(max(blas_threads(), default=1), FOLDS + 1)
 
     def fit(self, seed: int) -> Trained:
         schema, settings = self.corpus.data.schema, self.choice.settings

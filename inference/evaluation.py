@@ -70,7 +70,7 @@ def evaluate(
         "rows": int(decided.sum()),
         "score_on_all": on_all,
         "held_out_on_all": found.score_on_all if found.rows == decided.sum() else None,
-        "answered_while_held_out": int((seen & fair.known & fair.examples.scorable & ~fair.examples.related).sum()),
+        "answered_while_held_out": int((seen & fair.known & fair.examples.in_first_score).sum()),
         "learned_from": int((~fair.known & decided).sum()),
         "cannot_tell": doubts,
         "by": scores_by(*scoring, breakdown, corpus.data.item_of) if breakdown else None,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..artifacts.examples import Examples, known_names
+from ..artifacts.examples import Examples, shared_with_training
 from ..artifacts.run import Run
 from ..artifacts.saving import Trained
 from ..featurize import Corpus
@@ -47,7 +47,7 @@ def against_training(corpus: Corpus, whole: Corpus, run: Run | Trained, stored: 
     return replace(
         examples,
         related=relations.to_training(in_training)[new],
-        known_name=known_names(np.r_[training.query, examples.query], in_training)[new],
+        known_name=shared_with_training(np.r_[training.query, examples.query], in_training)[new],
         known_template=relations.has_known_template(in_training)[new],
     ), doubts
 
@@ -77,7 +77,7 @@ def _pictures(corpus: Corpus, whole: Corpus, training: Examples) -> tuple[Pictur
     data, trained_on = corpus.data, set(training.image.tolist()) - {0}
     item_keys, new_images = first_images(corpus)
     if not (data.task.images_link and new_images):
-        return Pictures(*np.full((2, len(training) + len(corpus)), -1)), 0
+        return Pictures.unlike(len(training) + len(corpus)), 0
     images = first_images(whole)[1] | new_images
     candidates = [*images, *known_images(corpus.cache)]
     hashes = hash_images(next(iter(data.images)), candidates).tolist()
@@ -88,4 +88,4 @@ def _pictures(corpus: Corpus, whole: Corpus, training: Examples) -> tuple[Pictur
     copies = copies_among([*earlier, *item_keys], images, corpus.cache)
     items = np.r_[item_of, data.item_of + len(earlier)]
     compared = comparable(list(key_of.values()), list(new_images), corpus.cache)
-    return Pictures(copies.repost[items], copies.template[items]), len(trained_on) - len(compared)
+    return copies.take(items), len(trained_on) - len(compared)

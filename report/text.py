@@ -23,12 +23,8 @@ _MOST_CLASS_COLUMNS = 6
 def score_text(name: str, found: dict[str, Any], rows: str, remarks: Sequence[str] = ()) -> str:
     """`found` is a `Score` as a dictionary, and `rows` says what was scored."""
     if found["score"] is None:
-        return (
-            "\n".join(
-                filter(None, [f"{name} has no score here. {found['no_score']}", *remarks, on_related_rows(found)])
-            )
-            + "\n"
-        )
+        lines = [f"{name} has no score here. {found['no_score']}", *remarks, on_related_rows(found)]
+        return "\n".join(filter(None, lines)) + "\n"
     lines = [f"{name}: {found['metric']} {percent(found['score'])} on {found['examples']:,} {rows}."]
     if found["interval"]:
         low, high = map(percent, found["interval"])

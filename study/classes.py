@@ -44,18 +44,17 @@ def set_classes(
     earlier = replace(found.codebook, path=path) if found.codebook else Codebook(path)
     codebook = earlier.revised([" ".join(name.split()) for name in names], several, renamed)
     codebook.several_given(options)
-    coding, counts = found.coding, label_counts(found.coding)
+    coding = found.coding
+    given = [name for name, count in label_counts(coding).items() if count]
     # With none of the classes that the data's own labels have, this is another question, and they are set aside.
-    if any("label" in entry.cells for entry in store.current()) or codebook.is_about(
-        name for name, count in counts.items() if count
-    ):
-        if dropped := [name for name, count in counts.items() if count and not codebook.class_of(name)]:
+    if any("label" in entry.cells for entry in store.current()) or codebook.is_about(given):
+        if dropped := [name for name in given if not codebook.class_of(name)]:
             raise MemeError(
                 f"Some memes are labelled {first_few(dropped)}. Keep each, or choose the class that it becomes."
             )
         if not several and (rows := _not_single(coding, codebook)):
-            names = first_few(ids[row] for row in rows)
-            raise MemeError(f"Several classes, or none, are given to {names}. Give each just one first.")
+            memes = first_few(ids[row] for row in rows)
+            raise MemeError(f"Several classes, or none, are given to {memes}. Give each just one first.")
     # The codebook comes first: it knows the former names, so a kill in between loses nothing.
     codebook.save()
     if store.rows.current:

@@ -83,6 +83,8 @@ class DrawnMemes:
 
     def singled_out(self) -> int:
         """How many more drawn memes were deleted than their part of all deletions, where luck cannot explain it."""
+        if not self._gone:
+            return 0
         from scipy.special import bdtrc
 
         count = 0

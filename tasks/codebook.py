@@ -75,9 +75,9 @@ class Codebook:
         """With these classes. `renamed` leads from classes that go to those that take their labels."""
         kept = {label_key(name): name for name in names}
         taken_back = {(label_key(name), label_key(former)) for former, name in renamed.items()}
+        added = kept.keys() - set(map(label_key, self.classes))
         for former, name in self.renamed.items():
-            is_reused = label_key(former) in kept.keys() - set(map(label_key, self.classes))
-            if is_reused and (label_key(former), label_key(name)) not in taken_back:
+            if label_key(former) in added and (label_key(former), label_key(name)) not in taken_back:
                 raise MemeError(
                     f"{former!r} is a former name of {name!r}, and other tables may still use it so. Choose another "
                     f"name, or delete its line under [renamed] in {self.path.name}."

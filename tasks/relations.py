@@ -41,10 +41,17 @@ class Hashes:
 
 
 class Pictures(NamedTuple):
-    """(examples,) each, numbered from 0, with -1 for none."""
+    """(rows,) each. Groups are numbered from 0, the largest first, and -1 is none."""
 
     repost: np.ndarray
     template: np.ndarray
+
+    @classmethod
+    def unlike(cls, rows: int) -> Pictures:
+        return cls(*np.full((2, rows), -1))
+
+    def take(self, rows: np.ndarray) -> Pictures:
+        return Pictures(self.repost[rows], self.template[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +85,9 @@ class Relations:
 
 def relate(items: np.ndarray, hashes: Hashes, pictures: Pictures) -> Relations:
     """Links the examples of one item, copies, the user's groups, and those that share a text, a repost or the like."""
-    copies = link([numbered(items + 1), numbered(hashes.whole), numbered(hashes.user_group)])
+    copies = link([items, _numbered(hashes.whole), _numbered(hashes.user_group)])
     exact = [hashes.caption, *hashes.others.T]
-    shared = [*map(numbered, exact), near_copy_groups(hashes.signature), pictures.repost]
+    shared = [*map(_numbered, exact), near_copy_groups(hashes.signature), pictures.repost]
     spreads = [_spread(values, copies) for values in shared]
     spreads[0][hashes.is_short & (spreads[0] > _PLACEHOLDER_ITEMS)] = np.iinfo(np.int64).max
     spreads[0][hashes.signature.any(1)] //= _LONG_TEXT_LEEWAY
@@ -99,7 +106,7 @@ def relate(items: np.ndarray, hashes: Hashes, pictures: Pictures) -> Relations:
     return Relations(group, link([group, picture]), picture, linking, placeholders)
 
 
-def numbered(hashes: np.ndarray) -> np.ndarray:
+def _numbered(hashes: np.ndarray) -> np.ndarray:
     """For `link`: from 0, and -1 for the hash 0."""
     return np.where(hashes != 0, np.unique(hashes, return_inverse=True)[1], -1)
 

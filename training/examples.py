@@ -1,15 +1,14 @@
 """From a corpus to the examples that training may see, in an order that owes nothing to the table's."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ..artifacts.examples import Examples, known_names
+from ..artifacts.examples import Examples, shared_with_training
 from ..artifacts.manifest import DataRecord
 from ..featurize import Corpus
-from ..featurize.groups import hashes_of, relations_of
-from ..featurize.resolved import key_numbers, per_corpus
+from ..featurize.groups import hashes_of, relations_of, repeat_hashes
+from ..featurize.resolved import hash_values, key_numbers, per_corpus
 from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..support.files import content_key
@@ -63,12 +62,6 @@ def _is_labelled(item: Item) -> bool:
     return bool(item.examples) and all(example.votes for example in item.examples)
 
 
-def _hashes(values: Sequence[object]) -> np.ndarray:
-    """(values,) int64."""
-    distinct = list(dict.fromkeys(values))
-    return key_numbers([content_key(repr(value)) for value in distinct])[number(values)]
-
-
 def _item_hashes(corpus: Corpus) -> np.ndarray:
     """(2, items): a hash of all that is known of each item but its labels, and one of its labels."""
     data = corpus.data
@@ -77,7 +70,7 @@ def _item_hashes(corpus: Corpus) -> np.ndarray:
     named = {votes: tuple(sorted(sorted(names[i] for i in vote.classes) for vote in votes)) for votes in set(ballots)}
     labels = key_numbers([content_key(repr(named[votes])) for votes in dict.fromkeys(ballots)])[number(ballots)]
     settings = [(item.split, item.group, *(ref.url for ref in item.images.values() if ref)) for item in data.items]
-    hashes = np.stack([_hashes(settings), np.zeros(len(data.items), np.int64)])
+    hashes = np.stack([hash_values(settings, repr), np.zeros(len(data.items), np.int64)])
     # Sums wrap around. The product ties each label to its own example.
     np.add.at(hashes[0], data.item_of, corpus.contents)
     np.add.at(hashes[1], data.item_of, labels * (corpus.contents | 1))
@@ -88,9 +81,8 @@ def _item_hashes(corpus: Corpus) -> np.ndarray:
 def examples_of(corpus: Corpus) -> Examples:
     data = corpus.data
     in_training = data.splits == "train"
-    hashes, relations = hashes_of(corpus), relations_of(corpus)
-    gists = corpus.gists * (hashes.whole != 0)
-    query = _name_hashes(data.queries) if any(data.names) else np.zeros(len(data), np.int64)
+    relations = relations_of(corpus)
+    query = hash_values(data.queries) if any(data.names) else np.zeros(len(data), np.int64)
     return Examples(
         multi_label=data.schema.multi_label,
         split=data.splits,
@@ -99,21 +91,17 @@ def examples_of(corpus: Corpus) -> Examples:
         group=corpus.group_keys,
         mention_set=data.mention_sets if data.task.query else np.arange(len(data)),
         fixed=data.task.fixed_answers(data),
-        repeat=~in_training & (gists != 0) & np.isin(gists, gists[in_training]),
+        repeat=shared_with_training(repeat_hashes(corpus), in_training),
         related=relations.to_training(in_training),
-        known_name=known_names(query, in_training),
+        known_name=shared_with_training(query, in_training),
         known_template=relations.has_known_template(in_training),
         content=corpus.contents,
         text=corpus.text_hashes,
         image=corpus.image_hashes,
         query=query,
         format_1_hash=corpus.format_1_hashes(),
-        hashes=hashes,
+        hashes=hashes_of(corpus),
     )
-
-
-def _name_hashes(names: list[str]) -> np.ndarray:
-    return key_numbers([content_key(name) for name in dict.fromkeys(names)])[number(names)]
 
 
 def filled_fields(data: Dataset) -> list[str]:

@@ -114,7 +114,7 @@ class Holdout(Generic[AnyFit]):
     def _on_new_templates(self, train: np.ndarray, rows: np.ndarray, choice: int | None) -> np.ndarray | None:
         """(examples, classes), filled for `rows` by fits on the `train` examples of other templates."""
         examples = self.examples
-        scored = rows[examples.scorable[rows] & ~examples.related[rows]]
+        scored = rows[examples.in_first_score[rows]]
         if self.template_groups is None or not needs_template_folds(examples.take(scored)):
             return None
         keys = np.full(self.template_groups.max() + 1, np.iinfo(np.int64).max)

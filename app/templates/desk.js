@@ -50,6 +50,10 @@ class Desk {
     this.busy = false;
   }
 
+  get isShown() {
+    return !byId("desk").hidden && !byId("labelling").hidden;
+  }
+
   // A coder who works by habit would press the old key for the new class.
   holdKeys(isHeld) {
     byId("new-classes").hidden = !isHeld;
@@ -57,8 +61,7 @@ class Desk {
 
   // `setup` is the server's, as of now.
   follow(setup) {
-    const isLabelling = !byId("desk").hidden && !byId("labelling").hidden;
-    if (isLabelling && JSON.stringify(setup) !== JSON.stringify(this.state.setup)) this.act("show");
+    if (this.isShown && JSON.stringify(setup) !== JSON.stringify(this.state.setup)) this.act("show");
   }
 
   answer(labels) {
@@ -73,8 +76,7 @@ class Desk {
   }
 
   press(event) {
-    const isShown = !byId("desk").hidden && !byId("labelling").hidden;
-    if (!isShown || event.repeat || event.altKey || !byId("new-classes").hidden) return;
+    if (!this.isShown || event.repeat || event.altKey || !byId("new-classes").hidden) return;
     const key = event.key.toLowerCase();
     if (event.ctrlKey || event.metaKey) return key === "z" && byId("undo").click();
     // By its place, a digit's key works on keyboards where digits need Shift.

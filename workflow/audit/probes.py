@@ -68,7 +68,7 @@ class Probes:
         self.corpus, self.vectors = corpus, _vectors(corpus, image_encoder, precision)
         self.examples, self.metric = examples_of(corpus), corpus.data.schema.metric
         self.train, val = corpus.data.rows("train"), corpus.data.rows("val")
-        self.on_validation = not are_too_few(int(_is_scored(self.examples)[val].sum()), len(val))
+        self.on_validation = not are_too_few(int(self.examples.in_first_score[val].sum()), len(val))
         self._splits = [(self.train, val)] if self.on_validation else self._folds
 
     @cached_property
@@ -114,7 +114,7 @@ class Probes:
 
     def guess_for(self, found: ProbeAnswers) -> Guess:
         scored = found.examples
-        training, truth = self.examples.targets.take(self.train), scored.targets.truth[_is_scored(scored)]
+        training, truth = self.examples.targets.take(self.train), scored.targets.truth[scored.in_first_score]
         return best_guess(self.metric, training, truth)
 
     def answers(self, inputs: Inputs) -> ProbeAnswers:
@@ -122,7 +122,7 @@ class Probes:
         return self._answers(inputs, self._splits)
 
     def score(self, found: ProbeAnswers) -> ProbeScore:
-        kept = np.flatnonzero(_is_scored(found.examples))
+        kept = np.flatnonzero(found.examples.in_first_score)
         examples, answers = found.examples.take(kept), found.answers[kept]
         metric, truth = self.metric, examples.targets.truth
         resampled = resampled_scores(metric, truth, answers, found.probabilities[kept], examples.group)
@@ -154,10 +154,6 @@ class Probes:
                 rule = tune(raw[~own], examples.targets.take(~own), self.metric)
                 answers[own] = examples.take(own).answers(rule, raw[own])
         return answers
-
-
-def _is_scored(examples: Examples) -> np.ndarray:
-    return examples.scorable & ~examples.related
 
 
 def _vectors(corpus: Corpus, image_encoder: str | None, precision: str | None) -> dict[str, Block]:
