@@ -60,4 +60,4 @@ def visit(chromium):
     open_page.problems = problems
     yield open_page
     context.close()
-    assert not problems
+    assert not problems, problems

@@ -177,9 +177,20 @@ def test_two_browsers_keep_their_coders_and_one_renames_a_class(posts, chromium,
         check_page(ann)
         ann.get_by_role("button", name="Save classes").click()
         expect(ann.locator("#classes")).not_to_contain_text("harmfull")
+        expect(bo.locator("#classes")).not_to_contain_text("harmfull")
         press(bo, "1")
         ann.close(), bo.close()
     assert sorted(given()) == [("Ann", "fine"), ("Ann", "harmful"), ("Bo", "fine"), ("Bo", "harmful")]
+
+
+def test_an_answer_under_a_former_name_counts_for_its_class(posts):
+    with open_page(posts) as served:
+        ann, bo = Client(served.address, "Ann"), Client(served.address, "Bo")
+        ann.set_up(["harmfull", "fine"])
+        shown = bo.tell("show")
+        ann.set_up(["harmful", "fine"], renamed={"harmfull": "harmful"})
+        bo.answer(shown, ["harmfull"])
+        assert given() == [("Bo", "harmful")]
 
 
 def test_a_former_name_is_given_only_back_to_its_class(posts):

@@ -38,7 +38,7 @@ function search(event) {
   go(afresh({ q: q.value.trim(), top: top.value }));
 }
 
-function drawStatus({ stage, done, total, failures, scores, classes, setup }) {
+function drawStatus({ stage, done, total, failures, scores, classes }) {
   byId("work").hidden = !stage;
   byId("stage").textContent = total ? `${stage}: ${number(done)} of ${number(total)}` : stage;
   if (total) Object.assign(byId("progress"), { max: total, value: done });
@@ -49,7 +49,6 @@ function drawStatus({ stage, done, total, failures, scores, classes, setup }) {
     byId("failure-box").scrollIntoView({ block: "nearest" });
   }
   drawScores(scores);
-  desk.follow(setup);
 
   const mine = byId("filters").elements.mine;
   byId("mine-filter").hidden = !classes.length;
@@ -64,7 +63,10 @@ async function followProgress() {
   let edition;
   for (;;) {
     try {
+      const shown = desk.state;
       const status = await ask("status");
+      // A status that the desk has overtaken is old news, and a key that is pressed while it redraws is ignored.
+      if (desk.state === shown) desk.follow(status.setup);
       drawStatus(status);
       if (status.edition !== edition) {
         source.legend = await ask("legend");

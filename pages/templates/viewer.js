@@ -49,6 +49,9 @@ class Viewer {
     byId("viewer-pictures").replaceChildren(...picturesOf(this.source, card, "large"));
     byId("viewer-details").replaceChildren(...detailsOf(this.source, card));
     byId("viewer-details").scrollTop = 0;
-    if (!this.dialog.open) this.dialog.showModal();
+    if (!this.dialog.open) {
+      this.dialog.showModal();
+      byId("close").focus();
+    }
   }
 }
