@@ -7,6 +7,8 @@ from typer import Option
 from .arguments import Data, Result
 from .options import with_shared_options
 
+_MOST_NAMED = 5
+
 
 @with_shared_options
 def fetch_images(
@@ -26,4 +28,11 @@ def fetch_images(
     result = fetch_images(**arguments)
     failed = f" {len(result['failures']):,} failed; {result['list']} says why." if result["failures"] else ""
     text = f"Fetched {result['fetched']:,} images; {result['present']:,} were already there.{failed}"
+    for picture in result["repeated"][:_MOST_NAMED]:
+        text += f"\n{picture['urls']:,} different URLs returned the same picture: {picture['path']}"
+    if result["repeated"]:
+        text += (
+            f"\nSuch a picture may be a host's notice that the image was removed. {result['repeats_list']} lists the "
+            "files. Delete those that are, and go on with --allow-missing-images."
+        )
     return result | {"ok": not failed}, text

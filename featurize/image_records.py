@@ -26,7 +26,7 @@ UNREADABLE = "unreadable:"
 """Starts the name of an entry [cause, whether masked, decoder version], which ends with the image's key."""
 FILE_HASH = "file:"
 """Starts the name of an entry [hash of the bytes or None, ""], which ends with a key that is not that hash."""
-DECODER_VERSION = "3"
+DECODER_VERSION = "4"
 """Raised with any change to `image_key` or to what can be decoded, so that remembered results are made again."""
 
 

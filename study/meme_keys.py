@@ -21,7 +21,8 @@ class MemeKeys:
         data, hashes = memes.source.data, memes.source.files.file_hashes
         # A claim with another document is another thing to label.
         fields = list(dict.fromkeys([caption_field(data), data.task.context]))
-        self.texts = [_own_text(item, fields) for item in data.items]
+        # Sidecar files come and go with a downloader's settings, and a label must outlast that.
+        self.texts = ["" if data.has_sidecar_text else _own_text(item, fields) for item in data.items]
         self.keys: list[str] = []
         self.without_image: set[int] = set()
         """The rows whose image is missing, so that they go by its name."""

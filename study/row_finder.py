@@ -11,8 +11,9 @@ from ..tasks import DataOptions
 from ..tasks.label_store.cells import MEME_KEY, ascii_letters, plain_cell
 from ..tasks.label_store.keys import is_meme_key, shared_by_copies, text_half
 from ..tasks.reading.columns import USUAL_HEADINGS
+from ..tasks.reading.image_cells import first_image
 from ..tasks.reading.image_files import is_url
-from ..tasks.reading.label_studio import original_name
+from ..tasks.reading.label_studio import OriginalNames
 from ..tasks.tables import Row, Table, cell_text
 from ..tasks.words import wording
 from .meme_keys import MemeKeys
@@ -23,6 +24,7 @@ class RowFinder:
     def __init__(self, memes: Memes, keys: MemeKeys, options: DataOptions) -> None:
         self.memes, self.keys, self.options = memes, keys, options
         self._ids = [cell_text(item.id).strip() for item in memes.source.data.items]
+        self._original_name = OriginalNames(image.path for image in memes.images if image)
 
     def recall_missing_images(self, tables: Sequence[Table]) -> None:
         """A meme whose image is missing is the one that a table has under its name and text."""
@@ -76,7 +78,9 @@ class RowFinder:
         if not image:
             rows = [row for row in same_id if self._has_text(row, text, loosely=bool(ascii_letters(text)))]
             return rows or self._by_text.get(wording(text), [])
-        image = original_name(image).replace("\\", "/")
+        image = self._original_name(image).replace("\\", "/")
+        if (first := cell_text(first_image(image))) != image and _stem(first) in self._by_stem:
+            image = first
         rows = [row for row in same_id if _stem(image) in self._stems(row) and self._has_text(row, text, loosely=True)]
         if len(rows) != 1:
             namesakes = rows or [row for row in self._by_stem.get(_stem(image), []) if self._has_text(row, text)]

@@ -1,5 +1,10 @@
 """Cutting the metadata out of an image file whose decoder stumbles on it."""
 
+import struct
+
+DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, IndexError, RuntimeError, struct.error)
+"""What Pillow and its plug-ins raise for a damaged file."""
+
 _PNG_START = b"\x89PNG\r\n\x1a\n"
 _PNG_PICTURE = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
 _JPEG_START = b"\xff\xd8"

@@ -1,8 +1,8 @@
 """Decoding an image file as a person sees it."""
 
 import io
-import struct
 import warnings
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -10,9 +10,10 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from . import limits
+from .animations import is_animation, telling_frame
 from .errors import MemeError
 from .files import content_key
-from .image_metadata import without_metadata
+from .image_metadata import DAMAGE, without_metadata
 
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "PPM", "HEIF")
 SUFFIXES = (
@@ -20,8 +21,6 @@ SUFFIXES = (
     *(".tif", ".tiff", ".avif", ".ppm", ".pgm", ".heic", ".heif"),
 )
 
-_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, IndexError, RuntimeError, struct.error)
-"""What Pillow and its plug-ins raise for a damaged file."""
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -46,9 +45,9 @@ class UnreadableImageError(MemeError):
 
 @cache
 def _load_plugins() -> None:
-    import pillow_heif
+    import pi_heif
 
-    pillow_heif.register_heif_opener(thumbnails=False)
+    pi_heif.register_heif_opener(thumbnails=False)
     Image.init()
 
 
@@ -69,7 +68,7 @@ def is_image_file(path: str) -> bool:
             return True
     except Image.DecompressionBombError:
         return True
-    except _DAMAGE:
+    except DAMAGE:
         return False
 
 
@@ -86,20 +85,25 @@ def read_image_bytes(path: Path | str | bytes) -> bytes:
 
 
 def image_key(content: bytes) -> bytes:
-    """The hash of the file, with the backdrop if that is not white, since the backdrop changes the pixels."""
-    try:
-        backdrop = _backdrop(_load(content)) if _may_be_transparent(content) else "white"
-    except UnreadableImageError:
-        backdrop = "white"
-    return content_key(content) if backdrop == "white" else content_key(content, backdrop)
+    """The hash of the file, with any later frame or other backdrop than white, since those change the pixels."""
+    choices = []
+    with suppress(UnreadableImageError):
+        if _may_need_choices(content):
+            frame, image = _shown_frame(_load(content))
+            if (backdrop := _backdrop(image)) != "white":
+                choices.append(backdrop)
+            if frame:
+                choices.append(f"frame {frame}")
+    return content_key(content, *choices)
 
 
-def _may_be_transparent(content: bytes) -> bool:
-    """Reads the header alone."""
+def _may_need_choices(content: bytes) -> bool:
+    """Decodes no pixels."""
     _load_plugins()
     try:
-        return Image.open(io.BytesIO(content), formats=FORMATS).has_transparency_data
-    except (Image.DecompressionBombError, *_DAMAGE):
+        image = Image.open(io.BytesIO(content), formats=FORMATS)
+        return image.has_transparency_data or is_animation(image)
+    except (Image.DecompressionBombError, *DAMAGE):
         return True
 
 
@@ -120,7 +124,7 @@ def _load(content: bytes, at_least: int | None = None) -> Image.Image:
         return image
     except Image.DecompressionBombError as error:
         raise UnreadableImageError(f"it has more than the limit of {limits.IMAGE_PIXELS:,} pixels") from error
-    except _DAMAGE as error:
+    except DAMAGE as error:
         if len(bare := without_metadata(content)) < len(content):
             return _load(bare, at_least)
         if isinstance(error, Image.UnidentifiedImageError):
@@ -129,7 +133,8 @@ def _load(content: bytes, at_least: int | None = None) -> Image.Image:
 
 
 def as_seen(image: Image.Image) -> Image.Image:
-    """Upright 8-bit RGB, on a backdrop that leaves it visible. An animation gives its current frame."""
+    """Upright 8-bit RGB, on a backdrop that leaves it visible. An animation gives one frame."""
+    image = _shown_frame(image)[1]
     backdrop = _backdrop(image)
     if (turn := _turn(image)) is not None:
         image = image.transpose(turn)
@@ -141,10 +146,18 @@ def as_seen(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
+def _shown_frame(image: Image.Image) -> tuple[int, Image.Image]:
+    """Its number and picture."""
+    with suppress(*DAMAGE):
+        if is_animation(image) and image.tell() == 0:
+            return telling_frame(image)
+    return 0, image
+
+
 def _turn(image: Image.Image) -> Image.Transpose | None:
     try:
         return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except _DAMAGE:
+    except DAMAGE:
         return None
 
 

@@ -61,10 +61,13 @@ class Classify(Task):
 
 
 def _text(row: Row, column: str | None) -> str:
-    """OCR programs often give a list of lines."""
-    lines = row.cells.get(column or "")
-    if isinstance(lines, list) and all(isinstance(line, str) for line in lines):
-        return "\n".join(lines).strip()
+    """OCR programs often give a list of lines. Telegram gives a list of pieces, with links and hashtags as objects."""
+    pieces = row.cells.get(column or "")
+    if isinstance(pieces, list):
+        texts: list[Any] = [piece.get("text") if isinstance(piece, dict) else piece for piece in pieces]
+        if all(isinstance(text, str) for text in texts):
+            is_one_line = any(isinstance(piece, dict) and "type" in piece for piece in pieces)
+            return ("" if is_one_line else "\n").join(texts).strip()
     return row.text(column)
 
 

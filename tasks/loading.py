@@ -23,6 +23,8 @@ from .reading.account import Account
 from .reading.columns import USUAL_HEADINGS, ColumnChooser, ColumnError
 from .reading.folders import Listing, list_folder
 from .reading.formats import is_table
+from .reading.id_lists import split_by_lists
+from .reading.image_cells import with_first_images
 from .reading.image_files import ImageFinder, home_of
 from .reading.joining import Join
 from .reading.labels import Labeller
@@ -30,6 +32,7 @@ from .reading.layout import Content, Layout, Source
 from .reading.own_output import holds_answers
 from .reading.parts import Part, check_labels_not_renamed, check_same_inputs, tell_ids_apart
 from .reading.rows import attach_images, attach_rows, check_ids, split_by_image_folders
+from .reading.sidecars import add_sidecars
 from .reading.splits import TEST, TRAIN, UNLABELLED, VAL, stage_of
 from .reading.votes import gather_votes, note_conflicts
 from .roles import Roles
@@ -90,7 +93,8 @@ class _Loader:
         self.options = self.remembered.updated(given)
         self.account = Account(path if path.is_dir() else path.parent)
         self.listing = list_folder(path) if path.is_dir() else Listing(path.parent)
-        known = {name for task in TASKS.values() for name in task.columns} | set(map(normalise, self.options.headings))
+        self.known = {name for task in TASKS.values() for name in task.columns}
+        known = self.known | set(map(normalise, self.options.headings))
         self.layout = Layout(path, self.listing, self.options, known, self._judge, self.account)
         if given.images:
             self.given = replace(given, images=self.layout.locate(given.images))
@@ -100,6 +104,8 @@ class _Loader:
         self.joins = [Join(self._current(table)) for table in joined]
         self.parts: list[Part] = []
         self.is_model_labelled = False
+        self.sidecars: list[Path] = []
+        self.id_lists: list[Path] = []
 
     def load(self) -> Dataset:
         sources = self._sources()
@@ -127,7 +133,8 @@ class _Loader:
         question = self.account.label_question or self._ask(task, sources)
         is_bare = all(part.table.is_bare for part in self.parts)
         files = tuple(self._files_read())
-        return Dataset(task, schema, self.path, items, by_file, question, is_bare, files, self.is_model_labelled)
+        data = Dataset(task, schema, self.path, items, by_file, question, is_bare, files, self.is_model_labelled)
+        return replace(data, has_sidecar_text=bool(self.sidecars))
 
     def _current(self, table: Table) -> Table:
         if not (is_labels_table(table) or has_history(table.path)):
@@ -137,7 +144,8 @@ class _Loader:
         return as_data(table, self.options, own_codebook)
 
     def _files_read(self) -> list[Path]:
-        return [*(part.table.path for part in self.parts), *(join.other.path for join in self.joins)]
+        tables = [*(part.table for part in self.parts), *(join.other for join in self.joins)]
+        return [*(table.path for table in tables), *self.id_lists, *self.sidecars]
 
     def describe(self, data: Dataset) -> str:
         account = self.account
@@ -215,19 +223,34 @@ class _Loader:
         return task or plain
 
     def _read(self, task: Task, table: Table, split: str) -> Part:
-        options = task.choose_columns(self._chooser(task, table, split))
-        needs_queries = table.is_bare and task.query
-        items = _bare_items(task, table) if needs_queries else list(task.read(table, split, options))
+        chooser = self._chooser(task, table, split)
+        if not task.query and not is_labels_table(table):
+            chooser, sidecars = add_sidecars(chooser, self.known)
+            self.sidecars += sidecars
+        table, options = chooser.table, task.choose_columns(chooser)
+        if table.is_bare and task.query:
+            items = _bare_items(task, table)
+        else:
+            fixed = task.fixed_columns.intersection(task.ocr_fields.values())
+            columns = filter(None, map(table.named, [options.image_column, *sorted(fixed)]))
+            items = list(task.read(with_first_images(table, columns, self.finder), split, options))
         attach_rows(items, table, split, options)
         if holds_answers(table, options):
             self._mind_answers(table, items)
-        may_divide = not (split or options.split_column or table.is_bare) and self.options.split_column is None
-        if may_divide and split_by_image_folders(items):
-            self.account.add("note", 'the splits are those of the images\' folders (if not, add --split-column "")')
+        if split in ("", TRAIN) and not options.split_column and self.options.split_column is None:
+            self._divide(items, table, split, options)
         attach_images(items, table, self.finder)
         items = gather_votes(items, options, bool(self.given.votes or self.given.coder_column), table.source)
         check_ids(items, table, options)
         return Part(table, split, options, items)
+
+    def _divide(self, items: list[Item], table: Table, split: str, options: DataOptions) -> None:
+        """Gives the rows the splits that lists of ids or the images' folders name."""
+        lists = self.layout.id_lists
+        if lists and split_by_lists(items, table, options, lists, self.account):
+            self.id_lists += [each.path for each in lists]
+        elif not (split or table.is_bare) and split_by_image_folders(items):
+            self.account.add("note", 'the splits are those of the images\' folders (if not, add --split-column "")')
 
     def _mind_answers(self, table: Table, items: list[Item]) -> None:
         """A model's answers are labels only where the user names their column."""
@@ -257,6 +280,12 @@ class _Loader:
 
     def _check(self, sources: list[Source]) -> None:
         first = self.parts[0]
+        for each in self.layout.id_lists:
+            if each.is_given and each.path not in self.id_lists:
+                raise MemeError(
+                    f"{each.path} is a list of ids, but there is no table for it to divide: that takes one for all "
+                    "rows, with no split column. Name a table in its place."
+                )
         for part in self.parts[1:]:
             if part.split == VAL:
                 check_same_inputs(first, part)

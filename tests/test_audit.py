@@ -165,3 +165,18 @@ def test_random_labels_give_no_shortcut_and_no_suggestion(meme, suffix):
     _, tables = audited(meme, "data.csv", "--out", f"audit.{suffix}", "--image-encoder", "")
     assert not tables["Likely label errors"] and "image only" not in tables["Shortcuts"]
     assert "No shortcut found" in Path(f"audit.{suffix}").read_text(encoding="utf-8")
+
+
+def test_a_picture_that_unlike_memes_share_is_shown_and_a_viral_meme_is_not(meme, tmp_path, visit):
+    notice, viral = drawn_meme(1, "NO LONGER AVAILABLE"), drawn_meme(2, CAPTIONS[0])
+    rows = []
+    for number in range(30):
+        side = 320 - 20 * (number % 2)
+        image = notice.resize((side, side)) if number < 6 else viral if number < 13 else drawn_meme(number, "")
+        image.save(tmp_path / f"{number}.png")
+        rows.append([f"{number}.png", CAPTIONS[0] if 6 <= number < 13 else f"joke number {number}", "ab"[number % 2]])
+    write_table(tmp_path / "posts.csv", [["image", "text", "label"], *rows])
+    findings, tables = audited(meme, "posts.csv", "--image-encoder", "", "--out", "audit.html")
+    assert {name: row["memes"] for name, row in tables["Pictures that many share"].items()} == {"0.png": "6 (20.0%)"}
+    assert "the same picture as 0.png" in findings["Pictures that many share"]
+    assert visit("audit.html").locator("li", has_text="in 6 memes").locator("img").count() == 1

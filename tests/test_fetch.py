@@ -1,5 +1,6 @@
 """Downloads go to a server of the test's own. The address guard sees only a mocked resolver."""
 
+import csv
 import io
 import socket
 import threading
@@ -11,6 +12,7 @@ import pytest
 from PIL import Image
 from samples import write_table
 
+from meme.tasks import DataOptions
 from meme.workflow import fetch
 from meme.workflow.fetch import Downloader, FetchError, fetch_images
 
@@ -30,7 +32,12 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(302 if kind in redirects else 404 if kind == "gone" else 200)
         self.send_header("Location", redirects.get(kind, ""))
         self.end_headers()
-        Image.new("RGB", (20, 20), "red").save(image := io.BytesIO(), "PNG")
+        image = io.BytesIO()
+        if kind == "shade":  # As BMP, all have one size.
+            kind = "image"
+            Image.new("L", (20, 20), int(rest)).save(image, "BMP")
+        else:
+            Image.new("RGB", (20, 20), "red").save(image, "PNG")
         with suppress(OSError):
             for _ in range(40 * (kind == "drip")):
                 self.wfile.write(b"x"), time.sleep(0.1)
@@ -94,6 +101,30 @@ def test_urls_in_a_table_of_ones_own_are_fetched(meme, server, tmp_path):
     assert "meme fetch-images" in meme.fails("featurize", table.parent)
     assert meme("fetch-images", table.parent, "--allow-private-addresses")["fetched"] == 2
     assert meme("featurize", table.parent, "--encoder", "resnet50")["masked_images"] == 0
+
+
+def test_of_several_urls_in_a_cell_the_first_is_fetched(server, tmp_path):
+    first, second = f"{server.url}/image?w_3,h_2", f"{server.url}/gone"
+    cells = [f"{first}{number}{joint}{second}" for number, joint in enumerate([",", " | ", "\n"])]
+    write_table(tmp_path / "posts.csv", [["text", "media"], *(["a", cell] for cell in [*cells, [first, second]])])
+    result = fetch_images(tmp_path, allow_private_addresses=True, options=DataOptions(image_column="media"))
+    assert (result["fetched"], result["failures"]) == (4, [])
+    assert sorted(server.asked) == [f"/image?w_3,h_2{end}" for end in ("", 0, 1, 2)]
+
+
+def test_a_picture_that_many_urls_return_is_named_each_time(meme, server, tmp_path):
+    own = [f"{server.url}/shade?{level}" for level in (10, 20, 30, 40, 50, 60)]
+    removed = [f"{server.url}/moved?{number}" for number in range(5)]
+    write_table(tmp_path / "data" / "posts.csv", [["text", "image"], *(["a", url] for url in own + own[:1] * 6)])
+    assert meme("fetch-images", "data", "--allow-private-addresses")["repeated"] == []
+    assert not (tmp_path / "data" / "fetch-repeats.csv").exists()
+    write_table(tmp_path / "data" / "posts.csv", [["text", "image"], *(["a", url] for url in own + removed)])
+    (picture,) = meme("fetch-images", "data", "--allow-private-addresses")["repeated"]
+    assert picture["urls"] == 5 and Image.open(picture["path"]).getpixel((0, 0)) == (255, 0, 0)
+    again = meme.run("fetch-images", "data")
+    assert again.status == 0 and f"5 different URLs returned the same picture: {picture['path']}" in again.out
+    with (tmp_path / "data" / "fetch-repeats.csv").open() as listing:
+        assert [row["url"] for row in csv.DictReader(listing)] == removed
 
 
 def test_by_default_a_local_server_is_not_asked(server, tmp_path):

@@ -2,14 +2,14 @@
 
 import io
 import struct
+from pathlib import Path
 
 import numpy as np
-import pillow_heif
 import pytest
 from PIL import Image, ImageDraw, ImageOps, PngImagePlugin
 
 from meme.support.files import content_key
-from meme.support.images import UnreadableImageError, decode_image, image_key
+from meme.support.images import UnreadableImageError, as_seen, decode_image, image_key
 
 NOISE = Image.fromarray(np.random.default_rng(0).integers(0, 255, (24, 32, 3), np.uint8))
 
@@ -27,9 +27,42 @@ def sticker(*colours, outline=None):
     return image
 
 
+def animation(kind, *frames):
+    return saved(frames[0], kind, save_all=True, append_images=frames[1:], lossless=True)
+
+
+def card(words):
+    image = Image.new("RGB", (96, 48))
+    ImageDraw.Draw(image).text((4, 10), words, "white")
+    return image
+
+
+@pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP"])
+@pytest.mark.parametrize("blank", ["black", "white", (0, 0, 0, 0)])
+def test_an_animation_that_opens_blank_gives_its_fullest_frame_under_a_new_key(kind, blank):
+    full = card("the whole joke")
+    frames = [Image.new("RGBA", full.size, blank), full.point(lambda level: level // 8), full, card("the")]
+    content = animation(kind, *(frame.convert("RGBA") for frame in frames))
+    assert np.abs(np.asarray(decode_image(content), int) - full).max() <= 16
+    assert np.array_equal(as_seen(opened := Image.open(io.BytesIO(content))), decode_image(content))
+    assert opened.tell() == 0 and image_key(content) != content_key(content)
+
+
+@pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP"])
+def test_other_animations_keep_their_first_frame_and_their_key(kind):
+    for frames in ([card("first"), card("a longer second")], [card(""), Image.new("RGB", (96, 48), "white")]):
+        content = animation(kind, *frames)
+        assert np.array_equal(decode_image(content), Image.open(io.BytesIO(content)).convert("RGB"))
+        assert image_key(content) == content_key(content)
+
+
+def test_an_animation_that_is_cut_short_gives_the_best_of_its_whole_frames():
+    content = animation("GIF", card(""), card("words"), NOISE.resize((96, 48)))
+    assert np.array_equal(decode_image(content[:-500]), card("words"))
+
+
 def test_heic_is_read():
-    pillow_heif.from_pillow(Image.new("RGB", (64, 48), (200, 30, 30))).save(content := io.BytesIO())
-    image = decode_image(content.getvalue())
+    image = decode_image((Path(__file__).parent / "fixtures" / "red.heic").read_bytes())
     assert image.size == (64, 48) and image.getpixel((9, 9)) == pytest.approx((200, 30, 30), abs=5)
 
 

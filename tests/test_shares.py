@@ -2,8 +2,10 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 
+import numpy as np
 import pytest
 from drawings import CAPTIONS, drawn_meme, save_all
 from PIL import Image
@@ -247,6 +249,36 @@ def groups_of(cells, by="when"):
 )
 def test_dates_go_by_month_however_they_are_written(cells):
     assert groups_of([*cells, ""]) == ["2020-03", "2020-04", "(blank)"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "days", "zone"),
+    [
+        (["2021-05-31T22:15:00-04:00", "2021-06-01T02:15:00Z", "1622513700"], ["06-01"] * 3, "UTC"),
+        (["2021-06-01 03:00+0530", "31.5.2021 9:30 pm UTC", "Mon May 31 21:30:00 +0000 2021"], ["05-31"] * 3, "UTC"),
+        (
+            ["Tue Jun 01 2021 00:30:00 GMT+0200 (Central European Summer Time)", "2021-05-31T22:30Z"],
+            ["05-31"] * 2,
+            "UTC",
+        ),
+        (["2021-05-31T22:15:00-04:00", "2021-06-01T01:00:00.5-04:00"], ["05-31", "06-01"], "UTC-04:00"),
+        (["2021-01-31 23:00:00 EST", "2021-05-31 23:00:00 EDT"], ["01-31", "05-31"], "EDT and EST"),
+    ],
+)
+def test_one_instant_falls_on_one_day_in_a_zone_that_is_named(cells, days, zone):
+    assert groups_of(cells, "when:day") == [f"2021-{day}" for day in days]
+    assert break_down(load_dataset("dates.csv"), "when").title == f"month of When ({zone})"
+
+
+def test_random_instants_fall_on_their_day_in_utc():
+    random = np.random.default_rng(0)
+    instants = [datetime.fromtimestamp(int(second), UTC) for second in random.integers(1.6e9, 1.61e9, 150)]
+    zones = [timezone(timedelta(minutes=15 * int(quarters))) for quarters in random.integers(-48, 57, 150)]
+    forms = ["%Y-%m-%dT%H:%M:%S%z", "%a, %d %b %Y %H:%M:%S %z", "%d.%m.%Y %I:%M %p %z"] * 50
+    cells = [each.astimezone(zone).strftime(form) for each, zone, form in zip(instants, zones, forms, strict=True)]
+    assert groups_of(cells, "when:day") == [str(each.date()) for each in instants]
+    with pytest.raises(MemeError, match="mixes the time zones CST, UTC"):
+        groups_of(["2021-05-31 23:00 CST", "2021-06-01 05:00 UTC"])
 
 
 def test_other_periods_and_dates_that_cannot_be_read():

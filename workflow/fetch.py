@@ -2,10 +2,13 @@
 
 import http.client
 import ipaddress
+import os
 import socket
 import ssl
 import threading
 import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -16,13 +19,17 @@ from urllib.parse import quote, urljoin, urlsplit
 
 from ..support.console import progress
 from ..support.errors import check_at_least
-from ..support.files import StrPath, write_atomically
+from ..support.files import StrPath, file_key, write_atomically
 from ..support.images import UnreadableImageError, decode_image
 from ..support.retries import seconds_before_retry
 from ..tasks import DataOptions, load_dataset
+from ..tasks.items import ImageRef
 from ..tasks.tables import csv_text
 
 FAILURES = "fetch-failures.csv"
+REPEATS = "fetch-repeats.csv"
+MANY_SHARERS = 5
+"""A picture that so many URLs or files hold may be a host's notice that the image was removed."""
 _REDIRECTS = 5
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _tls = cache(ssl.create_default_context)
@@ -179,13 +186,38 @@ def fetch_images(
     finally:
         downloader.stopped.set()
         pool.shutdown(cancel_futures=True)
-    listing = (dataset.path if dataset.path.is_dir() else dataset.path.parent) / FAILURES
-    if failures or listing.exists():
-        write_atomically(listing, csv_text([("url", "path", "cause"), *(failure.values() for failure in failures)]))
+    repeated = _repeated_pictures(refs)
+    repeats = [
+        {"url": url, "path": path, "cause": f"the same picture as {picture['path']}"}
+        for picture in repeated
+        for path, url in picture["copies"].items()
+    ]
+    folder = dataset.path if dataset.path.is_dir() else dataset.path.parent
+    for listing, rows in ((folder / FAILURES, failures), (folder / REPEATS, repeats)):
+        if rows or listing.exists():
+            write_atomically(listing, csv_text([("url", "path", "cause"), *(row.values() for row in rows)]))
     needed = sum(map(len, wanted.values()))
     return {
         "fetched": needed - len(failures),
         "present": len(refs) - needed,
         "failures": failures,
-        "list": str(listing),
+        "list": str(folder / FAILURES),
+        "repeated": [{"path": picture["path"], "urls": picture["urls"]} for picture in repeated],
+        "repeats_list": str(folder / REPEATS),
     }
+
+
+def _repeated_pictures(refs: Sequence[ImageRef]) -> list[dict[str, Any]]:
+    """Those that many different URLs returned, now or in an earlier run, the commonest first."""
+    url_of = {ref.path: ref.url for ref in refs if os.path.isfile(ref.path)}
+    sizes = {path: os.path.getsize(path) for path in url_of}
+    with_size = Counter(sizes.values())
+    by_content: dict[bytes, dict[str, str]] = defaultdict(dict)
+    for path, url in url_of.items():
+        if with_size[sizes[path]] >= MANY_SHARERS:  # This spares reading most files.
+            by_content[file_key(Path(path))][path] = url
+    pictures: list[dict[str, Any]] = [
+        {"path": next(iter(copies)), "urls": len(set(copies.values())), "copies": copies}
+        for copies in by_content.values()
+    ]
+    return sorted((each for each in pictures if each["urls"] >= MANY_SHARERS), key=lambda each: -each["urls"])

@@ -4,12 +4,14 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from ...support.errors import MemeError, first_few
 from ...support.images import SUFFIXES
 from ..items import ImageRef
 from ..options import DataOptions
 from ..tables import Table, cell_list, cell_text
+from .image_cells import first_image
 from .image_files import ImageFinder, is_url, url_path
 from .splits import split_in
 
@@ -122,13 +124,13 @@ class ColumnChooser:
     def image(self, options: DataOptions) -> str | None:
         """Files come before URLs, so that a data set which was downloaded is read from the disk."""
         usual = self.table.find(*USUAL_HEADINGS["image"])
-        if usual and not self._mostly(usual, is_url):
+        if usual and not self._mostly_images(usual, is_url):
             return usual
         free = self._free(replace(options, id_column=None))
-        named = [column for column in free if self._mostly(column, _is_image_name)]
+        named = [column for column in free if self._mostly_images(column, _is_image_name)]
         if named or (named := self._naming_files(free, options)):
             return self._only_image_column(named)
-        linked = [column for column in free if self._mostly(column, is_url) and self._links_to_images(column)]
+        linked = [column for column in free if self._mostly_images(column, is_url) and self._links_to_images(column)]
         return usual or (self._only_image_column(linked) if linked else None)
 
     def has_images(self) -> bool:
@@ -136,6 +138,10 @@ class ColumnChooser:
             return self.image(DataOptions()) is not None
         except ColumnError:
             return True
+
+    def has_text(self) -> bool:
+        usual = (*USUAL_HEADINGS["text"], *USUAL_HEADINGS["caption"])
+        return bool(self.table.named(self.given.text_column) or self.table.find(*usual) or self.prose(DataOptions()))
 
     def prose(self, options: DataOptions) -> list[str]:
         return [column for column in self._free(options) if self._is_prose(column)]
@@ -159,13 +165,17 @@ class ColumnChooser:
 
     def _sample(self, column: str) -> list[str]:
         """Some of the column's filled cells."""
-        values = self.table.values(column, _SAMPLE_ROWS)
-        texts = (value.name if isinstance(value, ImageRef) else cell_text(value).strip() for value in values)
-        return [text for text in texts if text]
+        return _texts(self.table.values(column, _SAMPLE_ROWS))
+
+    def _images(self, column: str) -> list[Any]:
+        """Some of the column's cells, each read as the name of an image."""
+        return [first_image(cell) for cell in self.table.values(column, _SAMPLE_ROWS)]
 
     def _mostly(self, column: str, test: Callable[[str], object]) -> bool:
-        values = self._sample(column)
-        return sum(bool(test(value)) for value in values) > len(values) / 2
+        return _most_pass(self._sample(column), test)
+
+    def _mostly_images(self, column: str, test: Callable[[str], object]) -> bool:
+        return _most_pass(_texts(self._images(column)), test)
 
     def _id(self) -> str | None:
         column = self.table.find(*USUAL_HEADINGS["id"])
@@ -182,12 +192,12 @@ class ColumnChooser:
 
     def _naming_files(self, free: list[str], options: DataOptions) -> list[str]:
         """Columns of embedded images, else those whose cells find files, as an id does that lacks only `.jpg`."""
-        embedded = [c for c in free if any(isinstance(v, ImageRef) for v in self.table.values(c, _SAMPLE_ROWS))]
+        embedded = [column for column in free if any(isinstance(cell, ImageRef) for cell in self._images(column))]
         if embedded or not self.finder.has_images:
             return embedded
         found = []
         for column in free:
-            values = self._sample(column)
+            values = _texts(self._images(column))
             names = list(dict.fromkeys(values))
             may_repeat = _ID_HEADING.search(column) or options.coder_column
             # Labels 0 and 1 would find 0.png and 1.png.
@@ -202,7 +212,8 @@ class ColumnChooser:
         return [column for column in found if not column.startswith("unnamed_")] or found
 
     def _links_to_images(self, column: str) -> bool:
-        return bool(_IMAGE_HEADING.search(column)) or self._mostly(column, lambda url: _is_image_name(url_path(url)))
+        is_named_so = bool(_IMAGE_HEADING.search(column))
+        return is_named_so or self._mostly_images(column, lambda url: _is_image_name(url_path(url)))
 
     def _only_image_column(self, columns: list[str]) -> str:
         """Of a file's name and its path, the path."""
@@ -272,6 +283,15 @@ def coder_column(table: Table) -> str | None:
 def is_rounded(cell: object) -> bool:
     """Whether it is a long number as a spreadsheet saves one, such as 1,24568E+18."""
     return isinstance(cell, str) and bool(_ROUNDED_NUMBER.fullmatch(cell.strip()))
+
+
+def _texts(cells: list[Any]) -> list[str]:
+    texts = (cell.name if isinstance(cell, ImageRef) else cell_text(cell).strip() for cell in cells)
+    return [text for text in texts if text]
+
+
+def _most_pass(texts: list[str], test: Callable[[str], object]) -> bool:
+    return sum(bool(test(text)) for text in texts) > len(texts) / 2
 
 
 def _is_row_number(text: str) -> bool:

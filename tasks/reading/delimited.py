@@ -1,27 +1,31 @@
 """CSV and TSV."""
 
 import csv
-import io
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from ...support import limits
 from ...support.errors import MemeError
 from ..tables import Line, Table, unguarded
-from .grids import early_lines, find_header, is_blank, table_from_grid
-from .text_files import check_line_lengths
+from .grids import early_lines, find_header, table_from_grid
+from .text_files import check_line_lengths, split_lines
 
 LABELS_TABLE = {"drawn", "pool"}
 """Headings by which the labels tables that `meme` writes are known."""
 _SEPARATORS = ",\t;|"
 _SAMPLE_CHARACTERS = 100_000
+_CONTENT = re.compile(rf"[^\s{_SEPARATORS}]")
 
 
 def read_delimited(path: Path, text: str, known: Collection[str]) -> Table:
     check_line_lengths(path, text)
-    separator = max(_SEPARATORS, key=lambda candidate: _fit(path, text[:_SAMPLE_CHARACTERS], candidate, known))
+    first_cell = _CONTENT.search(text)
+    start = text.rfind("\n", 0, first_cell.start()) + 1 if first_cell else 0
+    sample = text[start : start + _SAMPLE_CHARACTERS]
+    separator = max(_SEPARATORS, key=lambda candidate: _fit(path, sample, candidate, known))
     has_tabs_and_quotes = separator == "\t" and '"' in text
-    lines = _tabbed_lines(path, text, known) if has_tabs_and_quotes else list(_lines(path, text, separator))
+    lines = _tabbed_lines(path, text, known) if has_tabs_and_quotes else _lines(path, text, separator)
     table = table_from_grid(path, lines, known)
     if table.headings.keys() >= LABELS_TABLE:
         table.lines = [(line, [unguarded(cell) for cell in cells]) for line, cells in table.lines]
@@ -42,11 +46,12 @@ def _fit(path: Path, sample: str, separator: str, known: Collection[str]) -> tup
 
 def _lines(path: Path, text: str, separator: str, strict: bool = True) -> Iterator[Line]:
     csv.field_size_limit(limits.LINE_CHARACTERS)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=strict, skipinitialspace=True)
+    reader = csv.reader(split_lines(text, newline=""), delimiter=separator, strict=strict, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
-            yield line, cells
+            if cells:
+                yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise MemeError(f"{path}, line {line}: {error}. Check the quotes in this row.") from error
@@ -54,13 +59,13 @@ def _lines(path: Path, text: str, separator: str, strict: bool = True) -> Iterat
 
 def _tabbed_lines(path: Path, text: str, known: Collection[str]) -> list[Line]:
     """Spreadsheets quote cells in a TSV, and most programs do not. If each line is a whole row, no quote joins two."""
-    plain = [(line, row.rstrip("\n").split("\t")) for line, row in enumerate(io.StringIO(text, newline=None), 1)]
-    plain = [line for line in plain if not is_blank(line[1])]
+    plain = [(line, row.rstrip("\n").split("\t")) for line, row in enumerate(split_lines(text), 1) if not row.isspace()]
     place = find_header(early_lines(plain), known)[0] if plain else 0
     widths = {line: len(cells) for line, cells in plain[place:]}
     is_regular = len(set(widths.values())) == 1
     try:
-        quoted = list(_lines(path, text, "\t"))
+        has_content = {line for line, _ in plain}
+        quoted = [(line, cells) for line, cells in _lines(path, text, "\t") if line in has_content]
     except MemeError:
         if is_regular:
             return plain

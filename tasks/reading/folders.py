@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from ...support.images import is_image_file
+from ...support.images import SUFFIXES, is_image_file
 
+MEDIA_SUFFIXES = (*SUFFIXES, ".mp4", ".m4v", ".mov", ".webm", ".gifv")
 _NOT_DATA = ("__MACOSX", "__pycache__", "node_modules", "Thumbs.db", "desktop.ini")
 _MARKS_OF_OUTPUT = ({"manifest.json", "probabilities.parquet"}, {"encoder.json"}, {"pyvenv.cfg"})
 
@@ -23,7 +24,23 @@ class Listing:
 
     @cached_property
     def images(self) -> list[str]:
-        return [name for name in self.files if is_image_file(f"{self.root}/{name}")]
+        return [name for name in self.files if name not in self.sidecars and is_image_file(f"{self.root}/{name}")]
+
+    @cached_property
+    def sidecars(self) -> set[str]:
+        """JSON files that describe one image or video each, whether or not it is still there."""
+        documents = {name for name in self.files if name.endswith(".json")}
+        if not documents:
+            return documents
+        images = (name for name in self.files if name.lower().endswith(SUFFIXES))
+        by_stem = documents.intersection(sidecar_names(name)[1] for name in images)
+        # One alone may be a table, as `posts.json` is beside its chart `posts.png`.
+        described = by_stem if len(by_stem) > 1 else set()
+        return described | {name for name in documents if name.removesuffix(".json").lower().endswith(MEDIA_SUFFIXES)}
+
+
+def sidecar_names(image: str) -> tuple[str, str]:
+    return f"{image}.json", f"{image.rpartition('.')[0]}.json"
 
 
 def list_folder(root: Path, depth: float = math.inf) -> Listing:

@@ -1,8 +1,9 @@
 """Finding the table in a grid of cells: its header, and the rows that are no data."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -41,39 +42,66 @@ def find_header(early: list[Line], known: Collection[str]) -> tuple[int, int]:
     # An index column has no heading, so a blank first cell still counts.
     widths = [1 + len(filled(cells[1:])) for _, cells in early]
     first_full = widths.index(max(widths))
+    names = [tuple(map(normalise, cells)) for _, cells in early]
+    in_column = Counter(pair for row in set(names) for pair in enumerate(row) if pair[1] in known)
     ranks = []
     for place, (_, cells) in enumerate(early):
-        matches = len({normalise(cell) for cell in cells} & set(known))
-        is_late = place > first_full and matches < 2
-        is_wordy = widths[place] > max(widths) / 2 and not any(map(_NUMBER.fullmatch, filled(cells)))
+        # A heading does not come back in its own column, as a value does.
+        headings = {name for column, name in enumerate(names[place]) if in_column[column, name] == 1}
+        has_number = any(map(_NUMBER.fullmatch, filled(cells)))
+        is_late = place > first_full and (len(headings) < 2 or has_number)
+        is_wordy = widths[place] > max(widths) / 2 and not has_number
+        matches = 0 if _names_an_image(cells) else len(headings)
         ranks.append((-1, False, 0) if is_late else (matches, is_wordy, widths[place]))
     best = ranks.index(max(ranks))
     return best, ranks[best][0]
 
 
-def table_from_grid(path: Path, lines: list[Line], known: Collection[str], sheet: str = "") -> Table:
-    lines = [line for line in lines if not is_blank(line[1])]
-    if not lines:
+def _names_an_image(cells: list[Any]) -> bool:
+    return any(text.lower().endswith(SUFFIXES) for text in filled(cells))
+
+
+def _without_blank_end(cells: list[Any], keep: int = 0) -> list[Any]:
+    """Spreadsheets save every column that was ever formatted. The first `keep` cells stay."""
+    end = len(cells)
+    if end <= keep:
+        return cells
+    if cells[keep:].count("") == end - keep:
+        return cells[:keep]
+    while end > keep and is_blank(cells[end - 1 : end]):
+        end -= 1
+    return cells[:end]
+
+
+def table_from_grid(path: Path, lines: Iterable[Line], known: Collection[str], sheet: str = "") -> Table:
+    """Keeps only the lines that hold something, so `lines` may be a stream."""
+    lines = iter(lines)
+    early = early_lines(lines)
+    if not early:
         return Table(path, {}, [], sheet)
-    place = find_header(early_lines(lines), known)[0]
-    header_line, header = lines[place]
-    if sheet:
-        # A sheet's row ends at its last value, so a note can stand to the right of the headings.
-        header = header + [None] * (max(len(cells) for _, cells in lines[place:]) - len(header))
+    place = find_header(early, known)[0]
+    header_line, saved_header = early[place]
+    header = _without_blank_end(saved_header)
+    below = (line for line in chain(early[place + 1 :], lines) if not is_blank(line[1]))
+    rows = ((line, _without_blank_end(cells, len(header))) for line, cells in below)
+    # Files joined end to end repeat their header.
+    body = [row for row in rows if row[1] != header]
+    widest = max((len(cells) for _, cells in body), default=0)
+    # A sheet's row ends at its last value, so a note can stand to the right of the headings.
+    width = widest if sheet else min(widest, len(saved_header))
+    header = header + [None] * (width - len(header))
     table = Table(path, name_columns(header), [], sheet)
     names = [normalise(cell) for cell in header]
     for name in names:
         if name in known and names.count(name) > 1:
             raise MemeError(f"{table.source}, line {header_line}: two columns are called `{name}`. Rename one.")
-    if any(text.lower().endswith(SUFFIXES) for text in filled(header)) and not set(names) & set(known):
+    if _names_an_image(header) and not set(names) & set(known):
         raise MemeError(
             f"{table.source} has no header: line {header_line} already names an image. "
             "Add a first line of headings, such as image,text,label."
         )
     if place:
         table.skipped.append(f"what stands above the header in line {header_line}")
-    # Files joined end to end repeat their header.
-    body = [line for line in lines[place + 1 :] if line[1] != lines[place][1]]
     for index, (line, cells) in enumerate(body):
         if kind := _kind_of_extra_row(cells, len(header), index, rows_below=len(body) - 1 - index):
             table.skipped.append(f"line {line} ({kind})")

@@ -16,7 +16,7 @@ from ...support.images import SUFFIXES
 from ..items import ImageRef
 from .folders import Listing
 from .formats import is_table
-from .label_studio import original_name
+from .label_studio import OriginalNames
 from .splits import TRAIN, split_in, split_of_folder, stage_of
 
 FETCHED = "images-fetched"
@@ -60,6 +60,7 @@ class ImageFinder:
         """Whether the folder also serves tables that are not being read."""
         self.stage_of_file: dict[str, str] = {}
         self.hints: list[str] = []
+        self._original_name = OriginalNames(listing.files)
 
     def find(self, names: Iterable[str], table: Path, split: str) -> dict[str, ImageRef]:
         """A reference for each name, also for one whose file is missing."""
@@ -75,6 +76,9 @@ class ImageFinder:
     @cached_property
     def has_images(self) -> bool:
         return any(file.lower().endswith(SUFFIXES) for file in self.listing.files)
+
+    def has_file(self, name: str) -> bool:
+        return bool(self._fits(name))
 
     def holds(self, names: list[str], table: Path) -> bool:
         """Whether most of the names are those of image files."""
@@ -124,7 +128,7 @@ class ImageFinder:
 
     def _ways_to_search(self, names: list[str]) -> Iterator[dict[str, str]]:
         """The names as they are, then without the leading folders that they all have from another computer."""
-        for spell in (url_path, original_name):
+        for spell in (url_path, self._original_name):
             searched = {name: posixpath.normpath(spell(name)) for name in names}
             may_shorten = self.is_named or all(_ABSOLUTE.match(name) for name in names)
             if len(set(searched.values())) < len({posixpath.normpath(name) for name in names}):

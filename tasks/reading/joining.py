@@ -16,10 +16,25 @@ def shared_columns(table: Table, other: Table) -> list[str]:
 
 def is_joinable(table: Table, other: Table) -> bool:
     keys = shared_columns(table, other)
-    if not keys or len(keys) == len(other.columns):
+    if not keys or len(keys) == len(shared_columns(other, other)):
         return False
     ours = {_key(row, keys) for row in table}
     return len(ours) > len(table.lines) / 2 and any(_key(row, keys) in ours for row in other)
+
+
+def is_copy(table: Table, other: Table) -> bool:
+    """Whether one is the other saved again, as a CSV file is as a workbook."""
+    columns = shared_columns(table, table)
+    if set(columns) != set(shared_columns(other, other)) or len(table.lines) != len(other.lines):
+        return False
+    pairs = (pair for column in columns for pair in zip(table.values(column), other.values(column), strict=True))
+    return all(_in_any_format(ours) == _in_any_format(theirs) for ours, theirs in pairs)
+
+
+def _in_any_format(cell: Any) -> str:
+    """A workbook has a day as a time, and whole numbers and truth values without a spelling."""
+    text = " ".join(cell_text(cell).split()).removesuffix(" 00:00:00").removesuffix(".0")
+    return text.lower() if text.lower() in ("true", "false") else text
 
 
 class Join:

@@ -1,6 +1,5 @@
 """JSON and JSON Lines."""
 
-import io
 import json
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
@@ -12,9 +11,10 @@ from ..tables import Table, normalise
 from . import label_studio
 from .grids import is_blank
 from .splits import split_in
-from .text_files import check_line_lengths, too_long
+from .text_files import check_line_lengths, read_text, split_lines, too_long
 
 Record = dict[str, Any]
+_CONTAINERS = (dict, list)
 
 
 class NotATableError(MemeError):
@@ -33,7 +33,7 @@ def read_json(path: Path, text: str, known: Collection[str]) -> Table:
     except json.JSONDecodeError as error:
         if error.msg == "Extra data":
             return read_json_lines(path, text)
-        raise MemeError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
+        raise _not_json(path, error) from error
     records = _records_in(path, document, known)
     for number, record in enumerate(records, 1):
         if any(isinstance(value, str) and len(value) > limits.LINE_CHARACTERS for value in record.values()):
@@ -44,6 +44,19 @@ def read_json(path: Path, text: str, known: Collection[str]) -> Table:
     table = table_from_records(path, rows)
     table.label_columns = [normalise(question) for question in questions]
     return table
+
+
+def read_record(path: Path) -> Record:
+    """The fields of a file that holds one object. Other JSON has none."""
+    try:
+        document = _parse(read_text(path), str(path))
+    except json.JSONDecodeError as error:
+        raise _not_json(path, error) from error
+    return _flattened(document) if isinstance(document, dict) else {}
+
+
+def _not_json(path: Path, error: json.JSONDecodeError) -> MemeError:
+    return MemeError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).")
 
 
 def table_from_records(path: Path, records: Iterable[tuple[int, Record]]) -> Table:
@@ -75,7 +88,7 @@ def _flattened(record: Record) -> Record:
 
 
 def _records_by_line(path: Path, text: str) -> Iterator[tuple[int, Record]]:
-    for line, content in enumerate(io.StringIO(text, newline=None), 1):
+    for line, content in enumerate(split_lines(text), 1):
         if not content.strip():
             continue
         try:
@@ -105,10 +118,10 @@ def _parse(text: str, source: str) -> Any:
 
 
 def _deeper_than(value: object, levels: int) -> bool:
-    if not isinstance(value, dict | list):
+    if not isinstance(value, _CONTAINERS):
         return False
     children = value.values() if isinstance(value, dict) else value
-    return levels == 0 or any(_deeper_than(child, levels - 1) for child in children)
+    return levels == 0 or any(_deeper_than(child, levels - 1) for child in children if isinstance(child, _CONTAINERS))
 
 
 def _are_records(values: object) -> bool:

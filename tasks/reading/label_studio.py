@@ -1,17 +1,51 @@
 """Label Studio's exports."""
 
+import os
 import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
+
+from ...support.errors import MemeError
 
 _UPLOAD = re.compile(r"/?(?:data/)?upload/\d+/(?:[0-9a-f]{8}-)?(.+)")
 _LOCAL_FILE = re.compile(r"/data/local-files/?\?d=(.+)")
 
 
-def original_name(name: str) -> str:
-    """An image's name before Label Studio stored it. Any other name is left as it is."""
-    match = _UPLOAD.fullmatch(name) or _LOCAL_FILE.fullmatch(name)
-    return unquote(match[1]) if match else name
+class OriginalNames:
+    """Leads from an image's name in Label Studio back to the one that it had before, among the user's `files`."""
+
+    def __init__(self, files: Iterable[str]) -> None:
+        self._files = files
+
+    def __call__(self, name: str) -> str:
+        """Any other name is left as it is."""
+        if local := _LOCAL_FILE.fullmatch(name):
+            return unquote(local[1])
+        if not (upload := _UPLOAD.fullmatch(name)):
+            return name
+        stored = unquote(upload[1])
+        fitting = sorted(self._by_stored_name.get(stored, ()))
+        if len(fitting) > 1:
+            raise MemeError(
+                f"Label Studio's image {name!r} could be {' or '.join(fitting)}. Write its own name into the export, "
+                "or name the folder of Label Studio's uploads with --images."
+            )
+        return fitting[0] if fitting else stored
+
+    @cached_property
+    def _by_stored_name(self) -> dict[str, set[str]]:
+        """An upload turns `my meme (1).jpg` into `my_meme_1.jpg`."""
+        names = defaultdict(set)
+        for name in map(os.path.basename, self._files):
+            # A browser may send an accent as a mark of its own, which is then dropped.
+            for form in ("NFC", "NFD"):
+                spaceless = unicodedata.normalize(form, name).strip().replace(" ", "_")
+                names[re.sub(r"[^\w.-]", "", spaceless)].add(name)
+        return names
 
 
 def is_export(records: list[dict[str, Any]]) -> bool:

@@ -1,12 +1,14 @@
 """Which of a folder's tables and sheets are the data, and for which split."""
 
 import os
+import posixpath
 import re
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,16 +18,20 @@ from ...support.images import is_image_file
 from ..options import DataOptions
 from ..tables import Table, normalise
 from .account import Account
+from .columns import USUAL_HEADINGS
 from .folders import Listing, list_folder
 from .formats import SUFFIXES, is_table, read_tables, table_stem
+from .id_lists import IdList, read_id_lists
 from .image_files import TABLE_FOLDERS
 from .image_folders import table_of_images
-from .joining import is_joinable, shared_columns
+from .joining import is_copy, is_joinable, shared_columns
 from .json_files import NotATableError
 from .own_output import is_answers, is_own_output
 from .splits import SPLITS, TEST, TRAIN, VAL, split_in, split_of_folder, stage_of
 
 _SHARD = re.compile(r"[-_]\d+-of-\d+.*|^(part[-_])?\d+$")
+_MOST_TEXT_FILES = 50
+"""A folder with more has one for each meme, and none of them is a table."""
 
 
 class Content(IntEnum):
@@ -54,6 +60,10 @@ class _File:
     def is_exact(self) -> bool:
         return normalise(self.name) in SPLITS
 
+    @property
+    def is_text(self) -> bool:
+        return self.path.suffix.lower() == ".txt"
+
 
 @dataclass
 class Layout:
@@ -65,6 +75,8 @@ class Layout:
     account: Account
     causes: dict[Path, str] = field(default_factory=dict)
     """Why a table was left."""
+    id_lists: list[IdList] = field(default_factory=list)
+    """Those that may divide a table, once `sources` has run."""
     _read: dict[Path, list[Table]] = field(default_factory=dict)
     _faults: list[MemeError] = field(default_factory=list)
 
@@ -72,12 +84,16 @@ class Layout:
         """Training tables first."""
         named = [(self.locate(file), split) for split in (TRAIN, VAL, TEST) for file in self.options.values(split)]
         taken = {path for path, _ in named} | {self.locate(file) for file in self.options.values("join")}
+        self.id_lists = self._find_id_lists(named, taken)
+        named = [(path, split) for path, split in named if not self._is_id_list(path)]
         stages = {split for _, split in named}
         if self.path.is_dir():
             named += self._discover(taken, stages)
         elif self.path not in taken:
             named.append((self.path, SPLITS.get(normalise(_SHARD.sub("", table_stem(self.path))), "")))
         sources = [source for path, split in named for source in self._open(path, split, is_given=path in taken)]
+        with_table = {stage_of(source.split) for source in sources}
+        self.id_lists = [each for each in self.id_lists if each.is_given or stage_of(each.split) not in with_table]
         if self.options.sheet and not any(source.table.sheet for source in sources):
             raise MemeError(f"--sheet is for workbooks, and {self.path} is read from none.")
         return sorted(sources, key=lambda source: ["", TRAIN, VAL, TEST].index(stage_of(source.split)))
@@ -98,28 +114,60 @@ class Layout:
         """The tables that were left, but have more columns for the first table's rows."""
         taken = {source.table.path for source in sources} | {self.locate(f) for f in self.options.values("join")}
         spare = (file.path for file in self._files() if file.path not in taken and self._content(file.path) is not None)
-        return [table for path in spare for table in self.tables_in(path) if is_joinable(sources[0].table, table)]
+        ours = sources[0].table
+        others = (path for path in spare if _without_format(path) != _without_format(ours.path))
+        return [table for path in others for table in self.tables_in(path) if is_joinable(ours, table)]
+
+    def _find_id_lists(self, named: list[tuple[Path, str]], taken: set[Path]) -> list[IdList]:
+        given = [each._replace(is_given=True) for path, split in named for each in self._id_lists_in(path, split)]
+        files = [file for file in self._possible_tables if file.path not in taken]
+        found = [(file, each) for file in files for each in self._id_lists_in(file.path, file.split)]
+        # As with tables, `train.txt` wins over `trainval.txt`, and an option over both.
+        exact = {each.split for file, each in found if file.is_exact}
+        best = [each for file, each in found if file.is_exact or each.split not in exact]
+        return given + [each for each in best if stage_of(each.split) not in {other.split for other in given}]
+
+    def _id_lists_in(self, path: Path, split: str) -> list[IdList]:
+        """A CSV file that names images under a heading is a table of one column."""
+        lists = read_id_lists(path, split, self.known)
+        if lists and path.suffix.lower() in (".csv", ".tsv") and self._content(path):
+            has_heading = not re.search(r"\d", self.tables_in(path)[0].columns[0])
+            return [] if has_heading else lists
+        return lists
+
+    def _is_id_list(self, path: Path) -> bool:
+        return any(each.path == path for each in self.id_lists)
 
     def _files(self) -> list[_File]:
+        """The folder's tables."""
+        files = (file for file in self._possible_tables if not self._is_id_list(file.path))
+        return [file for file in files if not file.is_text or self._holds_memes(file.path)]
+
+    @cached_property
+    def _possible_tables(self) -> list[_File]:
+        names = self.listing.files if self.path.is_dir() else []
+        texts = [name for name in names if name.lower().endswith(".txt")]
+        texts_in = Counter(map(posixpath.dirname, texts))
+        few_texts = {name for name in texts if texts_in[posixpath.dirname(name)] <= _MOST_TEXT_FILES}
         files = []
-        for name in filter(self._may_be_table, self.listing.files if self.path.is_dir() else ()):
-            folder = name.rpartition("/")[0]
-            stem = _SHARD.sub("", table_stem(Path(name)))
-            site = [
-                part for part in folder.split("/") if part and not split_in(part) and part.lower() not in TABLE_FOLDERS
-            ]
-            files.append(_File(self.path / name, stem, split_in(stem) or split_of_folder(folder), tuple(site)))
+        for name in names:
+            if (is_table(name) and name not in self.listing.sidecars) or name in few_texts:
+                folder = posixpath.dirname(name)
+                stem = _SHARD.sub("", table_stem(Path(name)))
+                parts = (part for part in folder.split("/") if part and not split_in(part))
+                site = tuple(part for part in parts if part.lower() not in TABLE_FOLDERS)
+                files.append(_File(self.path / name, stem, split_in(stem) or split_of_folder(folder), site))
         return files
 
-    def _may_be_table(self, name: str) -> bool:
-        """Shared tasks publish `training_set.txt`, but most text files are notes or lists of ids."""
-        if not name.lower().endswith(".txt") or not split_in(Path(name).stem):
-            return is_table(name)
+    def _holds_memes(self, path: Path) -> bool:
+        """Data sets are published as `posts.txt`, but most text files are notes."""
         try:
-            table = self.tables_in(self.path / name)[0]
+            table = self.tables_in(path)[0]
         except MemeError:
             return False
-        return len(table.columns) > 1 and self.judge(table) == Content.MEMES
+        is_grid = len(table.columns) > 1 and sum(len(cells) > 1 for _, cells in table.lines) > len(table.lines) / 2
+        has_labels = table.find(*USUAL_HEADINGS["label"]) or any(map(table.named, self.options.label_columns))
+        return is_grid and self.judge(table) >= (Content.PROSE if has_labels else Content.MEMES)
 
     def _content(self, path: Path) -> Content | None:
         """None for a file that cannot be read, or that `meme` wrote."""
@@ -140,7 +188,10 @@ class Layout:
         by_split = self._by_split([file for file in files if file.split and stage_of(file.split) not in stages])
         if stages or any(split == TRAIN for _, split in by_split):
             return [(file.path, split) for file, split in by_split]
-        others = self._best([file for file in files if not file.split])
+        others = self._best([file for file in files if not file.split and not file.is_text])
+        # A README that lists the columns can look like a table.
+        if not any(self._content(file.path) == Content.MEMES for file in others):
+            others += self._best([file for file in files if not file.split and file.is_text])
         if not by_split:
             return self._without_splits(others, files)
         is_sure = any(file.is_exact for file, _ in by_split)
@@ -162,7 +213,8 @@ class Layout:
             for file in files:
                 if len(file.site) == depth:
                     rivals[file.site, stage_of(file.split)].append(file)
-            kept = [[file for file in each if file.is_exact] or self._best(each) for each in rivals.values()]
+            best = ([file for file in each if file.is_exact] or self._best(each) for each in rivals.values())
+            kept = map(self._without_copies, best)
             if chosen := [pair for each in kept for pair in self._one_for_each_split(each)]:
                 return chosen
         return []
@@ -206,9 +258,27 @@ class Layout:
                 f"{self.path} holds no table and no image. Tables end in {', '.join(SUFFIXES[:8])} or .csv.gz; "
                 "name any other with --train FILE."
             )
+        best = self._without_copies(best)
         if len({_table_of(file) for file in best}) > 1:
             raise self._several(best)
         return [(file.path, "") for file in best]
+
+    def _without_copies(self, files: list[_File]) -> list[_File]:
+        """A table that is saved in two formats is read once."""
+        kept: list[_File] = []
+        for file in files:
+            namesakes = (other for other in kept if _without_format(other.path) == _without_format(file.path))
+            if original := next((other for other in namesakes if self._are_copies(other.path, file.path)), None):
+                self.causes[file.path] = f"the same as {original.path.name}"
+            else:
+                kept.append(file)
+        return kept
+
+    def _are_copies(self, path: Path, other: Path) -> bool:
+        if self._content(path) is None or self._content(other) is None:
+            return False
+        ours, theirs = ([table for table in self.tables_in(each) if self.judge(table)] for each in (path, other))
+        return len(ours) == len(theirs) > 0 and all(map(is_copy, ours, theirs))
 
     def _images_are_the_data(self, best: list[_File]) -> bool:
         """A short table of prose among many images is a code book or a list of sources."""
@@ -219,6 +289,8 @@ class Layout:
     def _several(self, files: list[_File]) -> MemeError:
         first, second = (self.tables_in(file.path)[0] for file in files[:2])
         found = f"{self.path} has several tables: {self._names(files)}."
+        if _without_format(first.path) == _without_format(second.path):
+            return MemeError(f"{found} They share a name, but differ. Give the right one in place of the folder.")
         if is_joinable(first, second) and is_joinable(second, first):
             keys = ", ".join(first.headings[key] for key in shared_columns(first, second))
             return MemeError(
@@ -266,6 +338,10 @@ class Layout:
 def _table_of(file: _File) -> object:
     """Equal for the shards of one table."""
     return (file.path.parent, file.name, file.path.suffix) if file.name != table_stem(file.path) else file.path
+
+
+def _without_format(path: Path) -> Path:
+    return path.with_name(table_stem(path))
 
 
 def quoted(path: Path) -> str:

@@ -53,6 +53,8 @@ def _records(path: Path, file: Any, classes: dict[str, list[str]]) -> Iterator[d
 
 
 def _with_image(value: Any) -> Any:
+    if isinstance(value, list) and value and isinstance(value[0], dict | bytes):
+        return list(map(_with_image, value))
     if isinstance(value, dict) and value.keys() == {"bytes", "path"}:
         return store_image(value["bytes"], value["path"] or "") if value["bytes"] else value["path"]
     return store_image(value) if isinstance(value, bytes) and is_image(value) else value

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ...support.errors import MemeError, first_few
 from ..options import DataOptions
 from ..tables import Table
-from .columns import USUAL_HEADINGS, ColumnChooser
+from .columns import ColumnChooser
 from .image_files import ImageFinder
 from .joining import shared_columns
 from .layout import quoted
@@ -19,7 +19,7 @@ def how_to_join(table: Table, other: Table) -> str:
 
 def check_text_is_not_elsewhere(table: Table, joinable: Iterable[Table], finder: ImageFinder) -> None:
     for other in joinable:
-        if other.find(*USUAL_HEADINGS["text"]) or ColumnChooser(other, finder).prose(DataOptions()):
+        if ColumnChooser(other, finder).has_text():
             raise MemeError(
                 f"{table.source} has no text, but {other.source} has. {how_to_join(table, other)} "
                 'To go without text, add --text-column "".'

@@ -102,7 +102,8 @@ def describe_images(items: list[Item], account: Account) -> set[str]:
 
 def describe_leftovers(listing: Listing, used: Collection[str], causes: dict[Path, str], account: Account) -> None:
     left = [name for name in listing.files if os.path.normpath(f"{listing.root}/{name}") not in used]
-    tables = [name for name in left if is_table(name)]
+    sidecars = [name for name in left if name in listing.sidecars]
+    tables = [name for name in left if is_table(name) and name not in listing.sidecars]
     images = Counter(posixpath.dirname(name) for name in left if name.lower().endswith(SUFFIXES))
     others = [name for name in left if not is_table(name) and not name.lower().endswith(SUFFIXES)]
     if tables:
@@ -111,6 +112,8 @@ def describe_leftovers(listing: Listing, used: Collection[str], causes: dict[Pat
     if images:
         places = Counter({_folder_name(listing.root / folder, account): count for folder, count in images.items()})
         account.add("unused", f"images that no row names: {_by_folder(places)}")
+    if sidecars:
+        account.add("unused", f"JSON files about single images or videos: {first_few(sidecars, 2)}")
     if others:
         account.add("unused", f"skipped files {first_few(others)}")
     if listing.problems:

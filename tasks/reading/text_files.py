@@ -1,13 +1,17 @@
 """A table file's text, within the limits."""
 
 import gzip
+import io
 import json
 import zlib
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from ...support import limits
 from ...support.errors import MemeError
+
+_CHARACTERS_AT_ONCE = 2**20
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
@@ -26,6 +30,15 @@ def read_text(path: Path, encoding: str | None = None) -> str:
             f"{path}, line {line}: not {encoding or 'UTF-8'} text. Save the file as UTF-8 (in Excel: CSV UTF-8), "
             "or name its encoding, as in --encoding cp1252 or --encoding gbk."
         ) from error
+
+
+def split_lines(text: str, newline: str | None = None) -> Iterator[str]:
+    """As `io.StringIO` gives them. It takes four bytes a character, so it gets a part at a time."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + _CHARACTERS_AT_ONCE) + 1 or len(text)
+        yield from io.StringIO(text[start:end], newline)
+        start = end
 
 
 def check_first_line(path: Path) -> None:

@@ -2,7 +2,8 @@
 
 import io
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,7 +48,18 @@ def _xlsx_sheets(path: Path) -> list[_Sheet]:
 
 def _xlsx_lines(sheet: Any) -> list[Line]:
     sheet.reset_dimensions()  # Some writers state a wrong size, which would hide rows.
-    return [(line, list(row)) for line, row in enumerate(sheet.iter_rows(values_only=True), 1)]
+    return _filled_part(sheet.iter_rows(values_only=True))
+
+
+def _filled_part(rows: Iterable[Sequence[Any]]) -> list[Line]:
+    """Without the empty rows and columns. One formatted cell can make a row 16,384 cells long."""
+    sparse = []
+    for line, row in enumerate(rows, 1):
+        values = ((column, value) for column, value in enumerate(row) if value is not None)
+        if count := len(row) - row.count(None):
+            sparse.append((line, dict(islice(values, count))))
+    columns = sorted({column for _, cells in sparse for column in cells})
+    return [(line, [cells.get(column) for column in columns]) for line, cells in sparse]
 
 
 def _xls_sheets(path: Path) -> list[_Sheet]:

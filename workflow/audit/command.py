@@ -18,6 +18,7 @@ from .documents import audit_document
 from .label_errors import label_errors
 from .leaks import leaks
 from .probes import Probes
+from .shared_pictures import shared_pictures
 from .shortcuts import shortcuts
 
 
@@ -59,6 +60,7 @@ def audit(
         suspects,
         balance(whole.data),
         *missing_images(whole),
+        *shared_pictures(whole),
         *classes_compared(probes),
     ]
     if out:

@@ -1,0 +1,98 @@
+"""The JSON file that a downloader leaves beside each image. Its fields are more columns for that image's row."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ..items import ImageRef
+from ..options import DataOptions
+from ..tables import Table, cell_text, normalise
+from .account import counted
+from .columns import USUAL_HEADINGS, ColumnChooser
+from .folders import sidecar_names
+from .image_cells import first_image
+from .json_files import Record, read_record, table_from_records
+
+_TEXT_FIELDS = ("text", "content", "caption", "title", "description")
+"""Each site has its own word for a post's text, and one folder may hold several sites' posts."""
+
+
+def add_sidecars(chooser: ColumnChooser, known: Collection[str]) -> tuple[ColumnChooser, list[Path]]:
+    """The chooser of a wider table, if this one has no text and its images have sidecars, and the files read."""
+    table, finder = chooser.table, chooser.finder
+    if not (table.is_bare or finder.listing.sidecars) or chooser.has_text():
+        return chooser, []
+    heading = chooser.choose("image", lambda: chooser.image(DataOptions()))
+    if not (column := table.named(heading)):
+        return chooser, []
+    cells = map(first_image, table.values(column))
+    images = [cell if isinstance(cell, ImageRef) else cell_text(cell).strip() for cell in cells]
+    found = finder.find((name for name in images if name and isinstance(name, str)), table.path, chooser.split)
+    refs = [image if isinstance(image, ImageRef) else found.get(image) for image in images]
+    sidecars = _find_sidecars([ref and ref.path for ref in refs])
+    if not any(sidecars):
+        return chooser, []
+    has_labels = table.label_columns or table.find(*USUAL_HEADINGS["label"])
+    wider = _with_fields(table, sidecars, known if has_labels else set(known) - {"label"})
+    preferred = replace(chooser.preferred, image_column=heading)
+    return replace(chooser, table=wider, preferred=preferred), [path for path in sidecars if path]
+
+
+def _find_sidecars(images: Sequence[str | None]) -> list[Path | None]:
+    """For each image's path, that of its sidecar."""
+
+    @cache
+    def names_in(folder: str) -> set[str]:
+        return set(os.listdir(folder)) if os.path.isdir(folder) else set()
+
+    def find(image: str) -> Path | None:
+        folder, name = os.path.split(image)
+        return next((Path(folder, each) for each in sidecar_names(name) if each in names_in(folder)), None)
+
+    return [find(image) if image else None for image in images]
+
+
+def _with_fields(table: Table, sidecars: Sequence[Path | None], taken: Collection[str]) -> Table:
+    """`sidecars` has one for each row. A field with a `taken` name goes by `sidecar.NAME`.
+
+    A post's `id` or `category` is not a meme's: an album's images share the first, and the second is the site.
+    """
+    taken = {*taken, *table.columns}
+
+    @cache
+    def heading_of(name: str) -> str:
+        return f"sidecar.{name}" if normalise(name) in taken else name
+
+    text_fields: dict[str, None] = {}
+    records = []
+    for row, path in enumerate(sidecars):
+        record = {name: value for name, value in read_record(path).items() if _is_plain(value)} if path else {}
+        fields: Record = {}
+        if text_field := _text_field(record):
+            text_fields[text_field] = None
+            fields["text"] = record[text_field]
+        fields |= {heading_of(name): value for name, value in record.items()}
+        records.append((row, fields))
+    added = table_from_records(table.path, records)
+    cells_of, width = dict(added.lines), len(table.headings)
+    lines = [
+        (line, [*cells[:width], *[None] * (width - len(cells)), *cells_of.get(row, ())])
+        for row, (line, cells) in enumerate(table.lines)
+    ]
+    text = f", whose {' or '.join(f'`{name}`' for name in text_fields)} is the text" if text_fields else ""
+    note = f"{sum(map(bool, sidecars)):,} of {counted(len(sidecars), 'row')} have a JSON file beside the image{text}"
+    return replace(table, headings=table.headings | added.headings, lines=lines, notes=[*table.notes, note])
+
+
+def _text_field(record: Record) -> str | None:
+    return next((name for name in _TEXT_FIELDS if isinstance(record.get(name), str) and record[name].strip()), None)
+
+
+def _is_plain(value: Any) -> bool:
+    """Lists of previews or comments fit no cell, and would take most of the memory."""
+    if isinstance(value, list):
+        return not any(isinstance(entry, (dict, list)) for entry in value)
+    return not isinstance(value, dict)
