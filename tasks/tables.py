@@ -77,6 +77,8 @@ class Table:
     sheet: str = ""
     label_columns: list[str] = field(default_factory=list)
     """The columns that the file's format itself marks as labels."""
+    text_sources: list[str] = field(default_factory=list)
+    """The columns from which `text` was put together."""
     skipped: list[str] = field(default_factory=list)
     """Rows that are no data, each with its line and the reason."""
     hidden_sheets: list[str] = field(default_factory=list)

@@ -233,6 +233,7 @@ def test_sidecars_are_the_table_of_a_folder(sidecar, capsys):
     assert not data.schema.labels and data.items[0].cells["sidecar.id"] == 1
     said = capsys.readouterr().err
     assert "3 of 4 rows have a JSON file beside the image, whose `content` or `title` is the text" in said
+    assert "no model reads: `sidecar.category`" in said and "`content`," not in said
     assert "about single images or videos: clip.mp4.json" in said
     assert read(text_column="author.description").contexts[:3] == [words(9), words(9), ""]
 

@@ -84,7 +84,9 @@ def _with_fields(table: Table, sidecars: Sequence[Path | None], taken: Collectio
     ]
     text = f", whose {' or '.join(f'`{name}`' for name in text_fields)} is the text" if text_fields else ""
     note = f"{sum(map(bool, sidecars)):,} of {counted(len(sidecars), 'row')} have a JSON file beside the image{text}"
-    return replace(table, headings=table.headings | added.headings, lines=lines, notes=[*table.notes, note])
+    sources = [normalise(heading_of(name)) for name in text_fields]
+    headings = table.headings | added.headings
+    return replace(table, headings=headings, lines=lines, text_sources=sources, notes=[*table.notes, note])
 
 
 def _text_field(record: Record) -> str | None:

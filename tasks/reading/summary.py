@@ -24,6 +24,8 @@ _ROLES = ("id", "image", "text", "caption", "label", "coder", "group", "split")
 
 def unused_columns(table: Table, options: DataOptions, fixed: Collection[str]) -> list[str]:
     used = {*fixed, *map(table.named, options.headings)}
+    if "text" in used:
+        used.update(table.text_sources)
     empty = {name for name in table.columns if name.startswith("unnamed_") and not any(table.values(name))}
     return [name for name in table.columns if name not in used | empty]
 
