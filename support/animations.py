@@ -12,8 +12,8 @@ _FORMATS = ("GIF", "PNG", "WEBP", "AVIF")
 """Other formats' further frames are pages or previews."""
 _MOST_FRAMES = 300
 _NOISE_LEVELS = 16
-_BLANK_SHARE = 0.995
-"""So much of a blank frame has one colour. The rest leaves room for a watermark."""
+_LEAST_TEXTURE = 0.003
+"""The share of pixels with contrast both across and down, under which a frame is blank. It allows for a watermark."""
 
 
 def is_animation(image: Image.Image) -> bool:
@@ -42,8 +42,9 @@ def _levels(frame: Image.Image) -> np.ndarray:
 
 
 def _is_blank(levels: np.ndarray) -> bool:
-    usual = np.median(levels[::4, ::4], axis=(0, 1)).astype(np.int16)
-    return bool((np.abs(levels - usual).max(2) <= _NOISE_LEVELS).mean() >= _BLANK_SHARE)
+    """Bars and borders have contrast in one direction only."""
+    in_both_directions = np.abs(np.diff(np.diff(levels, axis=0), axis=1)).max(2, initial=0) > _NOISE_LEVELS
+    return bool(in_both_directions.sum() < _LEAST_TEXTURE * levels[..., 0].size)
 
 
 def _detail(levels: np.ndarray) -> int:

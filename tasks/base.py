@@ -150,7 +150,7 @@ class Dataset:
     is_model_labelled: bool = False
     """Whether the user has asked for a model's answers to be taken as labels."""
     has_sidecar_text: bool = False
-    """Whether any text that it has is from files beside the images, and not from a table."""
+    """Whether its text is from files beside the images, and not from a table."""
 
     def __len__(self) -> int:
         return len(self.item_of)

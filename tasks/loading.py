@@ -23,7 +23,7 @@ from .reading.account import Account
 from .reading.columns import USUAL_HEADINGS, ColumnChooser, ColumnError
 from .reading.folders import Listing, list_folder
 from .reading.formats import is_table
-from .reading.id_lists import split_by_lists
+from .reading.id_lists import check_other_split_files, read_id_lists, split_by_lists
 from .reading.image_cells import with_first_images
 from .reading.image_files import ImageFinder, home_of
 from .reading.joining import Join
@@ -33,7 +33,7 @@ from .reading.own_output import holds_answers
 from .reading.parts import Part, check_labels_not_renamed, check_same_inputs, tell_ids_apart
 from .reading.rows import attach_images, attach_rows, check_ids, split_by_image_folders
 from .reading.sidecars import add_sidecars
-from .reading.splits import TEST, TRAIN, UNLABELLED, VAL, stage_of
+from .reading.splits import TEST, TRAIN, UNLABELLED, VAL, split_in, stage_of
 from .reading.votes import gather_votes, note_conflicts
 from .roles import Roles
 from .schema import Schema
@@ -134,7 +134,7 @@ class _Loader:
         is_bare = all(part.table.is_bare for part in self.parts)
         files = tuple(self._files_read())
         data = Dataset(task, schema, self.path, items, by_file, question, is_bare, files, self.is_model_labelled)
-        return replace(data, has_sidecar_text=bool(self.sidecars))
+        return replace(data, has_sidecar_text=bool(self.sidecars and self.parts[0].options.text_column))
 
     def _current(self, table: Table) -> Table:
         if not (is_labels_table(table) or has_history(table.path)):
@@ -161,7 +161,7 @@ class _Loader:
             account.add("unused", "--images, since no column names images")
         if self.given.label_columns and not any(part.options.label_columns for part in self.parts):
             account.add("unused", f"--label-column {first_few(self.given.label_columns)}, which no table has")
-        if data.is_bare and data.schema.labels and not self.schema:
+        if data.is_bare and self.parts[0].options.label_columns == ("folder",) and not self.schema:
             account.add("note", 'the subfolders are taken for classes (if they are not, add --label-column "")')
         for hint in self.finder.hints:
             account.add("unused", hint)
@@ -251,6 +251,17 @@ class _Loader:
             self.id_lists += [each.path for each in lists]
         elif not (split or table.is_bare) and split_by_image_folders(items):
             self.account.add("note", 'the splits are those of the images\' folders (if not, add --split-column "")')
+        elif not (split or self.schema) and options.label_columns:
+            self._check_no_splits_are_missed(items, table)
+
+    def _check_no_splits_are_missed(self, items: list[Item], table: Table) -> None:
+        if self.path.is_dir():
+            check_other_split_files(items, table, self.layout.unread_split_files(table.path))
+            return
+        beside = (self.finder.listing.root / name for name in self.finder.listing.files if name.endswith(".txt"))
+        for path in beside:
+            if read_id_lists(path, split_in(path.stem), self.known):
+                self.account.add("unused", f"{self.account.name(path)}; if it lists a split, give the folder as DATA")
 
     def _mind_answers(self, table: Table, items: list[Item]) -> None:
         """A model's answers are labels only where the user names their column."""

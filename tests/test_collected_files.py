@@ -102,6 +102,7 @@ DIVIDED = ["train", "val", "train", "train", "test", "train", "val", "test"]
         ("{}.txt", [], "{}.png"),
         ("meta/{}.txt", [], "all/{}"),
         ("{}.csv", ["id"], "p{}"),
+        ("{}list01.txt", ["# name, class"], "all/{}.png 1"),
         ("{}_list.csv", [], "D:\\memes\\all\\{}.png"),
     ],
 )
@@ -135,6 +136,44 @@ def test_a_list_takes_validation_rows_from_the_training_table():
     assert splits() == [*("val" if split == "val" else "train" for split in DIVIDED), "test"]
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("test_ids.txt", "p4,p6,p7"),
+        ("test.lst", "p4\np6\np7"),
+        ("test.txt", '"x"\n"1" "4.png"\n"2" "6.png"\n"3" "7.png"'),
+        ("splits.yaml", "test:\n  - p4\n  - p6\n  - p7"),
+        ("split.json", '{"seed": 1, "folds": {"holdout": ["p4", "p6", "p7"]}}'),
+        ("train_test_split.txt", "p4 0\np6 1\np7 0"),
+    ],
+)
+def test_splits_in_any_other_form_are_asked_about(name, content):
+    posts()
+    write_text("train_notes.txt", "We trained for 3 epochs, and p4 was hard.")
+    assert splits() == ["train"] * 8
+    write_text(name, content)
+    with pytest.raises(MemeError, match=rf'{name} seems to say which rows.*--split-column ""'):
+        read()
+    assert splits(split_column="") == ["train"] * 8
+
+
+def test_a_list_beside_a_table_that_is_given_alone_is_named(capsys):
+    posts()
+    write_text("test_ids.txt", "p4")
+    read(DATA / "posts.csv")
+    assert "test_ids.txt; if it lists a split, give the folder" in capsys.readouterr().err
+
+
+def test_a_chats_stickers_do_not_hide_its_photos():
+    photos = [{"id": number, "photo": f"photos/{number}.jpg", "text": words(number)} for number in range(5)]
+    sticker = {"id": 9, "file": "stickers/a.webp", "file_name": "a.webp", "text": ""}
+    write_json("result.json", {"messages": [*photos, sticker]})
+    assert files(read()) == [*(f"photos/{number}.jpg" for number in range(5)), None]
+    chats = [{"id": chat, "name": "ours", "messages": photos[:2]} for chat in (7, 8)]
+    write_json("result.json", {"profile_pictures": [{"photo": "me.jpg"}], "chats": {"list": chats}})
+    assert read().ids == ["7/0", "7/1", "8/0", "8/1"]
+
+
 def test_one_column_of_images_under_a_heading_is_a_table():
     posts()
     write_text("test.csv", "file", "new/1.png", "new/2.png")
@@ -157,6 +196,10 @@ def test_lists_that_overlap_or_fit_no_column_stop_the_command():
         read()
     write_text("test_words.txt", "p1", "p2"), write_text("train_words.txt", "p2", "p3")
     with pytest.raises(MemeError, match=r"'p2' is listed for test .* and for train"):
+        read()
+    write_table(DATA / "posts.csv", [["id", "text", "label"], *([n, words(n), "ab"[n % 2]] for n in range(1, 6))])
+    write_text("test_words.txt", 3, 4), write_text("train_words.txt", 0, 1, 2)
+    with pytest.raises(MemeError, match="places of rows"):
         read()
 
 
@@ -185,6 +228,9 @@ def test_several_images_in_other_formats_and_tasks():
     pictures("a.png", "b.png", "a.png copy.png")
     write_lines(DATA / "a.jsonl", [{"images": ["b.png", "a.png"]}, {"images": "a.png copy.png"}])
     assert files(read(DATA / "a.jsonl")) == ["b.png", "a.png copy.png"]
+    cells = ['c("b.png", "a.png")', "{b.png,a.png}", [{"type": "photo", "url": "b.png"}], "{}"]
+    write_lines(DATA / "a.jsonl", [{"media": cell} for cell in cells])
+    assert files(read(DATA / "a.jsonl")) == ["b.png"] * 3 + [None]
     embedded = [{"bytes": (DATA / name).read_bytes(), "path": name} for name in ("b.png", "a.png")]
     parquet.write_table(pyarrow.table({"photos": [embedded]}), DATA / "a.parquet")
     assert Path(read(DATA / "a.parquet").images["image"][0].path).read_bytes() == embedded[0]["bytes"]
@@ -206,6 +252,11 @@ def test_label_studio_has_stripped_the_names():
     pictures(*names)
     label_studio_export("a_joke_1.png", "its_2.png", "caf%C3%A9.png")
     assert files(read()) == names
+    pictures("up/plain.png")
+    served = [f"/data/local-files/?d=memes/up/{name}" for name in ("plain.png", "a%20joke%20(1).png")]
+    write_table(DATA / "served.csv", [["image"], *([name] for name in served)])
+    assert files(read(DATA / "served.csv")) == ["up/plain.png", names[0]]
+    (DATA / "served.csv").unlink()
     pictures("up/a joke 1.png")
     with pytest.raises(MemeError, match=r"could be a joke \(1\).png or a joke 1.png"):
         read()
@@ -232,7 +283,7 @@ def test_sidecars_are_the_table_of_a_folder(sidecar, capsys):
     assert [months.names[group] for group in months.group_of] == ["2021-03", "2021-03", "2021-04", "(blank)"]
     assert not data.schema.labels and data.items[0].cells["sidecar.id"] == 1
     said = capsys.readouterr().err
-    assert "3 of 4 rows have a JSON file beside the image, whose `content` or `title` is the text" in said
+    assert "3 of 4 rows have a JSON file beside the image; the column `text` has the `content` or `title` of 3" in said
     assert "no model reads: `sidecar.category`" in said and "`content`," not in said
     assert "about single images or videos: clip.mp4.json" in said
     assert read(text_column="author.description").contexts[:3] == [words(9), words(9), ""]
@@ -245,6 +296,17 @@ def test_sidecars_give_text_only_to_a_table_that_has_none():
     assert (data.contexts, data.y.tolist()) == ([words(2), words(1), ""], [0, 1, 1])
     write_table(DATA / "coded.csv", [["image", "text"], ["2.png", "our own"]])
     assert read().contexts == ["our own"]
+    assert read(text_column="title").contexts == [words(2)]
+    for heading, cell in (("text", ""), ("reason", "it mocks a whole group")):
+        write_table(DATA / "coded.csv", [["image", heading, "label"], ["2.png", cell, "a"]])
+        assert read().contexts == [words(2)]
+
+
+def test_a_post_in_html_is_read_as_its_words():
+    pictures("1.png", "2.png")
+    write_json("1.png.json", {"caption": "", "body": '<p>Q &amp; <a href="x">A</a></p><p>again</p>'})
+    write_json("2.png.json", {"caption": "a <b> c"})
+    assert read().contexts == ["Q & A\nagain", "a <b> c"]
 
 
 def test_a_broken_sidecar_is_named():

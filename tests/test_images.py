@@ -42,6 +42,7 @@ def card(words):
 def test_an_animation_that_opens_blank_gives_its_fullest_frame_under_a_new_key(kind, blank):
     full = card("the whole joke")
     frames = [Image.new("RGBA", full.size, blank), full.point(lambda level: level // 8), full, card("the")]
+    frames[0].paste("grey", (0, 0, 96, 8))
     content = animation(kind, *(frame.convert("RGBA") for frame in frames))
     assert np.abs(np.asarray(decode_image(content), int) - full).max() <= 16
     assert np.array_equal(as_seen(opened := Image.open(io.BytesIO(content))), decode_image(content))

@@ -30,6 +30,7 @@ LABEL_SHAPES = ("coder_column", "votes", "multi_label", "label_separator", "labe
 """Options that mean nothing to a task with fixed labels."""
 
 _SAMPLE_ROWS = 200
+_FAR_FULLER = 2
 _TEXT_HEADING = re.compile(r"(^|_)(texts?|ocr|captions?|transcri\w+|tweet|sentences?|title|headline|body)(_|$)")
 _REMARK_HEADING = re.compile(r"note|remark|reason|rationale|explanation|justification|why")
 _ABOUT_HEADING = re.compile(
@@ -124,10 +125,13 @@ class ColumnChooser:
     def image(self, options: DataOptions) -> str | None:
         """Files come before URLs, so that a data set which was downloaded is read from the disk."""
         usual = self.table.find(*USUAL_HEADINGS["image"])
-        if usual and not self._mostly_images(usual, is_url):
+        names_files = usual and not self._mostly_images(usual, is_url)
+        if usual and names_files and len(self._sample(usual)) > min(len(self.table.lines), _SAMPLE_ROWS) / 2:
             return usual
         free = self._free(replace(options, id_column=None))
         named = [column for column in free if self._mostly_images(column, _is_image_name)]
+        if usual and names_files and usual in self._fullest([usual, *named]):
+            return usual
         if named or (named := self._naming_files(free, options)):
             return self._only_image_column(named)
         linked = [column for column in free if self._mostly_images(column, is_url) and self._links_to_images(column)]
@@ -140,8 +144,11 @@ class ColumnChooser:
             return True
 
     def has_text(self) -> bool:
-        usual = (*USUAL_HEADINGS["text"], *USUAL_HEADINGS["caption"])
-        return bool(self.table.named(self.given.text_column) or self.table.find(*usual) or self.prose(DataOptions()))
+        """Whether the column that the user names is here, or else any that could be the text."""
+        if self.given.text_column is not None:
+            return bool(self.table.named(self.given.text_column))
+        usual = filled_columns(self.table, [*USUAL_HEADINGS["text"], *USUAL_HEADINGS["caption"]])
+        return bool(usual) or not all(map(_REMARK_HEADING.search, self.prose(DataOptions())))
 
     def prose(self, options: DataOptions) -> list[str]:
         return [column for column in self._free(options) if self._is_prose(column)]
@@ -215,8 +222,14 @@ class ColumnChooser:
         is_named_so = bool(_IMAGE_HEADING.search(column))
         return is_named_so or self._mostly_images(column, lambda url: _is_image_name(url_path(url)))
 
+    def _fullest(self, columns: list[str]) -> list[str]:
+        """Without those that few rows use, as a chat's export has for its stickers and videos."""
+        filled = {column: len(self._sample(column)) for column in columns}
+        return [column for column in columns if filled[column] * _FAR_FULLER > max(filled.values())] or columns
+
     def _only_image_column(self, columns: list[str]) -> str:
         """Of a file's name and its path, the path."""
+        columns = self._fullest(columns)
         files = {tuple(posixpath.basename(name) for name in self._sample(column)) for column in columns}
         if len(files) > 1:
             raise self._ask("name images", "image", columns)

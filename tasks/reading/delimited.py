@@ -50,7 +50,7 @@ def _lines(path: Path, text: str, separator: str, strict: bool = True) -> Iterat
     line = 1
     try:
         for cells in reader:
-            if cells:
+            if any(cells):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
@@ -59,7 +59,8 @@ def _lines(path: Path, text: str, separator: str, strict: bool = True) -> Iterat
 
 def _tabbed_lines(path: Path, text: str, known: Collection[str]) -> list[Line]:
     """Spreadsheets quote cells in a TSV, and most programs do not. If each line is a whole row, no quote joins two."""
-    plain = [(line, row.rstrip("\n").split("\t")) for line, row in enumerate(split_lines(text), 1) if not row.isspace()]
+    rows = ((line, row) for line, row in enumerate(split_lines(text), 1) if row.replace('""', "").strip())
+    plain = [(line, row.rstrip("\n").split("\t")) for line, row in rows]
     place = find_header(early_lines(plain), known)[0] if plain else 0
     widths = {line: len(cells) for line, cells in plain[place:]}
     is_regular = len(set(widths.values())) == 1

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...support.images import SUFFIXES, is_image_file
 
-MEDIA_SUFFIXES = (*SUFFIXES, ".mp4", ".m4v", ".mov", ".webm", ".gifv")
+MEDIA_SUFFIXES = (*SUFFIXES, ".mp4", ".m4v", ".mov", ".webm", ".gifv", ".m3u8")
 _NOT_DATA = ("__MACOSX", "__pycache__", "node_modules", "Thumbs.db", "desktop.ini")
 _MARKS_OF_OUTPUT = ({"manifest.json", "probabilities.parquet"}, {"encoder.json"}, {"pyvenv.cfg"})
 

@@ -20,6 +20,10 @@ UNLISTED = "unlisted"
 _PEEKED_BYTES = 400
 _JSON_START = re.compile(r'\s*(\{\s*"[^"]+"\s*:\s*)?\[\s*["\d]')
 _ID = re.compile(r"[^\s,;|]+")
+_NUMBERED_IMAGE = re.compile(r"(?:(?<=\.\w{3})|(?<=\.\w{4})) \d+$")
+"""A class's number after an image's name, as lists for Caffe have it."""
+_WORD = re.compile(r"[\w./\\@-]+")
+_LARGEST_SEARCHED_BYTES = 2**26
 _IGNORE = 'To leave such lists unused, add --split-column "".'
 
 
@@ -42,9 +46,10 @@ def read_id_lists(path: Path, split: str, known: Collection[str]) -> list[IdList
     try:
         if suffix == ".json":
             return _in_json(path, split) if _JSON_START.match(start.removeprefix("\ufeff")) else []
-        if re.match(r"[^\n]*[,;\t|]", start):
+        if re.match(r"[^\n#]*[,;\t|]", start):
             return []
-        lines = [line.strip(' "') for line in read_text(path).splitlines() if line.strip()]
+        lines = [_NUMBERED_IMAGE.sub("", line.strip(' "')) for line in read_text(path).splitlines()]
+        lines = [line for line in lines if line and not line.startswith("#")]
     except (MemeError, ValueError, RecursionError):
         return []
     ids = lines[1:] if lines and normalise(lines[0]) in known else lines
@@ -84,6 +89,11 @@ def split_by_lists(
             f"{names} list the ids of splits, but no column of {table.source} holds most of them, such as "
             f"{listed[0]!r}. Give the table such a column. {_IGNORE}"
         )
+    if "0" in listed and "0" not in {_key(cell, 1) for cell in cells}:
+        raise MemeError(
+            f"{names} seem to list the places of rows, counted from 0, and not their ids. Add a column with those "
+            f"numbers to {table.source}. {_IGNORE}"
+        )
     depth = _depth(listed, cells)
     list_of: dict[str, IdList] = {}
     for each in lists:
@@ -103,6 +113,27 @@ def split_by_lists(
     if found < len(listed):
         account.add("unused", f"{counted(len(listed) - found, 'listed id')} that no row has")
     return True
+
+
+def check_other_split_files(items: list[Item], table: Table, paths: Sequence[Path]) -> None:
+    """Splits are published in too many forms to read them all. One that names the rows must not be passed over."""
+    columns = [_keys_if_distinct(items, heading) for heading in table.headings.values()] if paths else []
+    for path in paths:
+        if path.stat().st_size > _LARGEST_SEARCHED_BYTES:
+            continue
+        words = {_key(word, 1) for word in _WORD.findall(path.read_text(errors="replace"))}
+        if any(len(keys & words) >= max(3, len(keys) / 20) for keys in columns):
+            raise MemeError(
+                f"{path} seems to say which rows of {table.source} are for which split, but in a form that meme does "
+                "not read. Write train.txt, val.txt and test.txt with an id on each line, or give the table a `split` "
+                'column. To train on every row, add --split-column "".'
+            )
+
+
+def _keys_if_distinct(items: list[Item], heading: str) -> set[str]:
+    """Empty for a column that does not tell rows apart. Votes may repeat each a few times."""
+    keys = {_key(_cell(item, heading), 1) for item in items}
+    return keys if len(keys) > len(items) / 10 else set()
 
 
 def _cell(item: Item, heading: str) -> str:

@@ -12,7 +12,8 @@ from .account import counted
 from .folders import MEDIA_SUFFIXES
 from .image_files import ImageFinder, is_url, url_path
 
-_MAY_HOLD_SEVERAL = re.compile(r"[\s,;|\[]")
+_MAY_HOLD_SEVERAL = re.compile(r"[\s,;|\[{(]")
+_R_OR_SQL_LIST = re.compile(r'c\((".*")\)|\{(.*\.\w+"?)?\}')
 _BEFORE_A_URL = re.compile(r"[\s,;|]+(?=https?://)", re.IGNORECASE)
 _AFTER_A_NAME = re.compile(
     "(?:" + "|".join(f"(?<={re.escape(suffix)})" for suffix in MEDIA_SUFFIXES) + r")[\s,;|]+", re.IGNORECASE
@@ -25,10 +26,12 @@ def images_in(cell: Any) -> list[Any] | None:
     if isinstance(cell, str) and not _MAY_HOLD_SEVERAL.search(cell):
         return None
     if (listed := cell_list(cell)) is not None:
-        return [entry for entry in listed if entry not in (None, "")]
+        return [_name_in(entry) for entry in listed if entry not in (None, "")]
     if not isinstance(cell, str):
         return None
     text = cell.strip().rstrip(",;|")
+    if wrapped := _R_OR_SQL_LIST.fullmatch(text):
+        text = (wrapped[1] or wrapped[2] or "").replace('"', "")
     if is_url(text):
         parts = _BEFORE_A_URL.split(text)  # A URL may hold commas of its own.
     elif _IDS.fullmatch(text):
@@ -36,6 +39,14 @@ def images_in(cell: Any) -> list[Any] | None:
     else:
         parts = _AFTER_A_NAME.split(text)
     return None if parts == [cell.strip()] else parts
+
+
+def _name_in(entry: Any) -> Any:
+    """APIs give each image as an object, with its size and kind."""
+    if not isinstance(entry, dict):
+        return entry
+    names = (value for value in entry.values() if isinstance(value, str))
+    return next((name for name in names if url_path(name).lower().endswith(MEDIA_SUFFIXES)), entry.get("url", entry))
 
 
 def first_image(cell: Any) -> Any:

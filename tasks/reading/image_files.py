@@ -16,7 +16,7 @@ from ...support.images import SUFFIXES
 from ..items import ImageRef
 from .folders import Listing
 from .formats import is_table
-from .label_studio import OriginalNames
+from .label_studio import OriginalNames, local_path
 from .splits import TRAIN, split_in, split_of_folder, stage_of
 
 FETCHED = "images-fetched"
@@ -128,7 +128,9 @@ class ImageFinder:
 
     def _ways_to_search(self, names: list[str]) -> Iterator[dict[str, str]]:
         """The names as they are, then without the leading folders that they all have from another computer."""
-        for spell in (url_path, self._original_name):
+        are_served = any(local_path(name) != name for name in names)  # Only some would fit as they are written.
+        spellings = [self._original_name] if are_served else [url_path, self._original_name]
+        for spell in spellings:
             searched = {name: posixpath.normpath(spell(name)) for name in names}
             may_shorten = self.is_named or all(_ABSOLUTE.match(name) for name in names)
             if len(set(searched.values())) < len({posixpath.normpath(name) for name in names}):

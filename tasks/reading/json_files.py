@@ -132,6 +132,8 @@ def _records_in(path: Path, document: Any, known: Collection[str]) -> list[Recor
     if _are_records(document):
         return document
     if isinstance(document, dict) and document:
+        if messages := _telegram_messages(document):
+            return messages
         has_headings = any(normalise(key) in known for key in document)
         if _are_records(list(document.values())):
             return _by_column(document) if has_headings else _by_key(document)
@@ -143,6 +145,19 @@ def _records_in(path: Path, document: Any, known: Collection[str]) -> list[Recor
         if has_headings and all(isinstance(value, list) for value in document.values()):
             return _by_column({key: dict(enumerate(values)) for key, values in document.items()})
     raise NotATableError(f"{path} holds no records. Expected an array of objects, or an object with one for each key.")
+
+
+def _telegram_messages(account: Record) -> list[Record]:
+    """The export of a whole account has a list for each chat, whose ids start afresh."""
+    chats = account["chats"].get("list") if isinstance(account.get("chats"), dict) else None
+    if not isinstance(chats, list) or not _are_records(chats):
+        return []
+    return [
+        message | {"id": f"{chat.get('id')}/{message.get('id')}", "chat": chat.get("name")}
+        for chat in chats
+        if _are_records(chat.get("messages"))
+        for message in chat["messages"]
+    ]
 
 
 def _by_column(columns: dict[str, dict[Any, Any]]) -> list[Record]:

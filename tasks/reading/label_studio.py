@@ -15,6 +15,12 @@ _UPLOAD = re.compile(r"/?(?:data/)?upload/\d+/(?:[0-9a-f]{8}-)?(.+)")
 _LOCAL_FILE = re.compile(r"/data/local-files/?\?d=(.+)")
 
 
+def local_path(name: str) -> str:
+    """The path of a file that Label Studio served from the disk. Any other name is left as it is."""
+    local = _LOCAL_FILE.fullmatch(name)
+    return unquote(local[1]) if local else name
+
+
 class OriginalNames:
     """Leads from an image's name in Label Studio back to the one that it had before, among the user's `files`."""
 
@@ -23,10 +29,8 @@ class OriginalNames:
 
     def __call__(self, name: str) -> str:
         """Any other name is left as it is."""
-        if local := _LOCAL_FILE.fullmatch(name):
-            return unquote(local[1])
         if not (upload := _UPLOAD.fullmatch(name)):
-            return name
+            return local_path(name)
         stored = unquote(upload[1])
         fitting = sorted(self._by_stored_name.get(stored, ()))
         if len(fitting) > 1:

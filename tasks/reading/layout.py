@@ -30,6 +30,8 @@ from .own_output import is_answers, is_own_output
 from .splits import SPLITS, TEST, TRAIN, VAL, split_in, split_of_folder, stage_of
 
 _SHARD = re.compile(r"[-_]\d+-of-\d+.*|^(part[-_])?\d+$")
+_OWN_OUTPUT = "it looks like meme's own output"
+_TEXT_SUFFIXES = (".txt", ".lst", ".list", ".json", ".yaml", ".yml", ".csv", ".tsv")
 _MOST_TEXT_FILES = 50
 """A folder with more has one for each meme, and none of them is a table."""
 
@@ -118,6 +120,20 @@ class Layout:
         others = (path for path in spare if _without_format(path) != _without_format(ours.path))
         return [table for path in others for table in self.tables_in(path) if is_joinable(ours, table)]
 
+    def unread_split_files(self, table: Path) -> list[Path]:
+        """Text files that are named for a split or for splits, but that are no table of memes."""
+        names = (name for name in self.listing.files if name.lower().endswith(_TEXT_SUFFIXES))
+        paths = [self.path / name for name in names if _names_splits(name) and name not in self.listing.sidecars]
+        joined = set(map(self.locate, self.options.values("join")))
+        paths = [path for path in paths if path != table and path not in joined][:_MOST_TEXT_FILES]
+        return [path for path in paths if not is_table(path.name) or self._may_be_list(path)]
+
+    def _may_be_list(self, path: Path) -> bool:
+        content = self._content(path)
+        if content is None:
+            return self.causes[path] != _OWN_OUTPUT
+        return content == Content.NOTHING or len(self.tables_in(path)[0].columns) <= 2
+
     def _find_id_lists(self, named: list[tuple[Path, str]], taken: set[Path]) -> list[IdList]:
         given = [each._replace(is_given=True) for path, split in named for each in self._id_lists_in(path, split)]
         files = [file for file in self._possible_tables if file.path not in taken]
@@ -179,7 +195,7 @@ class Layout:
             return None
         is_asked_for = any(map(tables[0].named, self.options.label_columns)) and not is_answers(tables[0])
         if is_own_output(tables[0]) and not is_asked_for:
-            self.causes[path] = "it looks like meme's own output"
+            self.causes[path] = _OWN_OUTPUT
             return None
         return max(map(self.judge, tables))
 
@@ -338,6 +354,11 @@ class Layout:
 def _table_of(file: _File) -> object:
     """Equal for the shards of one table."""
     return (file.path.parent, file.name, file.path.suffix) if file.name != table_stem(file.path) else file.path
+
+
+def _names_splits(name: str) -> bool:
+    stem = Path(name).stem
+    return bool(split_in(stem)) or "split" in stem.lower()
 
 
 def _without_format(path: Path) -> Path:

@@ -1,6 +1,8 @@
 """The JSON file that a downloader leaves beside each image. Its fields are more columns for that image's row."""
 
+import html
 import os
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cache
@@ -16,7 +18,7 @@ from .folders import sidecar_names
 from .image_cells import first_image
 from .json_files import Record, read_record, table_from_records
 
-_TEXT_FIELDS = ("text", "content", "caption", "title", "description")
+_TEXT_FIELDS = ("text", "content", "caption", "title", "description", "body")
 """Each site has its own word for a post's text, and one folder may hold several sites' posts."""
 
 
@@ -60,7 +62,8 @@ def _with_fields(table: Table, sidecars: Sequence[Path | None], taken: Collectio
 
     A post's `id` or `category` is not a meme's: an album's images share the first, and the second is the site.
     """
-    taken = {*taken, *table.columns}
+    kept = [name for name in table.columns if name != "text"]  # If it has that column, it is blank or unwanted.
+    taken = {*taken, *kept}
 
     @cache
     def heading_of(name: str) -> str:
@@ -73,24 +76,31 @@ def _with_fields(table: Table, sidecars: Sequence[Path | None], taken: Collectio
         fields: Record = {}
         if text_field := _text_field(record):
             text_fields[text_field] = None
-            fields["text"] = record[text_field]
+            fields["text"] = _without_markup(record[text_field])
         fields |= {heading_of(name): value for name, value in record.items()}
         records.append((row, fields))
     added = table_from_records(table.path, records)
-    cells_of, width = dict(added.lines), len(table.headings)
-    lines = [
-        (line, [*cells[:width], *[None] * (width - len(cells)), *cells_of.get(row, ())])
-        for row, (line, cells) in enumerate(table.lines)
-    ]
-    text = f", whose {' or '.join(f'`{name}`' for name in text_fields)} is the text" if text_fields else ""
-    note = f"{sum(map(bool, sidecars)):,} of {counted(len(sidecars), 'row')} have a JSON file beside the image{text}"
+    cells_of = dict(added.lines)
+    lines = [(row.line, [*map(row.cells.get, kept), *cells_of.get(place, ())]) for place, row in enumerate(table)]
+    note = f"{sum(map(bool, sidecars)):,} of {counted(len(sidecars), 'row')} have a JSON file beside the image"
+    if text_fields:
+        with_text = sum("text" in fields for _, fields in records)
+        note += f"; the column `text` has the {' or '.join(f'`{name}`' for name in text_fields)} of {with_text:,}"
     sources = [normalise(heading_of(name)) for name in text_fields]
-    headings = table.headings | added.headings
+    headings = {name: table.headings[name] for name in kept} | added.headings
     return replace(table, headings=headings, lines=lines, text_sources=sources, notes=[*table.notes, note])
 
 
 def _text_field(record: Record) -> str | None:
     return next((name for name in _TEXT_FIELDS if isinstance(record.get(name), str) and record[name].strip()), None)
+
+
+def _without_markup(text: str) -> str:
+    """Tumblr and Mastodon give a post as HTML."""
+    if not re.match(r"\s*<(p|div|h\d|figure|blockquote)\b", text):
+        return text
+    in_lines = re.sub(r"<(/p|br ?/?|/div|/h\d)>", "\n", text)
+    return html.unescape(re.sub(r"<[^<>]*>", "", in_lines)).strip()
 
 
 def _is_plain(value: Any) -> bool:

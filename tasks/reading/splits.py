@@ -27,7 +27,7 @@ def split_in(name: str) -> str:
     if whole := SPLITS.get(normalise(name)):
         return whole
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
-    found = {_WORDS.get(re.sub(r"(set|data)$", "", word.lower())) for word in words}
+    found = {_WORDS.get(re.sub(r"(set|data|list)$", "", word.lower())) for word in words}
     if TRAIN in found:
         return "" if TEST in found else TRAIN
     return TEST if TEST in found else VAL if VAL in found else ""

@@ -32,7 +32,7 @@ def shared_pictures(corpus: Corpus) -> list[Check]:
     finding = (
         f"Of all {counted(total, noun)}, {with_share(len(shared[0]), total)} show the same picture as "
         f"{shared[0][0][1].name}. Look at it: if it is a host's notice that the image was removed, delete those files "
-        "and pass --allow-missing-images, or a model will learn from which images were taken down."
+        "and train with --allow-missing-images, or a model will learn from which images were taken down."
     )
     note = f"Each is the picture of at least {MANY_SHARERS} files, in {noun}s whose texts differ."
     header = ["image", f"{noun}s", "the same picture is also"]
