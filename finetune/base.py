@@ -16,7 +16,7 @@ from ..featurize import Corpus
 from ..featurize.blocks import Block
 from ..featurize.catalog import EncoderSpec
 from ..support.errors import MemeError
-from ..support.pretrained import context_length, load_model, load_tokenizer, mend_line_breaks
+from ..support.pretrained import build_model, context_length, load_model, load_tokenizer, mend_line_breaks
 from .settings import FinetuneSettings
 
 
@@ -107,7 +107,7 @@ class HubFamily(Family):
         if pretrained:
             whole = load_model(AutoModel, location, unused=("pooler", "decoder."))
         else:
-            whole = AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False)
+            whole = build_model(AutoModel, config)
         self.config, self.tokenizer = config, load_tokenizer(location, self.published_tokenizer)
         mend_line_breaks(self.tokenizer)
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token

@@ -1,4 +1,4 @@
-"""Loading transformers checkpoints strictly, and without running their code."""
+"""Loading transformers checkpoints strictly, and without running their code or fetching any."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +14,8 @@ from .errors import MemeError, first_few
 
 _TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "spiece.model", "sentencepiece.bpe.model")
 _FEWEST_TOKENS = 26
+_OWN_CODE_ONLY = {"trust_remote_code": False, "attn_implementation": None, "experts_implementation": None}
+"""A checkpoint's configuration may name an implementation that is a compiled kernel on the hub. None is torch's."""
 
 
 def load_model(model_class: Any, location: Path, unused: Sequence[str] = (), **settings: Any) -> Any:
@@ -21,11 +23,22 @@ def load_model(model_class: Any, location: Path, unused: Sequence[str] = (), **s
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     model, found = model_class.from_pretrained(
-        location, dtype=torch.float32, trust_remote_code=False, output_loading_info=True, **settings
+        location,
+        dtype=torch.float32,
+        # By default, a model on a GPU downloads the hub's newest kernels whenever it turns to training or back.
+        use_kernels=False,
+        output_loading_info=True,
+        **_OWN_CODE_ONLY,
+        **settings,
     )
     if absent := sorted(key for key in found["missing_keys"] if not any(part in key for part in unused)):
         raise MemeError(f"The checkpoint {location} lacks weights that this model needs: {first_few(absent)}.")
     return model
+
+
+def build_model(model_class: Any, config: Any) -> Any:
+    """With random weights, for a caller that sets them all."""
+    return model_class.from_config(config, dtype=torch.float32, **_OWN_CODE_ONLY)
 
 
 def load_tokenizer(location: Path, published_with: str | None = None) -> Any:

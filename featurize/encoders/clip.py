@@ -124,13 +124,23 @@ def _listed_model(listed: Listed, location: Path) -> tuple[Any, dict[str, Any]]:
         force_quick_gelu=listed.quick_gelu,
         force_preprocess_cfg=listed.preprocessing,
         require_pretrained=True,
+        **_without_hub_kernels(listed.config),
     )
     return model, listed.config
 
 
 def _folder_model(folder: Path) -> tuple[Any, dict[str, Any]]:
-    model = open_clip.create_model(f"local-dir:{folder}", require_pretrained=True)
-    return model, json.loads((folder / _CONFIG).read_bytes())["model_cfg"]
+    config = json.loads((folder / _CONFIG).read_bytes())["model_cfg"]
+    return open_clip.create_model(f"local-dir:{folder}", require_pretrained=True, **_without_hub_kernels(config)), config
+
+
+def _without_hub_kernels(config: dict[str, Any]) -> dict[str, Any]:
+    """Settings that build a text tower of transformers as `support.pretrained.build_model` would."""
+    text = config["text_cfg"]
+    if not text.get("hf_model_name"):
+        return {}
+    own = (text.get("hf_model_config") or {}) | {"_attn_implementation": None, "_experts_implementation": None}
+    return {"text_cfg": text | {"hf_model_pretrained": False, "hf_model_config": own}}
 
 
 def _squash(preprocessing: PreprocessCfg) -> Squash:
