@@ -13,6 +13,7 @@ from ..support.checkpoints import loading
 from ..support.console import format_wait, progress, say
 from ..support.device import choose_device, describe_device, has_bf16, has_int8_layers, usable_cores
 from ..support.errors import MemeError
+from ..support.turns import LOADING
 from .catalog import PinnedEncoder
 from .encoders.base import Encoder
 from .jobs import Job, Outcome, passes
@@ -38,19 +39,25 @@ class Engine:
     def network(self, pinned: PinnedEncoder) -> Encoder:
         """The loaded encoder."""
         if pinned.fingerprint not in self._networks:
-            if pinned.version != pinned.kind.version:
-                raise MemeError(f"The {pinned.name} encoder has changed since this model was trained. Train it again.")
-            found, location = find_weights(pinned, self.cache, self.yes)
-            with loading(found.checkpoint):
-                self._networks[pinned.fingerprint] = encoder_class(found.kind)(found, location, self.device, self.cache)
+            with LOADING:
+                if pinned.fingerprint not in self._networks:  # Another thread may have loaded it meanwhile.
+                    self._networks[pinned.fingerprint] = self._load(pinned)
         return self._networks[pinned.fingerprint]
+
+    def _load(self, pinned: PinnedEncoder) -> Encoder:
+        if pinned.version != pinned.kind.version:
+            raise MemeError(f"The {pinned.name} encoder has changed since this model was trained. Train it again.")
+        found, location = find_weights(pinned, self.cache, self.yes)
+        with loading(found.checkpoint):
+            return encoder_class(found.kind)(found, location, self.device, self.cache)
 
     def embed(self, pinned: PinnedEncoder, modality: str, inputs: Sequence[Any]) -> np.ndarray:
         """(inputs, width) pooled vectors of texts or PIL images. Nothing is stored."""
         network = self.network(pinned)
         batch = torch.stack([network.transform(image) for image in inputs]) if modality == "image" else list(inputs)
-        pooled = network.compute(modality, batch)["pooled"]
-        return torch.stack(list(pooled)).float().cpu().numpy()
+        with network.turns:
+            pooled = network.compute(modality, batch)["pooled"]
+            return torch.stack(list(pooled)).float().cpu().numpy()
 
     def runs_quickly(self, pinned: PinnedEncoder) -> bool:
         """Whether its precision suits this machine."""

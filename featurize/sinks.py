@@ -42,13 +42,18 @@ class Sink:
         self._pending: list[Encoded] = []
         self._space_is_checked = False
 
+    def sort_key(self, key: bytes) -> Any:
+        with self.network.turns:
+            return self.network.sort_key(self.job.inputs[key])
+
     def encode(self, keys: list[bytes], inputs: Any) -> None:
         """Halves the batch size, for good, whenever the device runs out of memory."""
         start = 0
         while start < len(keys):
             part = slice(start, start + self.batch_size)
             try:
-                outputs = self.network.compute(self.job.modality, inputs[part], self._tokens)
+                with self.network.turns:
+                    outputs = self.network.compute(self.job.modality, inputs[part], self._tokens)
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
@@ -65,7 +70,8 @@ class Sink:
 
     def store(self, results: list[Encoded]) -> None:
         for result in results:
-            entries, finite = self._entries(result)
+            with self.network.turns:
+                entries, finite = self._entries(result)
             if not self._space_is_checked:
                 self._check_space(entries)
             for key, entry, is_finite in zip(result.keys, entries, finite, strict=True):

@@ -79,7 +79,7 @@ class Sweep:
 def _text_batches(sink: Sink, size: int) -> Generator[Batch, None, None]:
     """In the encoder's own order, except that the second batch is the one whose length is most typical."""
     inputs = sink.job.inputs
-    keys = sorted(inputs, key=lambda key: sink.network.sort_key(inputs[key]))
+    keys = sorted(inputs, key=sink.sort_key)
     batches = [keys[start : start + size] for start in range(0, len(keys), size)]
     if len(batches) > 2:
         lengths = np.array([sum(len(str(inputs[key])) for key in batch) for batch in batches[1:]])

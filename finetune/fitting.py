@@ -24,6 +24,7 @@ from ..support.device import describe_device, is_out_of_memory
 from ..support.errors import MemeError, check_choice
 from ..support.files import content_key
 from ..support.hub import commit_of
+from ..support.turns import LOADING, turns_on
 from ..tasks import Dataset, Task
 from ..tasks.folds import FOLDS
 from ..training.examples import examples_of
@@ -163,13 +164,13 @@ class LoadedNetwork:
         manifest, state = run.manifest, run.weights()
         kind = FAMILIES.named(manifest.settings["family"])
         network = kind(kind.Settings.restored(manifest.settings, manifest.name))
-        with loading(str(run.path)):
+        with LOADING, loading(str(run.path)):
             network.load_base(run.path / BASE, pretrained=False)
             network.add_head(manifest.schema.labels, unpack(state["widths"]))
             weights: State = under("network", state)
             network.restore(weights)
         say_once(f"Running fine-tuned networks on {describe_device(device)}.")
-        with _enough_memory(device, _ELSEWHERE):
+        with _enough_memory(device, _ELSEWHERE), turns_on(device.type):
             self.network = network.to(device)
 
     def predict(self, corpus: Corpus, features: FeatureSet, stacked: np.ndarray | None) -> np.ndarray:

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from ..support.console import progress, say
 from ..support.device import computing
 from ..support.files import atomic_file
+from ..support.turns import turns_on
 from ..tasks import Dataset
 from ..training.loop import Loop, Step, in_pieces, predict
 from ..training.search import Search
@@ -62,8 +63,14 @@ def _randomness_kept() -> Iterator[None]:
 def predict_by_length(network: Family, data: Dataset, rows: np.ndarray, precision: str = "fp32") -> np.ndarray:
     """(rows, classes) probabilities. Full precision gives the same numbers on any machine."""
     order = np.lexsort((data.item_of[rows], network.lengths[rows]))
+    turns = turns_on(network.device.type)
+
+    def logits(batch: np.ndarray) -> torch.Tensor:
+        with turns:
+            return network(batch).cpu()
+
     with _randomness_kept(), computing(network.device, precision):
-        found = predict(network, network, rows[order], 2 * network.settings.batch_size, data.schema.multi_label)
+        found = predict(network, logits, rows[order], 2 * network.settings.batch_size, data.schema.multi_label)
     return found[np.argsort(order)]
 
 

@@ -17,6 +17,7 @@ from ...cache import Cache
 from ...support.checkpoints import locate
 from ...support.device import DTYPES, computing
 from ...support.errors import MemeError
+from ...support.turns import turns_on
 from ..catalog import PinnedEncoder
 
 Outputs = Mapping[str, torch.Tensor | Sequence[torch.Tensor]]
@@ -59,7 +60,10 @@ class Encoder(ABC):
         self.cache = cache
         self.whole = pinned.preprocess == "whole"
         self.keep_tokens = False
-        self.load(location)
+        self.turns = turns_on(device.type)
+        """Held to use the network or its outputs, since tokenizers and networks keep settings between their steps."""
+        with self.turns:
+            self.load(location)
 
     @abstractmethod
     def load(self, location: Path) -> None:
