@@ -27,6 +27,8 @@ class EncoderRecord:
     fingerprint: str = ""
     tokens: bool = False
     question: str | None = None
+    filled_with: str | None = None
+    """The precision of the vectors that served where the cache had none in `precision`."""
 
 
 @dataclass(frozen=True)

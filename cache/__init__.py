@@ -3,6 +3,6 @@
 from .. import support  # noqa: F401
 from .cache import Cache
 from .maintenance import list_cache, merge_caches, verify_cache
-from .store import Store, Writer
+from .store import Entries, Store, Writer
 
-__all__ = ["Cache", "Store", "Writer", "list_cache", "merge_caches", "verify_cache"]
+__all__ = ["Cache", "Entries", "Store", "Writer", "list_cache", "merge_caches", "verify_cache"]

@@ -1,6 +1,7 @@
 """The shards of one output of one encoder, read as a dictionary from key to array."""
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -26,12 +27,42 @@ def key_array(keys: Keys) -> np.ndarray:
     return np.frombuffer(content, np.uint64).reshape(-1, KEY_BYTES // 8)
 
 
-class Store:
+class Entries(ABC):
+    """What a reader of cached outputs needs."""
+
+    @property
+    @abstractmethod
+    def shards(self) -> list[Shard]: ...
+
+    @abstractmethod
+    def contains(self, keys: Keys) -> np.ndarray: ...
+
+    @abstractmethod
+    def read(self, keys: Keys) -> list[np.ndarray]: ...
+
+    @property
+    def width(self) -> int:
+        return self.shards[0].width if self.shards else 0
+
+    def stream(self, keys: Keys) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
+        """Keys and their entries, a few megabytes at a time."""
+        wanted = key_array(keys)
+        entry_bytes = max((shard.size // max(len(shard), 1) for shard in self.shards), default=1)
+        step = max(1, _READ_BYTES // entry_bytes)
+        for start in range(0, len(wanted), step):
+            yield wanted[start : start + step], self.read(wanted[start : start + step])
+
+
+class Store(Entries):
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.shards: list[Shard] = []
+        self._shards: list[Shard] = []
         self.damaged: dict[Path, DamagedShardError] = {}
         self.refresh()
+
+    @property
+    def shards(self) -> list[Shard]:
+        return self._shards
 
     def refresh(self) -> None:
         """Picks up what other processes wrote or removed."""
@@ -51,7 +82,7 @@ class Store:
                 self.damaged[error.path] = error
                 continue
             break
-        self.shards = [opened[path] for path in paths if path not in self.damaged]
+        self._shards = [opened[path] for path in paths if path not in self.damaged]
         self._starts = np.cumsum([0, *map(len, self.shards)])
         self._keys = key_array(np.concatenate([shard.keys for shard in self.shards]) if self.shards else [])
         self._order = np.argsort(self._keys[:, 0])
@@ -59,10 +90,6 @@ class Store:
 
     def __len__(self) -> int:
         return len(self.keys())
-
-    @property
-    def width(self) -> int:
-        return self.shards[0].width if self.shards else 0
 
     def keys(self) -> np.ndarray:
         return self._keys[self._find(self._keys) == np.arange(len(self._keys))]
@@ -113,14 +140,6 @@ class Store:
             return self.read(keys)
         return entries
 
-    def stream(self, keys: Keys) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
-        """Keys and their entries, a few megabytes at a time."""
-        wanted = key_array(keys)
-        entry_bytes = max((shard.size // max(len(shard), 1) for shard in self.shards), default=1)
-        step = max(1, _READ_BYTES // entry_bytes)
-        for start in range(0, len(wanted), step):
-            yield wanted[start : start + step], self.read(wanted[start : start + step])
-
     def repair(self, keys: Keys = ()) -> None:
         """Checks the entries of `keys`, and replaces each damaged shard with those of its entries that are sound."""
         while True:
@@ -138,7 +157,7 @@ class Store:
             say(f"Repairing the damaged cache shard {path}")
             if self._salvage(path) != path:
                 path.unlink(missing_ok=True)
-        self.damaged, self.shards = {}, []
+        self.damaged, self._shards = {}, []
         self.refresh()
 
     def _salvage(self, path: Path) -> Path | None:

@@ -8,11 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ..cache import Store
+from ..cache import Entries
 from ..cache.store import key_array
 from ..tasks.folds import number
 from .catalog import PinnedEncoder
 from .inputs import Slot, slots
+from .mixing import entries_of
 from .resolved import ResolvedData, per_corpus
 
 
@@ -22,7 +23,7 @@ class Block:
 
     slot: Slot
     output: str
-    store: Store
+    store: Entries
 
     @cached_property
     def keys(self) -> np.ndarray:
@@ -56,4 +57,4 @@ class Block:
 def blocks(corpus: ResolvedData, encoder: PinnedEncoder, output: str) -> list[Block]:
     """One for each field that the encoder reads. The same arguments give the very same blocks."""
     found = slots(corpus, encoder)
-    return [Block(slot, output, corpus.cache.store(encoder.fingerprint, f"{slot.modality}-{output}")) for slot in found]
+    return [Block(slot, output, entries_of(corpus.cache, encoder, f"{slot.modality}-{output}")) for slot in found]

@@ -182,6 +182,8 @@ class PinnedEncoder:
     revision: str | None = None
     """The hub's commit, where the checkpoint came from there."""
     question: str | None = None
+    filled_with: str | None = None
+    """The precision of the vectors that serve where the cache has none in `precision`. See `mixing`."""
 
     @property
     def kind(self) -> EncoderKind:

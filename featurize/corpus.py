@@ -25,6 +25,7 @@ from .moved_images import follow_moved_images
 from .ocr import read_texts, wants_ocr
 from .pipeline import Featurizer, Wanted
 from .recognisers import with_language
+from .resolve import as_filled
 from .resolved import ResolvedData
 
 CacheLike = Featurizer | Cache | StrPath | None
@@ -117,7 +118,7 @@ class Corpus(ResolvedData):
             self.files.settle_missing(self.data, allow_missing, remember=True)
         chosen = [self.featurizer.choose(spec, self, tokens, precision, preprocess) for spec in specs]
         self.featurizer.fill(self, [Wanted(encoder, tokens) for encoder in chosen], allow_missing)
-        return chosen
+        return [as_filled(self, encoder, tokens) for encoder in chosen]
 
     def block(self, encoder: PinnedEncoder, field: str) -> Block:
         """The encoder's cached vectors of one field, such as `image` or `text`, to be read in parts."""

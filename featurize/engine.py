@@ -17,6 +17,7 @@ from ..support.turns import LOADING
 from .catalog import PinnedEncoder
 from .encoders.base import Encoder
 from .jobs import Job, Outcome, passes
+from .mixing import computed_in_fp32, parts
 from .sinks import Sink
 from .sweeps import Sweep
 from .weights import encoder_class, find_weights
@@ -49,23 +50,28 @@ class Engine:
             raise MemeError(f"The {pinned.name} encoder has changed since this model was trained. Train it again.")
         found, location = find_weights(pinned, self.cache, self.yes)
         with loading(found.checkpoint):
-            return encoder_class(found.kind)(found, location, self.device, self.cache)
+            return encoder_class(found.kind)(found, location, self._device_for(found), self.cache)
+
+    def _device_for(self, pinned: PinnedEncoder) -> torch.device:
+        """Only a CPU computes int8."""
+        return choose_device("cpu") if pinned.precision == "int8" else self.device
 
     def embed(self, pinned: PinnedEncoder, modality: str, inputs: Sequence[Any]) -> np.ndarray:
         """(inputs, width) pooled vectors of texts or PIL images. Nothing is stored."""
-        network = self.network(pinned)
+        network = self.network(parts(pinned if self.runs_quickly(pinned) else computed_in_fp32(pinned))[-1])
         batch = torch.stack([network.transform(image) for image in inputs]) if modality == "image" else list(inputs)
         with network.turns:
             pooled = network.compute(modality, batch)["pooled"]
             return torch.stack(list(pooled)).float().cpu().numpy()
 
     def runs_quickly(self, pinned: PinnedEncoder) -> bool:
-        """Whether its precision suits this machine."""
+        """Whether its precision suits the device that would compute it."""
         if pinned.precision == "int8":
-            return encoder_class(pinned.kind).int8_form != "layers" or self.runs_int8_layers()
+            return encoder_class(pinned.kind).int8_form != "layers" or has_int8_layers()
         return pinned.precision == "fp32" or self.device.type != "cpu" or (pinned.precision == "bf16" and has_bf16())
 
     def runs_int8_layers(self) -> bool:
+        """Whether they are the quickest way on this machine."""
         return self.device.type == "cpu" and has_int8_layers()
 
     def release(self, keep: Sequence[Job] = ()) -> None:
@@ -77,7 +83,8 @@ class Engine:
             gc.collect()
 
     def run(self, jobs: Sequence[Job]) -> Outcome:
-        self._say(f"Encoding on {describe_device(self.device)}: {describe_work(jobs)}.")
+        devices = dict.fromkeys(describe_device(self._device_for(job.encoder)) for job in jobs)
+        self._say(f"Encoding on {' and '.join(devices)}: {describe_work(jobs)}.")
         outcome = Outcome()
         with ExitStack() as stack:
             sweeps = [stack.enter_context(closing(self._sweep(together, outcome))) for together in passes(jobs)]

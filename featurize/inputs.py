@@ -12,6 +12,7 @@ from ..support.errors import MemeError
 from ..support.files import content_key
 from ..tasks import Dataset, Task
 from .catalog import EncoderKind, PinnedEncoder
+from .mixing import entries_of, holders
 from .questions import question_template
 from .resolved import ResolvedData, per_corpus
 
@@ -80,7 +81,7 @@ def _pairs(corpus: ResolvedData, encoder: PinnedEncoder) -> list[Slot]:
 def ranked_passages(corpus: ResolvedData, retriever: PinnedEncoder) -> list[list[Passage]]:
     """Each example's passages, the nearest to its query first."""
     (slot,) = _pairs(corpus, retriever)
-    stored = corpus.cache.store(retriever.fingerprint, "pair-similarities").read(list(slot.distinct))
+    stored = entries_of(corpus.cache, retriever, "pair-similarities").read(list(slot.distinct))
     ranked = {}
     for (key, (context, _)), similarities in zip(slot.distinct.items(), stored, strict=True):
         nearness = similarities[:, 0].tolist()
@@ -133,33 +134,35 @@ def _illustrated(corpus: ResolvedData, encoder: PinnedEncoder) -> list[Slot]:
     """The question with the first image's cached tokens. An example without that image has no answer."""
     if encoder.source is None or encoder.source.weights != encoder.weights:
         raise MemeError(f"{encoder.name} reads its own checkpoint's image tokens. Name no source with @.")
-    data, source = corpus.data, encoder.source.fingerprint
+    data = corpus.data
     filled = _fill([question_template(data.task, encoder.question)], data, evidence(corpus, None))
-    asked = zip(filled, _first_images(corpus), strict=True)
-    payloads = [(texts[0].strip(), image, source) if texts and image else None for texts, image in asked]
+    asked = zip(filled, _first_images(corpus, encoder.source), strict=True)
+    payloads = [(texts[0].strip(), image, source) if texts and image else None for texts, (image, source) in asked]
     return [_keyed("question", "illustrated", payloads)]
 
 
-def _first_images(corpus: ResolvedData) -> Sequence[bytes | None]:
-    return next(iter(corpus.image_keys.values()), [None] * len(corpus.data))
+def _first_images(corpus: ResolvedData, source: PinnedEncoder) -> list[tuple[bytes | None, str]]:
+    """Each example's first image, and the fingerprint under which its tokens lie."""
+    keys: Sequence[bytes | None] = next(iter(corpus.image_keys.values()), [None] * len(corpus.data))
+    return list(zip(keys, holders(corpus.cache, source, "image-tokens", keys), strict=True))
 
 
 def _grounded(corpus: ResolvedData, encoder: PinnedEncoder) -> list[Slot]:
     """The context with the first image's cached tokens, and the query alone."""
     if encoder.source is None or "image" not in encoder.source.kind.reads:
         raise MemeError(f"{encoder.name} reads an image encoder's tokens. Name one, as in {encoder.name}@vgg.")
-    data, source = corpus.data, encoder.source.fingerprint
-    inputs = {"meme": list(zip(data.contexts, _first_images(corpus), strict=True))}
+    data, images = corpus.data, _first_images(corpus, encoder.source)
+    inputs = {"meme": [(text, *image) for text, image in zip(data.contexts, images, strict=True)]}
     if data.task.query:
-        inputs[data.task.query] = [(query, None) for query in data.queries]
+        inputs[data.task.query] = [(query, None, encoder.source.fingerprint) for query in data.queries]
     return [
         Slot(
             name,
             "grounded",
-            [content_key(text, image or b"", source) if text or image else None for text, image in pairs],
-            [(text, image, source) for text, image in pairs],
+            [content_key(text, image or b"", source) if text or image else None for text, image, source in payloads],
+            payloads,
         )
-        for name, pairs in inputs.items()
+        for name, payloads in inputs.items()
     ]
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from ..cache import Cache, Store
 from .catalog import PinnedEncoder
 from .inputs import outputs, slots
+from .mixing import parts
 from .resolved import ResolvedData
 
 
@@ -61,8 +62,11 @@ def passes(jobs: Sequence[Job]) -> list[list[Job]]:
 
 
 def jobs_for(corpus: ResolvedData, encoder: PinnedEncoder, tokens: bool) -> Iterator[Job]:
-    """Everything that `encoder` would store for the corpus, each distinct input once."""
-    found = slots(corpus, encoder)
+    """Everything that `encoder` would store for the corpus, each distinct input once. A mixed one stores only gaps."""
+    found, names = slots(corpus, encoder), outputs(encoder.kind, tokens)
+    *only_read, computing = parts(encoder)
     for modality in encoder.kind.reads:
         inputs = {key: value for slot in found if slot.modality == modality for key, value in slot.distinct.items()}
-        yield Job(encoder, modality, outputs(encoder.kind, tokens), inputs)
+        for part in only_read:
+            inputs = Job(part, modality, names, inputs).remaining(corpus.cache).inputs
+        yield Job(computing, modality, names, inputs)

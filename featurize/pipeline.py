@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..cache import Cache
@@ -13,8 +13,9 @@ from .catalog import PRECISIONS, PREPROCESSING, EncoderSpec, PinnedEncoder
 from .defaults import with_default
 from .inputs import reads_images, reads_source_tokens
 from .jobs import Job, Outcome, jobs_for
+from .mixing import least_work, parts
 from .questions import check_question
-from .resolve import cached_variants, lacking, share_lacking, with_source
+from .resolve import cached_variants, lacking, lacking_by_stage, share_lacking, with_source
 from .resolved import ResolvedData
 from .weights import pin
 
@@ -71,7 +72,10 @@ class Featurizer:
         precision: str | None = None,
         preprocess: str = "whole",
     ) -> PinnedEncoder:
-        """A cached encoder that already covers the corpus, else the one that this machine would run."""
+        """A cached encoder that already covers the corpus, else the one that this machine would complete soonest.
+
+        A named `precision` is kept to, and never mixed with another.
+        """
         check_choice("preprocessing", preprocess, PREPROCESSING)
         check_question(corpus.data.task, spec.question)
         spec = with_default(spec, corpus)
@@ -81,9 +85,12 @@ class Featurizer:
                 return variant
         if precision == "int8" and not self.on_ray and self.engine.device.type != "cpu":
             raise MemeError("--precision int8 runs on the CPU. Add --device cpu, or drop it to use the faster GPU.")
+        spec = with_source(spec, corpus.data.task)
+        if precision:
+            return pin(spec, self.cache, precision, preprocess)
         on_gpu = self.device.startswith("cuda") if self.ray_address else self.engine.device.type == "cuda"
-        precision = precision or ("fp16" if on_gpu else "fp32")
-        return pin(with_source(spec, corpus.data.task), self.cache, precision, preprocess)
+        exact, half = (pin(spec, self.cache, each, preprocess) for each in _DEFAULT_PRECISIONS)
+        return least_work(exact, half, on_gpu, partial(lacking_by_stage, corpus, tokens))
 
     def quickest(self, spec: EncoderSpec, corpus: ResolvedData, preprocess: str) -> PinnedEncoder:
         """As `choose`, for an encoder that may run in int8: where this machine can, and that saves time."""
@@ -91,7 +98,7 @@ class Featurizer:
             if not lacking(corpus, variant, tokens=False):
                 return variant
         exact = self.choose(spec, corpus, preprocess=preprocess)
-        in_int8 = replace(exact, precision="int8")
+        in_int8 = replace(exact, precision="int8", filled_with=None)
         saves_time = share_lacking(corpus, in_int8) < _INT8_SPEED * share_lacking(corpus, exact)
         return in_int8 if saves_time and self.engine.runs_int8_layers() else exact
 
@@ -111,7 +118,7 @@ class Featurizer:
         """Loads each network that has work to do, so that a bad checkpoint stops a long job at its start."""
         with_work = {encoder.fingerprint: encoder for encoder, tokens in wanted if lacking(corpus, encoder, tokens)}
         for encoder in with_work.values():
-            self.engine.network(encoder)
+            self.engine.network(parts(encoder)[-1])
             self.engine.release()
 
     def _fill_stage(self, corpus: ResolvedData, wanted: Sequence[Wanted], allow_missing: bool) -> None:
@@ -136,19 +143,24 @@ class Featurizer:
         jobs: dict[tuple[str, str], Job] = {}
         # Those with tokens come last, so that their outputs are the ones that a shared job keeps.
         for encoder, tokens in sorted(wanted, key=lambda each: each.tokens):
-            description = {
-                "identity": encoder.identity,
-                "checkpoints": [encoder.checkpoint],
-                "specs": [str(encoder.spec)],
-                "revisions": {encoder.checkpoint: encoder.revision} if encoder.revision else {},
-            }
-            self.cache.describe(encoder.fingerprint, description)
+            self._describe(encoder)
             for job in jobs_for(corpus, encoder, tokens):
-                if earlier := jobs.get((encoder.fingerprint, job.modality)):
+                if earlier := jobs.get((job.encoder.fingerprint, job.modality)):
                     job.inputs |= earlier.inputs
-                jobs[encoder.fingerprint, job.modality] = job
+                jobs[job.encoder.fingerprint, job.modality] = job
         remaining = [job.remaining(self.cache) for job in jobs.values()]
         return [job for job in remaining if job.inputs]
+
+    def _describe(self, encoder: PinnedEncoder) -> None:
+        *only_read, computing = parts(encoder)
+        for part in [*(each for each in only_read if self.cache.child(each.fingerprint).exists()), computing]:
+            description = {
+                "identity": part.identity,
+                "checkpoints": [part.checkpoint],
+                "specs": [str(part.spec)],
+                "revisions": {part.checkpoint: part.revision} if part.revision else {},
+            }
+            self.cache.describe(part.fingerprint, description)
 
     def _run(self, jobs: list[Job]) -> Outcome:
         if not jobs:

@@ -11,6 +11,7 @@ from ..tasks import Task
 from .catalog import PRECISIONS, PREPROCESSING, EncoderSpec, PinnedEncoder
 from .defaults import with_default
 from .inputs import needs_source, outputs, reads_source_tokens, slots
+from .mixing import entries_of, forms, with_mixed
 from .resolved import ResolvedData
 from .weights import precision_as_run, weights_are_current
 
@@ -36,9 +37,20 @@ def lacking(corpus: ResolvedData, encoder: PinnedEncoder, tokens: bool) -> int:
     total = 0
     for slot in slots(corpus, encoder):
         names = [f"{slot.modality}-{output}" for output in outputs(encoder.kind, tokens)]
-        stores = [corpus.cache.store(encoder.fingerprint, name) for name in names]
+        stores = [entries_of(corpus.cache, encoder, name) for name in names]
         total += max(int((~store.contains(list(slot.distinct))).sum()) for store in stores)
     return total
+
+
+def lacking_by_stage(corpus: ResolvedData, tokens: bool, encoder: PinnedEncoder) -> tuple[int, int]:
+    """What its source lacks, and what it does. Until the source has run, the first count stands for both."""
+    of_source = lacking(corpus, encoder.source, reads_source_tokens(encoder.kind)) if encoder.source else 0
+    return of_source, of_source or lacking(corpus, encoder, tokens)
+
+
+def as_filled(corpus: ResolvedData, encoder: PinnedEncoder, tokens: bool) -> PinnedEncoder:
+    """After encoding, the form that later commands will find: a mixed encoder may have needed only one precision."""
+    return next((form for form in forms(encoder)[:-1] if not lacking(corpus, form, tokens)), encoder)
 
 
 def share_lacking(corpus: ResolvedData, encoder: PinnedEncoder) -> float:
@@ -68,7 +80,7 @@ def cached_variants(
             found.append(PinnedEncoder(spec.name, checkpoint, **identity, revision=revision, question=spec.question))
     found.sort(key=lambda encoder: (preprocessing.index(encoder.preprocess), own.index(encoder.precision)))
     source = with_source(spec, corpus.data.task).source
-    for encoder in found:
+    for encoder in with_mixed(found):
         if stale or weights_are_current(corpus.cache, encoder) is not False:
             sources = cached_variants(source, corpus, precisions, preprocessing, stale) if source else [None]
             yield from (replace(encoder, source=variant) for variant in sources)

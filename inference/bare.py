@@ -7,6 +7,7 @@ from typing import Any
 
 from ..featurize import Corpus
 from ..featurize.catalog import EncoderSpec
+from ..featurize.mixing import entries_of
 from ..support.errors import MemeError
 from ..support.files import content_key
 from ..tasks import Dataset, Schema, Task
@@ -48,7 +49,7 @@ def with_proposed_entities(corpus: Corpus, asked: Sequence[str], propose: Propos
     data = corpus.data
     (encoder,) = corpus.encode([EncoderSpec("ner", ner)])
     texts = [text for text in dict.fromkeys(data.contexts) if text.strip()]
-    stored = corpus.cache.store(encoder.fingerprint, "text-names").read([content_key(text) for text in texts])
+    stored = entries_of(corpus.cache, encoder, "text-names").read([content_key(text) for text in texts])
     proposed = {text: propose(text, json.loads(spans.tobytes())) for text, spans in zip(texts, stored, strict=True)}
     items = []
     for item, text in zip(data.items, data.contexts, strict=True):

@@ -17,6 +17,7 @@ from ..featurize import Corpus
 from ..featurize.catalog import PinnedEncoder, absolute
 from ..featurize.defaults import warn_of_languages
 from ..featurize.inputs import reads_images
+from ..featurize.mixing import computed_in_fp32
 from ..featurize.ocr import wants_ocr
 from ..featurize.pipeline import Featurizer, Wanted
 from ..featurize.resolve import lacking
@@ -181,11 +182,18 @@ class Model:
         """The same weights, at a precision that this machine can run."""
         if not lacking(corpus, encoder, tokens):
             return encoder
-        encoder = replace(encoder, source=encoder.source and self._usable(encoder.source, corpus, True))
-        if not self.featurizer.engine.runs_quickly(encoder):
-            say(f"{encoder.name} was encoded in {encoder.precision}, which is slow here; this data is encoded in fp32.")
-            return replace(encoder, precision="fp32")
-        return encoder
+        source = encoder.source and self._usable(encoder.source, corpus, True)
+        encoder = replace(encoder, source=source, filled_with=None)
+        if self._keeps_precision(encoder):
+            return encoder
+        say(f"{encoder.name} was encoded in {encoder.precision}, which is slow here; new data is encoded in fp32.")
+        return computed_in_fp32(encoder)
+
+    def _keeps_precision(self, encoder: PinnedEncoder) -> bool:
+        engine, recipe = self.featurizer.engine, self.run.manifest.recipe
+        if encoder.precision == "int8" and recipe and not recipe.get("precision"):
+            return engine.runs_int8_layers()  # The preset took int8 only to save time, which a GPU does better.
+        return engine.runs_quickly(encoder)
 
 
 def load_model(

@@ -7,8 +7,11 @@ import numpy as np
 
 from ..artifacts.run import Run
 from ..featurize import Corpus
+from ..featurize.catalog import ENCODERS
+from ..featurize.mixing import entries_of
 from ..support.files import content_key
 from ..tasks.metrics import confusion
+from ..training.plan import pinned_encoder
 from ..training.samplers import SAMPLERS, target_frequencies
 from .names import sampler_of
 from .statistics import Configuration, configurations_of
@@ -184,8 +187,8 @@ def _entity_map(runs: Sequence[Run], corpus: Corpus) -> EntityMap | None:
 def _cached_vectors(names: Sequence[str], runs: Sequence[Run], corpus: Corpus) -> np.ndarray | None:
     """(names, width), from the first of the runs' encoders that has them all."""
     keys = [content_key(name) for name in names]
-    for encoder in (encoder for run in runs for encoder in run.manifest.encoders):
-        store = corpus.cache.store(encoder.fingerprint, "text-pooled")
+    for record in (record for run in runs for record in run.manifest.encoders if record.name in ENCODERS):
+        store = entries_of(corpus.cache, pinned_encoder(record), "text-pooled")
         if store.contains(keys).all():
             return np.array(store.read(keys), np.float32)
     return None

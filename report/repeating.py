@@ -7,7 +7,7 @@ from typing import Any
 
 import tomlkit
 
-from ..artifacts.manifest import Manifest
+from ..artifacts.manifest import EncoderRecord, Manifest
 from ..artifacts.run import Run
 from ..features import FeatureSet
 from ..pages.text_tables import markdown_text
@@ -84,16 +84,25 @@ def _commands(run: Run, out: str) -> list[str]:
     return [*earlier, *_featurizing(manifest), _training(manifest, [*start, "--out", out, *_options(given)])]
 
 
-def _vectors_read(manifest: Manifest) -> dict[str, str]:
+def _vectors_read(manifest: Manifest) -> dict[str, str | None]:
     """Where the head's encoders agree, the options that tell their vectors from any others in the cache."""
-    values = {name: {getattr(encoder, name) for encoder in manifest.encoders} for name in ("precision", "preprocess")}
+    values = {
+        "precision": {_named_precision(encoder) for encoder in manifest.encoders},
+        "preprocess": {encoder.preprocess for encoder in manifest.encoders},
+    }
     return {name: found.pop() for name, found in values.items() if len(found) == 1}
+
+
+def _named_precision(encoder: EncoderRecord) -> str | None:
+    """None where no `--precision` would find the vectors, since they or their source's are of two."""
+    is_mixed = encoder.filled_with or (encoder.source and encoder.source.filled_with)
+    return None if is_mixed else encoder.precision
 
 
 def _featurizing(manifest: Manifest) -> list[str]:
     commands = []
     for encoder in manifest.encoders:
-        given = {"encoder": str(pinned_encoder(encoder).spec), "precision": encoder.precision}
+        given = {"encoder": str(pinned_encoder(encoder).spec), "precision": _named_precision(encoder)}
         given |= {"preprocess": encoder.preprocess, "tokens": encoder.tokens}
         words = ["meme", "featurize", "DATA", *_options(given), *_missing_images(manifest), *_data_options(manifest)]
         commands.append(shlex.join(words))

@@ -72,7 +72,8 @@ def checkpoints_of(manifests: Sequence[Manifest]) -> list[Checkpoint]:
 
 def _with_sources(encoder: EncoderRecord) -> Iterator[Checkpoint]:
     version = f"revision {encoder.revision[:12]}" if encoder.revision else f"weights digest {encoder.weights[:12]}"
-    yield Checkpoint(encoder.checkpoint.removeprefix("hf-hub:"), encoder.name, f"{version}, {encoder.precision}", True)
+    precision = encoder.precision + (f" with gaps filled in {encoder.filled_with}" if encoder.filled_with else "")
+    yield Checkpoint(encoder.checkpoint.removeprefix("hf-hub:"), encoder.name, f"{version}, {precision}", True)
     if encoder.source:
         yield from _with_sources(encoder.source)
 

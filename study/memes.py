@@ -8,11 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ..cache import Cache, Store
+from ..cache import Cache
 from ..featurize.catalog import EncoderSpec, PinnedEncoder
 from ..featurize.corpus import Corpus
 from ..featurize.defaults import default_encoder
 from ..featurize.memes import as_memes, caption_field
+from ..featurize.mixing import entries_of
 from ..featurize.pipeline import Featurizer
 from ..support.console import say
 from ..support.errors import MemeError
@@ -120,8 +121,8 @@ class Memes:
 
     def read(self, encoder: PinnedEncoder, field: str) -> Vectors:
         block = self.corpus.block(encoder, field)
-        # A store of its own, since another thread may be adding to the corpus's.
-        store = Store(block.store.folder)
+        # A cache of its own, since another thread may be adding to the corpus's.
+        store = entries_of(Cache(self.corpus.cache.folder), encoder, f"{block.slot.modality}-{block.output}")
         held = store.contains(block.keys)
         matrix = np.empty((held.sum(), store.width), np.float16)
         lengths = np.empty(len(matrix), np.float32)

@@ -18,6 +18,7 @@ from ..artifacts.saving import Trained
 from ..features import FeatureSet
 from ..featurize import Corpus
 from ..featurize.catalog import PinnedEncoder
+from ..featurize.mixing import parts
 from ..support.files import content_key, digest, file_key
 from ..tasks.decision import Decision
 from ..tasks.folds import assign_folds
@@ -138,7 +139,7 @@ def pinned_encoder(record: EncoderRecord) -> PinnedEncoder:
 
 def _fingerprints(encoder: PinnedEncoder) -> list[str]:
     """With its source's, and the user's question, which goes into keys and not into a fingerprint."""
-    own = [encoder.fingerprint, encoder.question] if encoder.question else [encoder.fingerprint]
+    own = [part.fingerprint for part in parts(encoder)] + ([encoder.question] if encoder.question else [])
     return own + (_fingerprints(encoder.source) if encoder.source else [])
 
 

@@ -14,6 +14,7 @@ from ..ensemble.fitting import EnsembleSettings
 from ..featurize import Corpus
 from ..featurize.defaults import warn_of_languages
 from ..featurize.pipeline import Featurizer, Wanted
+from ..featurize.resolve import as_filled
 from ..heads.fitting import HeadChoice, HeadTraining
 from ..heads.train import train_into
 from ..report.card import model_card
@@ -123,7 +124,7 @@ def _encode(recipe: Recipe, corpus: Corpus, precision: str | None, allow_missing
     featurizer.fill(corpus, wanted, allow_missing)
     if any(not isinstance(step.choice, HeadChoice) and step.choice.kind.reads_pixels for step in recipe.steps):
         corpus.files.check_pixels(corpus.data, allow_missing)
-    return wanted
+    return [Wanted(as_filled(corpus, encoder, tokens), tokens) for encoder, tokens in wanted]
 
 
 def _how_to_go_on(recipe: Recipe, task: str, unavailable: Mapping[str, UnavailableCheckpointError]) -> MemeError:

@@ -131,7 +131,9 @@ def _listed_model(listed: Listed, location: Path) -> tuple[Any, dict[str, Any]]:
 
 def _folder_model(folder: Path) -> tuple[Any, dict[str, Any]]:
     config = json.loads((folder / _CONFIG).read_bytes())["model_cfg"]
-    return open_clip.create_model(f"local-dir:{folder}", require_pretrained=True, **_without_hub_kernels(config)), config
+    return open_clip.create_model(
+        f"local-dir:{folder}", require_pretrained=True, **_without_hub_kernels(config)
+    ), config
 
 
 def _without_hub_kernels(config: dict[str, Any]) -> dict[str, Any]:
