@@ -119,7 +119,8 @@ def answers_on_both(on_cuda, model, data):
 @pytest.mark.parametrize(("preset", "make"), [("quick", table_data), ("best", roles_data)])
 def test_run_and_predict(on_cuda, preset, make):
     data = make(Path("data"), 20, 10, 4)
-    called = on_cuda(run, data, "out", preset=preset)
+    briefly = {"roles": {"steps": {name: {"epochs": 1} for name in ("mlp", "prompt-mlp")}}}  # They train on the CPU.
+    called = on_cuda(run, data, "out", preset=preset, overrides=briefly if preset == "best" else None)
     assert IN_FP16 in called.layers
     runs = [Run(path).manifest for path in Path("out/runs").iterdir()]
     for encoder in (encoder for manifest in runs for encoder in manifest.encoders):
