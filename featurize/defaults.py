@@ -1,13 +1,13 @@
 """The checkpoints that commands use when the user names none, and which checkpoints read only English."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from ..support.console import say
 from ..support.errors import first_few
-from ..support.language import ENGLISH, count_languages, parse_languages
+from ..support.language import parse_languages
+from ..support.language_detection import other_languages
 from .catalog import ENCODERS, EncoderSpec, PinnedEncoder
 from .images import ImageFiles
 from .resolved import ResolvedData, per_corpus
@@ -72,18 +72,11 @@ def _reason_for_any_language(corpus: ResolvedData) -> str | None:
 def _other_languages(texts: Sequence[str], least_share: float) -> str | None:
     """The opening of a sentence about the texts that are not in English, if they are at least this share."""
     distinct = sorted(set(texts))
-    counts = count_languages(distinct[:: len(distinct) // _MOST_TEXTS + 1])
-    total = counts.total()
-    del counts[ENGLISH]
-    if not counts or counts.total() < least_share * total:
+    share, names = other_languages(distinct[:: len(distinct) // _MOST_TEXTS + 1])
+    if share < least_share:
         return None
-    return f"About {counts.total() / total:.0%} of the text is not in English ({_main_languages(counts)})"
-
-
-def _main_languages(counts: Counter[str]) -> str:
-    ranked = counts.most_common(5)
-    commonest = ranked[0][1]
-    return ", ".join(name for name, count in ranked if count >= commonest / 10)
+    finding = f"About {share:.0%} of the text is not in English"
+    return f"{finding} ({', '.join(names)})" if names else finding
 
 
 def _say_once(corpus: ResolvedData, message: str) -> None:

@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numkong
 import numpy as np
 from PIL import Image
 
@@ -19,7 +18,8 @@ from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import StrPath, write_atomically
 from ..support.images import UnreadableImageError, decode_image, read_image_bytes
-from ..support.language import ENGLISH, language_of, split_words
+from ..support.language import split_words
+from ..support.language_detection import other_languages
 from ..tasks import DataOptions
 from .listing import card, check_fits, check_out, identities, is_page, records, write_table
 from .memes import Memes, Vectors
@@ -28,6 +28,7 @@ _CAPTION_WEIGHT = 0.7
 """At full weight, the captions that name a thing crowd out every picture that only shows it."""
 _QUOTE_BONUS = 3.0
 """For the one caption that holds the very words, and less if more do. Encoders blur rare names and phrases."""
+_RESCORED = 1000
 
 
 class SearchIndex:
@@ -113,11 +114,24 @@ def _spaced_words(text: str) -> str:
 
 def standard_scores(vectors: Vectors, query: np.ndarray) -> np.ndarray:
     """(items,): cosines with `query`, shifted and scaled to mean 0 and deviation 1. -inf without a vector."""
-    # The scan is bound by memory, so reading float16 as it is stored halves its time.
-    products = numkong.cdist(query.astype(np.float16)[None], vectors.matrix, metric="dot")
-    cosines = np.asarray(products, np.float32).ravel() / vectors.lengths
+    cosines = _cosines(vectors, query)
     standard = (cosines - cosines.mean()) / (cosines.std() or 1)
     return np.append(standard, np.float32(-np.inf))[vectors.index]
+
+
+def _cosines(vectors: Vectors, query: np.ndarray) -> np.ndarray:
+    """(distinct inputs,) float32. The highest are computed in float32, and the rest to three or four digits."""
+    import torch
+
+    direction = query.astype(np.float32)
+    direction /= np.linalg.norm(direction) or 1
+    # The scan is bound by memory, so float16 is read as it is stored. NumPy takes ten times as long over that.
+    products = torch.from_numpy(vectors.matrix) @ torch.from_numpy(direction).half()
+    cosines = products.numpy().astype(np.float32) / vectors.lengths
+    # Rounding to float16 would tie near-copies, and it is among the best that their order matters.
+    best = best_first(cosines, _RESCORED)
+    cosines[best] = np.vecdot(vectors.matrix[best].astype(np.float32), direction) / vectors.lengths[best]
+    return cosines
 
 
 def best_first(scores: np.ndarray, top: int | None = None) -> np.ndarray:
@@ -170,7 +184,7 @@ def search(
 def _warn_if_unreadable(text: str, memes: Memes) -> None:
     """It names no language, since a few words are too few to be sure of one."""
     english_only = any(spec.checkpoint not in FOR_ANY_LANGUAGE.values() for spec in memes.encoders.values())
-    if english_only and language_of(text) not in (None, ENGLISH):
+    if english_only and other_languages([text]).share:
         say("These words do not look English, which is all that the encoders read. --language CODE chooses others.")
 
 

@@ -18,8 +18,8 @@ from meme import study
 from meme.featurize.corpus import Corpus
 from meme.featurize.defaults import default_encoder
 from meme.study.groups import find_groups
-from meme.study.memes import Memes
-from meme.study.search import SearchIndex, best_first
+from meme.study.memes import Memes, Vectors
+from meme.study.search import SearchIndex, best_first, standard_scores
 from meme.study.themes import telling_words
 
 HEADINGS = ["id", "image", "text", "source"]
@@ -53,6 +53,21 @@ def unlabelled(tmp_path):
 def folder(tmp_path):
     images = {"a": drawn_meme(1, CAPTIONS[0]), "b": drawn_meme(1, CAPTIONS[1]), "c": drawn_meme(2, CAPTIONS[2])}
     return save_all(tmp_path / "memes", images | {"d": images["a"].resize((200, 187))})
+
+
+@pytest.mark.parametrize("length", [1, 3000])
+def test_the_best_of_many_near_copies_are_in_the_order_of_their_cosines(length):
+    """The longer vectors' products would overflow float16."""
+    random = np.random.default_rng(0)
+    matrix = random.normal(size=(3000, 64))
+    matrix[:200] = matrix[0] + random.normal(0, 0.1, (200, 64))
+    matrix = (length * matrix / 8).astype(np.float16)
+    lengths = np.linalg.norm(matrix.astype(np.float32), axis=1)
+    scores = standard_scores(Vectors(None, matrix, lengths, np.arange(3000)), matrix[0])
+    expected = zscore(cosine_similarity(matrix[:1].astype(float), matrix.astype(float))[0])
+    np.testing.assert_allclose(scores, expected, atol=2e-3)
+    np.testing.assert_allclose(scores[:200], expected[:200], atol=1e-4)
+    assert best_first(scores, 20).tolist() == np.argsort(-expected)[:20].tolist()
 
 
 def test_search_by_image_ranks_by_cosine_and_stores_no_query(meme, unlabelled, tmp_path):

@@ -1,6 +1,9 @@
 """Words in any script, and the encoders that each language gets."""
 
+import itertools
 import re
+import subprocess
+import sys
 import unicodedata
 from pathlib import Path
 
@@ -13,7 +16,8 @@ from meme.artifacts.run import Run
 from meme.cache import Cache
 from meme.featurize.corpus import Corpus
 from meme.featurize.defaults import FOR_ANY_LANGUAGE, FOR_ENGLISH, default_checkpoints
-from meme.support.language import language_of, split_words
+from meme.support.language import split_words
+from meme.support.language_detection import other_languages
 from meme.tasks import DataOptions
 
 SENTENCES = {
@@ -23,6 +27,26 @@ SENTENCES = {
     "Hindi": "जब आप काम पर पहुँचते हैं और वहाँ कोई नहीं होता",
     "Chinese": "当你到了公司却发现一个人也没有",
 }
+HINGLISH = [
+    "jab mummy bole ki phone rakh do aur padhai karo",
+    "yeh sab doglapan hai aur kuch nahi",
+    "neta ji chunav ke baad kabhi dikhte hi nahi",
+    "exam ke ek din pehle poora syllabus yaad aata hai",
+    "sharma ji ka beta phir se first aa gaya",
+    "salary aate hi saare dost yaad karne lagte hain",
+    "itni garmi mein bijli bhi chali gayi yaar",
+    "papa ko pata chala toh ghar se nikaal denge",
+    "shaadi mein sirf khana khane ke liye jaata hoon",
+    "tum log itne paise laate kahan se ho",
+]
+ENGLISH_WITHOUT_GRAMMAR = [
+    "Monday meeting\nBOSS\nme: zzz\ncoffee\nmakeameme.org",
+    "Alice Bob Carlos Dmitri Elena 2019 VOTE",
+    "pizza pasta salad soda cola menu",
+    "LOL LOL LOL LOL LOL LOL cat",
+    "#mondaymood #nofilter #catsofinstagram #blessed #sunset",
+    "Doctr Dogg sez tak yer medisin evry nite",
+]
 seeded = settings(max_examples=50, derandomize=True, deadline=None, database=None)
 
 
@@ -52,12 +76,39 @@ def test_plain_english_splits_as_re_does_even_beside_other_text(text):
 def test_any_text_is_taken_however_its_accents_are_composed(text):
     decomposed = unicodedata.normalize("NFD", text)
     assert split_words(decomposed) == split_words(text)
-    assert language_of(decomposed) == language_of(text)
+    assert other_languages([decomposed] * 3) == other_languages([text] * 3)
 
 
 @pytest.mark.parametrize("language", SENTENCES)
 def test_a_language_is_known_in_capitals_too(language):
-    assert language_of(SENTENCES[language]) == language_of(SENTENCES[language].upper()) == language
+    expected = (0, []) if language == "English" else (1, [language])
+    assert other_languages([SENTENCES[language], SENTENCES[language].upper()]) == expected
+
+
+def test_hindi_in_latin_letters_is_not_english_and_is_given_no_wrong_name():
+    share, names = other_languages(HINGLISH)
+    assert share > 0.8 and names == ["Hindi"]
+    for texts in itertools.combinations(HINGLISH, 3):
+        assert other_languages(texts).names in ([], ["Hindi"])
+
+
+def test_a_language_that_is_not_sure_is_only_said_not_to_be_english(capsys):
+    corpus = Corpus.from_records([{"text": text} for text in HINGLISH[5:]])
+    assert default_checkpoints(corpus) == FOR_ANY_LANGUAGE
+    assert "100% of the text is not in English, so" in capsys.readouterr().err
+
+
+def test_names_tags_and_misread_letters_are_no_other_language():
+    assert other_languages(ENGLISH_WITHOUT_GRAMMAR + captions(English=10)).share == 0
+    assert not any(other_languages([text]).share for text in ENGLISH_WITHOUT_GRAMMAR)
+
+
+def test_the_detector_is_loaded_only_for_a_text_that_needs_it():
+    code = (
+        "import sys; from meme.featurize.defaults import other_languages\n"
+        "other_languages(['when you get to work']); assert not {'gcld3', 'language_data'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def captions(**counts):
