@@ -1,6 +1,6 @@
 """How far coders agree, where examples have several votes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
@@ -30,13 +30,20 @@ def agreement(data: Dataset) -> list[Check]:
 
 def _alpha(values_by_example: Iterable[Sequence[Hashable]]) -> float | None:
     """Krippendorff's, for nominal values. It is undefined if every vote is the same."""
-    from nltk.metrics.agreement import AnnotationTask
+    totals: Counter[Hashable] = Counter()
+    observed = 0.0
+    for values in values_by_example:
+        totals.update(values)
+        observed += _unequal_pairs(Counter(values)) / (len(values) - 1)
+    if len(totals) < 2:
+        return None
+    expected = _unequal_pairs(totals) / (totals.total() - 1)
+    return 1 - observed / expected
 
-    # Alpha does not depend on who voted, so a vote's place stands for its coder.
-    votes = [
-        (coder, example, value) for example, own in enumerate(values_by_example) for coder, value in enumerate(own)
-    ]
-    return AnnotationTask(votes).alpha() if len({value for *_, value in votes}) > 1 else None
+
+def _unequal_pairs(counts: Counter[Hashable]) -> int:
+    """How many ordered pairs of the votes differ."""
+    return counts.total() ** 2 - sum(count**2 for count in counts.values())
 
 
 def _alphas(ballots: Ballots, data: Dataset) -> Check:
