@@ -5,7 +5,7 @@ has every wanted file in the hub's own list for its commit, which `huggingface_h
 """
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,6 +15,8 @@ from .published import COMMITS
 from .retries import seconds_before_retry
 
 _TIMEOUT_SECONDS = 8
+_LONGEST_WAIT_SECONDS = 310
+"""The hub counts requests in windows of five minutes."""
 _Result = TypeVar("_Result")
 
 
@@ -132,8 +134,19 @@ def _patiently(request: Callable[[], _Result]) -> _Result:
             if not isinstance(refusal, HfHubHTTPError):
                 raise
             status = refusal.response.status_code
-            seconds = seconds_before_retry(status, refusal.response.headers.get("Retry-After"), tries)
+            named_wait = _named_wait(status, refusal.response.headers)
+            seconds = seconds_before_retry(status, named_wait, tries, _LONGEST_WAIT_SECONDS)
             if seconds is None:
                 raise refusal from None
             say(f"The hub is busy (HTTP {status}). Trying again in {seconds:.0f} s.")
             time.sleep(seconds)
+
+
+def _named_wait(status: int, headers: Mapping[str, str]) -> str | None:
+    """In the form of `Retry-After`. `RateLimit` names a wait only once the window's requests are used up."""
+    from huggingface_hub.utils import parse_ratelimit_headers
+
+    limit = parse_ratelimit_headers(headers)
+    if status == 429 and limit and limit.remaining == 0:
+        return str(limit.reset_in_seconds + 1)  # Its seconds are rounded.
+    return headers.get("Retry-After")

@@ -8,7 +8,9 @@ MOST_TRIES = 4
 LONGEST_WAIT_SECONDS = 120
 
 
-def seconds_before_retry(status: int, retry_after: str | None, tries: int) -> float | None:
+def seconds_before_retry(
+    status: int, retry_after: str | None, tries: int, longest: float = LONGEST_WAIT_SECONDS
+) -> float | None:
     """The wait after `tries` requests, of which the last got `status` and that `Retry-After` header. None gives up."""
     if status not in BUSY_STATUSES or tries >= MOST_TRIES:
         return None
@@ -19,4 +21,4 @@ def seconds_before_retry(status: int, retry_after: str | None, tries: int) -> fl
         seconds = max(0.0, mktime_tz(date) - time.time())
     else:
         seconds = 2.0 ** (tries - 1)
-    return seconds if seconds <= LONGEST_WAIT_SECONDS else None
+    return seconds if seconds <= longest else None

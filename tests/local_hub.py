@@ -19,7 +19,7 @@ class LocalHub(ThreadingHTTPServer):
         self.commits = {}
         """By repository, then by commit, each file's bytes. The last commit is `main`."""
         self.refusals = []
-        """(status, headers) for the next requests."""
+        """(status, headers) for the next requests about a model. The library makes others of its own."""
         self.withheld = set()
         self.downloaded = []
 
@@ -33,10 +33,10 @@ class LocalHub(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub = self.server
-        if hub.refusals:
-            return self._answer(*hub.refusals.pop(0))
         path = unquote(urlsplit(self.path).path)
         asked = _API.fullmatch(path) or _FILE.fullmatch(path)
+        if asked and hub.refusals:
+            return self._answer(*hub.refusals.pop(0))
         if not asked or asked["name"] not in hub.commits:
             return self._answer(404, {"X-Error-Code": "RepoNotFound"})
         commits = hub.commits[asked["name"]]

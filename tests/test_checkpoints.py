@@ -22,6 +22,7 @@ from samples import table_data, write_table
 
 from meme.cache import Cache
 from meme.support.files import content_key, digest
+from meme.support.hub import download
 from meme.support.published import COMMITS
 from meme.support.retries import seconds_before_retry
 
@@ -96,6 +97,24 @@ def test_a_busy_hub_is_asked_again_when_it_says(meme, online, few, monkeypatch):
     online.refusals = [(429, {})] * 9
     assert "429 Too Many Requests" in meme.fails("featurize", few, "--encoder", "text:someone/else")
     assert len(online.refusals) == 5
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "expected"),
+    [
+        (429, {"RateLimit": '"api";r=0;t=55', "RateLimit-Policy": '"fixed window";"api";q=500;w=300'}, [56]),
+        (429, {"ratelimit": '"api";r=0;t=300', "Retry-After": "7"}, [301]),
+        (429, {"RateLimit": '"api";r=12;t=55', "Retry-After": "7"}, [7]),
+        (503, {"RateLimit": '"api";r=0;t=55'}, [1]),
+        (429, {"RateLimit": "soon"}, [1]),
+    ],
+)
+def test_the_hubs_rate_limit_is_waited_out(online, monkeypatch, status, headers, expected):
+    waits = []
+    monkeypatch.setattr(time, "sleep", waits.append)
+    online.refusals = [(status, headers)]
+    assert (download("someone/net", None, weights=False) / "config.json").is_file()
+    assert waits == expected
 
 
 def test_retry_after_may_be_a_date_and_is_bounded():
