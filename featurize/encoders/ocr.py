@@ -18,6 +18,7 @@ from .tesseract import read_with_tesseract, tesseract_data
 
 _LONGEST_SIDE = 1280
 _DETECTED_SIDE = 480
+_BLANK_LINE = np.zeros((48, 48, 3), np.uint8)
 _NARROWEST_LINE = 1.5
 """In heights. A narrower box that cannot be read is usually a pattern in the picture, not lettering."""
 
@@ -77,7 +78,9 @@ class Ocr(Encoder):
             "EngineConfig.onnxruntime.intra_op_num_threads": torch.get_num_threads(),
         }
         self.rapidocr: Any = RapidOCR(params=settings)
-        self.recogniser = self.rapidocr._load_rec_model()
+        # RapidOCR makes its recogniser when it first reads a line.
+        self.rapidocr(_BLANK_LINE, use_det=False, use_cls=False, use_rec=True)
+        self.recogniser = self.rapidocr.text_rec
         self.languages = tesseract_languages(self.pinned.checkpoint)
         self.transform = _pixels
 
@@ -114,7 +117,7 @@ class Ocr(Encoder):
     def _find_lines(self, pixels: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
         """The picture of each line, and its corners as (lines, 4, 2)."""
         image = np.ascontiguousarray(pixels[..., ::-1])
-        boxes = getattr(self.rapidocr(image, use_cls=False, use_rec=False), "boxes", None)
+        boxes = getattr(self.rapidocr(image, use_det=True, use_cls=False, use_rec=False), "boxes", None)
         if boxes is None:
             return [], np.zeros((0, 4, 2))
         if self.languages:
