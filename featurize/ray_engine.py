@@ -11,6 +11,7 @@ from ..cache import Cache
 from ..support.console import progress, say
 from ..support.errors import MemeError, check_at_least, require_extra
 from .jobs import Job, Outcome, passes
+from .ray_privacy import kept_to_this_machine
 from .ray_resources import Crew, Node, plan_crew
 from .workload import describe_work, input_count
 
@@ -31,10 +32,7 @@ def run_on_ray(jobs: Sequence[Job], cache: Cache, device: str, address: str | No
 
     started_here = not ray.is_initialized()
     if started_here:
-        try:
-            ray.init(address or "local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
-        except ConnectionError as error:
-            raise MemeError(f"Cannot reach Ray at {address}: {error}") from error
+        _start_ray(address)
     try:
         nodes = [Node.from_resources(node["Resources"]) for node in ray.nodes() if node["Alive"]]
         crew = plan_crew(nodes, device, workers)
@@ -43,6 +41,21 @@ def run_on_ray(jobs: Sequence[Job], cache: Cache, device: str, address: str | No
     finally:
         if started_here:
             ray.shutdown()
+
+
+def _start_ray(address: str | None) -> None:
+    """Joins the cluster at `address`, or starts one on this machine."""
+    import ray
+
+    quiet: dict[str, Any] = {"include_dashboard": False, "logging_level": logging.ERROR, "log_to_driver": False}
+    try:
+        if address and address != "local":
+            ray.init(address, **quiet)
+        else:
+            with kept_to_this_machine() as settings:
+                ray.init("local", **quiet, **settings)
+    except ConnectionError as error:
+        raise MemeError(f"Cannot reach Ray at {address or 'this machine'}: {error}") from error
 
 
 def _tasks(jobs: Sequence[Job], crew: Crew) -> Iterator[Task]:
