@@ -2,22 +2,48 @@
 
 import csv
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 PHONE = {"width": 375, "height": 700}
 DESKTOP = {"width": 1280, "height": 800}
 MARKUP = "</script><img src=x onerror=\"document.title='run'\"><b>$\\x$ & _"
 
 
+def installed_chromium():
+    """Without one, Playwright looks for its own."""
+    return next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+
+
 @pytest.fixture(scope="module")
 def chromium():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    # Playwright's driver is a build of Node.js, which needs the system's libraries.
+    driver = subprocess.run([sys.executable, "-m", "playwright", "--version"], capture_output=True, text=True)
+    if driver.returncode:
+        pytest.skip(f"Playwright cannot start: {driver.stderr.strip()}")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        try:
+            browser = playwright.chromium.launch(executable_path=installed_chromium())
+        except Error as error:
+            cause = error.message.splitlines()[0]
+            pytest.skip(f"Chromium is missing or cannot start. Run `playwright install --with-deps chromium`. {cause}")
+        if not draws_text(browser):
+            pytest.skip("Chromium finds no font. Install one, such as DejaVu.")
+        yield browser
+
+
+def draws_text(browser):
+    try:
+        with browser.new_page() as page:
+            page.set_content("<span>words</span>")
+            return page.evaluate("document.querySelector('span').offsetHeight") > 0
+    except Error:  # Without any font, the tab can crash.
+        return False
 
 
 def check_page(page):
@@ -61,3 +87,7 @@ def visit(chromium):
     yield open_page
     context.close()
     assert not problems, problems
+
+
+if __name__ == "__main__" and not installed_chromium():  # `make test` runs this.
+    subprocess.run([sys.executable, "-m", "playwright", "install", "--only-shell", "chromium"])

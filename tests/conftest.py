@@ -19,11 +19,11 @@ os.environ |= {
     "HF_HUB_CACHE": str(HOME / "hub"),
     "HF_HUB_OFFLINE": "1",
     "OMP_NUM_THREADS": "1",
-    "RAY_USAGE_STATS_ENABLED": "0",
 }
 
 import checkpoints  # noqa: E402
 import samples  # noqa: E402
+from skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: E402, F401
 
 
 @pytest.fixture(scope="session")

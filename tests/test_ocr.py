@@ -1,8 +1,10 @@
 """Text in images: scripts, spaces, and what cannot be read."""
 
 import shutil
+import subprocess
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
@@ -17,12 +19,22 @@ from meme.featurize.recognisers import ocr_checkpoint
 from meme.tasks import DataOptions
 
 RUSSIAN = "кот съел обед"
-needs_tesseract = pytest.mark.skipif(not shutil.which("tesseract"), reason="Tesseract is not installed")
+FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans-Bold.ttf")
+
+
+def need_tesseract(language):
+    if not shutil.which("tesseract"):
+        pytest.skip("Tesseract is not installed.")
+    listing = subprocess.run(["tesseract", "--list-langs"], capture_output=True, text=True).stdout
+    if language not in listing.splitlines():
+        pytest.skip(f"Tesseract lacks {language}.traineddata.")
+    if '"' not in listing:  # Only from version 5 on does it name its folder of data.
+        pytest.skip("Tesseract is older than version 5.")
 
 
 def meme_table(*captions):
     """Each caption in white with a black outline, on a light and busy picture."""
-    font = ImageFont.truetype("DejaVuSans-Bold.ttf", 40)
+    font = ImageFont.truetype(FONT, 40)
     noise = np.random.default_rng(0).integers(120, 256, (6, 12, 3), np.uint8)
     for number, caption in enumerate(captions):
         image = Image.fromarray(noise).resize((480, 400))
@@ -56,14 +68,15 @@ def test_text_that_is_read_does_not_change_which_meme_a_label_is_of(meme):
     assert all(row["label"] in row["text"] for row in read_csv("memes.labels.csv"))
 
 
-@needs_tesseract
 def test_a_named_language_is_read_and_so_is_english_beside_it():
+    need_tesseract("rus")
     assert texts(meme_table(RUSSIAN, "the cat ate lunch"), "Russian") == [RUSSIAN, "the cat ate lunch"]
 
 
 def test_a_language_that_cannot_be_read_says_what_to_do(meme, monkeypatch):
     command = ("featurize", meme_table(RUSSIAN), "--encoder", "text", "--ocr", "--language")
     assert "Unknown language 'Rushian'" in meme.fails(*command, "Rushian")
+    assert "Unknown language 'Hindi and Urdu'" in meme.fails(*command, "Hindi and Urdu")
     monkeypatch.setenv("PATH", "")
     assert "apt install tesseract-ocr-rus" in meme.fails(*command, "ru")
 
@@ -71,8 +84,9 @@ def test_a_language_that_cannot_be_read_says_what_to_do(meme, monkeypatch):
 @pytest.mark.parametrize(
     ("names", "checkpoint"),
     [
-        (["de", "Spanish", "zh-TW", "ja,en"], ocr_checkpoint(None)),
+        (["de", "Spanish", "zh-TW", "ja,en", "Haitian Creole", "Tagalog"], ocr_checkpoint(None)),
         (["hi", "hin", "HINDI", "en, hi-IN"], "tesseract-hin:rapidocr"),
+        (["bn", "Bengali", "Bangla"], "tesseract-ben:rapidocr"),
         (["ur,ru", "Russian+Urdu"], "tesseract-rus-urd:rapidocr"),
     ],
 )
