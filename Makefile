@@ -8,12 +8,12 @@ endif
 # Windows' own shell has no `touch`.
 TOUCH := "$(BIN)/python" -c "import pathlib, sys; [pathlib.Path(name).touch() for name in sys.argv[1:]]"
 
-.PHONY: demo test lint stress bench
+.PHONY: demo test lint wheels floors stress bench
 
 demo: .venv/.core
 	"$(BIN)/meme" demo
 
-test: .venv/.dev
+test: .venv/.dev .venv/.browser
 	"$(BIN)/pytest" -q -n 2
 
 # import-linter names a package after its folder, and the checkout can have any name.
@@ -23,6 +23,17 @@ lint: .venv/.dev
 	named=$$(mktemp -d) && trap 'rm -r "$$named"' EXIT && ln -s "$(CURDIR)" "$$named/meme" && \
 		PYTHONPATH="$$named" "$(BIN)/lint-imports" --no-cache
 	"$(BIN)/pyright"
+
+wheels: .venv/.dev
+	"$(BIN)/python" .ci/wheels.py
+
+# The tests on the oldest Python, with the lowest version of each dependency. Their own tools have no floors.
+floors: .venv/.dev
+	"$(BIN)/uv" venv --clear --python 3.11 .venv/floors
+	"$(BIN)/uv" pip compile pyproject.toml --quiet --python .venv/floors --extra ocr --extra onnx --extra ray \
+		--resolution lowest-direct --only-binary :all: > .venv/floors/lowest.txt
+	"$(BIN)/uv" pip install --python .venv/floors --constraints .venv/floors/lowest.txt -e ".[dev]"
+	"$(BIN:.venv/%=.venv/floors/%)/pytest" -q -n 2
 
 stress: export MEME_KILLS = 50
 stress: .venv/.dev
@@ -41,3 +52,8 @@ bench: .venv/.dev
 .venv/.dev: pyproject.toml | .venv/pyvenv.cfg
 	"$(BIN)/python" -m pip install -e ".[dev]"
 	$(TOUCH) $@ .venv/.core
+
+# Fetches Chromium if there is none. If that fails, the pages' tests are skipped.
+.venv/.browser: .venv/.dev
+	-"$(BIN)/python" tests/browser.py
+	$(TOUCH) $@

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tomllib
+from functools import cache
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
@@ -15,6 +16,24 @@ CHECKOUT = Path(__file__).parents[1]
 SETTINGS = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
 FOLDERS = sorted(path.parent for path in CHECKOUT.glob("[!.]*/__init__.py"))
 SOURCES = [CHECKOUT / "cli.py", *(path for folder in FOLDERS for path in folder.rglob("*.py"))]
+EXTRAS = SETTINGS["project"]["optional-dependencies"]
+FOR_USERS = [SETTINGS["project"]["dependencies"], *(lines for name, lines in EXTRAS.items() if name != "dev")]
+NOT_IMPORTED = {
+    "onnxscript": "torch.onnx.export needs it, for --precision int8",
+    "protobuf": "transformers needs it for a tokenizer that has only a SentencePiece file, as BigBird's has",
+    "sentencepiece": "the same",
+    "xgboost": "support/libraries.py imports it by name",
+}
+TOOLS = {
+    "build": "tests/test_workflow.py builds the wheel",
+    "import-linter": "make lint",
+    "pyright": "make lint",
+    "pytest-xdist": "make test",
+    "ruff": "make lint",
+    "setuptools": "tests/test_workflow.py builds the wheel with no network",
+    "uv": "make wheels, make floors",
+}
+providers = cache(packages_distributions)
 
 
 def test_every_folder_and_template_is_installed():
@@ -30,19 +49,35 @@ def test_every_folder_and_template_is_installed():
         assert listed == {path for path in folder.rglob("*.*") if path.suffix not in (".py", ".pyc")}
 
 
-def test_every_import_is_declared():
-    extras = [lines for name, lines in SETTINGS["project"]["optional-dependencies"].items() if name != "dev"]
-    lines = [line for group in (SETTINGS["project"]["dependencies"], *extras) for line in group]
-    declared = {canonicalize_name(Requirement(line).name) for line in lines}
+def declared(*groups):
+    return {canonicalize_name(Requirement(line).name) for lines in groups for line in lines} - {"meme"}
+
+
+def providers_of_imports(paths):
+    """For each module from outside that these files import, the installed packages that provide it."""
     imported = set()
-    for node in (node for path in SOURCES for node in ast.walk(ast.parse(path.read_bytes()))):
+    for node in (node for path in paths for node in ast.walk(ast.parse(path.read_bytes()))):
         if isinstance(node, ast.Import):
             imported |= {alias.name.partition(".")[0] for alias in node.names}
         elif isinstance(node, ast.ImportFrom) and node.level == 0:
             imported.add(node.module.partition(".")[0])
-    providers = packages_distributions()
-    third_party = imported - sys.stdlib_module_names
-    assert not {name for name in third_party if declared.isdisjoint(map(canonicalize_name, providers.get(name, [])))}
+    return {name: set(map(canonicalize_name, providers().get(name, []))) for name in imported - sys.stdlib_module_names}
+
+
+def test_every_import_is_declared():
+    ours = declared(*FOR_USERS)
+    assert [name for name, packages in providers_of_imports(SOURCES).items() if ours.isdisjoint(packages)] == []
+
+
+def test_every_dependency_is_imported_or_has_a_reason():
+    imported = set().union(*providers_of_imports(SOURCES).values())
+    assert declared(*FOR_USERS) - imported == set(NOT_IMPORTED)
+
+
+def test_every_development_dependency_is_imported_or_has_a_reason():
+    paths = [*CHECKOUT.glob("tests/*.py"), *CHECKOUT.glob("benchmarks/*.py")]
+    imported = set().union(*providers_of_imports(paths).values())
+    assert declared(EXTRAS["dev"]) - imported == set(TOOLS)
 
 
 def test_the_wait_policy_is_set_before_any_folder_can_load_openmp():

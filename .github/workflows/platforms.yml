@@ -11,6 +11,17 @@ permissions:
   contents: read
 
 jobs:
+  wheels:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install uv
+      - run: python .ci/wheels.py
+
   readme:
     strategy:
       fail-fast: false
