@@ -36,14 +36,17 @@ def lacking(present):
     while waiting:
         requirement = waiting.pop()
         name = canonicalize_name(requirement.name)
-        applies = requirement.marker is None or requirement.marker.evaluate({"extra": ""})
         has_cuda = name in ("torch", "torchvision") or name.startswith("nvidia-")
-        if not applies or has_cuda or name in found:
+        if has_cuda or name in found:
             continue
         if name in present and (not present[name] or requirement.specifier.contains(present[name], prereleases=True)):
             continue
         found[name] = version(name)
-        waiting += map(Requirement, requires(name) or [])
+        for needed in map(Requirement, requires(name) or []):
+            if not needed.marker or any(
+                needed.marker.evaluate({"extra": extra}) for extra in ["", *requirement.extras]
+            ):
+                waiting.append(needed)
     return [f"{LIGHTER.get(name, name)}=={number}" for name, number in sorted(found.items())]
 
 
