@@ -3,7 +3,6 @@
 python benchmarks/ray_cluster.py
 """
 
-import os
 import sys
 import tempfile
 import threading
@@ -15,18 +14,13 @@ from inputs import photographs
 
 from meme.cache import verify_cache
 from meme.featurize import featurize
+from meme.featurize.ray_privacy import kept_to_this_machine
 from meme.inference import load_vectors
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import checkpoints
 
 IMAGES = 600
-
-
-def keep_ray_local(home):
-    """Ray asks the clouds' metadata services where it is, even with usage reports off, unless it finds this file."""
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
-    os.environ.update(HOME=str(home), RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
 
 
 def kill_once_under_way(cluster, node, cache):
@@ -36,15 +30,14 @@ def kill_once_under_way(cluster, node, cache):
     cluster.remove_node(node, allow_graceful=False)
 
 
-def main(folder):
-    keep_ray_local(folder)
+def main(folder, settings):
     import ray
     from ray.cluster_utils import Cluster
 
     table, _ = photographs(folder / "data", IMAGES)
     checkpoints.cnn(folder / "net", "test_resnet")
     encoder = f"resnet50:{folder / 'net'}"
-    small = {"object_store_memory": 100 * 2**20, "node_ip_address": "127.0.0.1"}
+    small = {"object_store_memory": 100 * 2**20, "node_ip_address": "127.0.0.1", **settings}
     cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 1, "include_dashboard": False, **small})
     try:
         larger = cluster.add_node(num_cpus=2, **small)
@@ -64,5 +57,5 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary))
+    with tempfile.TemporaryDirectory() as temporary, kept_to_this_machine() as settings:
+        main(Path(temporary), settings)
