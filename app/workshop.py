@@ -145,7 +145,8 @@ class Workshop:
         if self.model is None:
             return
         data = self.corpus.data
-        if data.is_bare and data.task.context in self.model.run.manifest.data.fields and not wants_ocr(data):
+        has_no_text = data.is_bare and not data.has_sidecar_text and not wants_ocr(data)
+        if has_no_text and data.task.context in self.model.run.manifest.data.fields:
             # The model would do this itself, but with no progress to show.
             with self.stage("Reading the text in the images for the model"):
                 self._read_texts()

@@ -16,7 +16,7 @@ from .catalog import EncoderSpec, PinnedEncoder
 from .corpus import Corpus
 from .inputs import slots
 from .memes import as_memes
-from .resolve import cached_variants, lacking
+from .resolve import cached_variants, lacking, share_lacking
 
 
 def _named(cache: Cache, names: Sequence[str]) -> list[tuple[str, EncoderSpec]]:
@@ -32,17 +32,22 @@ def _answers_to(name: str, fingerprint: str, spec: EncoderSpec) -> bool:
     return name in (fingerprint, spec.name, f"{spec.name}:{spec.checkpoint}", str(spec))
 
 
-def _needs(corpus: Corpus, names: Sequence[str] = ()) -> dict[tuple[str, str], set[bytes]]:
-    cache = corpus.cache
+def _variants(corpus: Corpus, names: Sequence[str] = ()) -> list[PinnedEncoder]:
+    """With their sources."""
     encoders: dict[PinnedEncoder, None] = {}
-    for fingerprint, spec in _named(cache, names):
+    for fingerprint, spec in _named(corpus.cache, names):
         for variant in cached_variants(spec, corpus, stale=True):
             if variant.fingerprint == fingerprint:
                 encoders |= dict.fromkeys(filter(None, (variant.source, variant)))
+    return list(encoders)
+
+
+def _needs(corpus: Corpus, names: Sequence[str] = ()) -> dict[tuple[str, str], set[bytes]]:
+    cache = corpus.cache
     needs: dict[tuple[str, str], set[bytes]] = {}
     # Searching and grouping also encode the memes about which a task asks nothing.
     memes = corpus.with_data(as_memes(corpus.data))
-    for encoder in encoders:
+    for encoder in _variants(corpus, names):
         if encoder.source and lacking(corpus, encoder.source, False):
             continue
         of_memes = slots(memes, encoder) if set(encoder.kind.reads) <= {"image", "text"} else []
@@ -50,6 +55,18 @@ def _needs(corpus: Corpus, names: Sequence[str] = ()) -> dict[tuple[str, str], s
             for output in cache.outputs(encoder.fingerprint):
                 if output.startswith(f"{slot.modality}-"):
                     needs.setdefault((encoder.fingerprint, output), set()).update(slot.distinct)
+    return needs
+
+
+def _possible_needs(corpus: Corpus) -> dict[tuple[str, str], set[bytes]]:
+    """Every entry of the encoders whose source covers only part of the corpus, since their keys follow from it."""
+    cache, needs = corpus.cache, {}
+    dependent = [(encoder.fingerprint, encoder.source) for encoder in _variants(corpus) if encoder.source]
+    shares = [(fingerprint, share_lacking(corpus, source)) for fingerprint, source in dependent]
+    covered = {fingerprint for fingerprint, share in shares if share == 0}
+    for fingerprint in {fingerprint for fingerprint, share in shares if share < 1} - covered:
+        for output in cache.outputs(fingerprint):
+            needs[fingerprint, output] = {key.tobytes() for key in cache.store(fingerprint, output).keys()}  # noqa: SIM118
     return needs
 
 
@@ -112,7 +129,7 @@ def prune_cache(
     needs: dict[tuple[str, str], set[bytes]] = {}
     for data in keep:
         corpus = Corpus.open(data, opened, options).with_cached_ocr()
-        for store, keys in (_needs(corpus) | reposts.cache_entries(corpus)).items():
+        for store, keys in (_needs(corpus) | _possible_needs(corpus) | reposts.cache_entries(corpus)).items():
             needs.setdefault(store, set()).update(keys)
     networks = [name for name in encoders if name not in (reposts.NAME, reposts.FINGERPRINT)]
     fingerprints = [fingerprint for fingerprint, _ in _named(opened, networks)] if networks else []

@@ -99,7 +99,7 @@ class Model:
         """For images alone: their text is read, and where the task asks about names, names are proposed."""
         self.check_entities(entities)
         corpus.files.settle_missing(corpus.data, allow_missing)
-        if read_text and self.task.context in self.run.manifest.data.fields:
+        if read_text and not corpus.data.has_sidecar_text and self.task.context in self.run.manifest.data.fields:
             say("No table gives the text, so it is read from the images (OCR).")
             corpus = corpus.with_ocr(allow_missing)
         if self.task.query:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import threading
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -45,7 +44,6 @@ class SearchIndex:
         """(items,): whether the picture or the caption has a vector."""
         for found in vectors.values():
             self.searchable |= found.present
-        self._embedding = threading.Lock()
 
     @classmethod
     def build(cls, corpus: Corpus, encode: bool = True, allow_missing: bool = False) -> SearchIndex:
@@ -80,8 +78,7 @@ class SearchIndex:
     def _by_image(self, image: Image.Image) -> np.ndarray:
         if not self.pictures:
             return self._nothing()
-        with self._embedding:
-            query = self.memes.corpus.embed_images(self.pictures.encoder, [image])[0]
+        query = self.memes.corpus.embed_images(self.pictures.encoder, [image])[0]
         return standard_scores(self.pictures, query)
 
     def _by_item(self, item: int) -> np.ndarray:
@@ -91,8 +88,7 @@ class SearchIndex:
         return self._nothing()
 
     def _embed_text(self, vectors: Vectors, text: str) -> np.ndarray:
-        with self._embedding:
-            return self.memes.corpus.embed_texts(vectors.encoder, [text])[0]
+        return self.memes.corpus.embed_texts(vectors.encoder, [text])[0]
 
     def _quoting(self, text: str) -> list[int]:
         if not split_words(text):

@@ -13,7 +13,7 @@ import pyarrow
 import pytest
 from openpyxl.styles import Font
 from pyarrow import parquet
-from samples import picture, write_lines, write_table
+from samples import picture, read_lines, write_lines, write_table
 
 from meme.support.errors import MemeError
 from meme.tasks import DataOptions, load_dataset
@@ -326,6 +326,24 @@ def test_labels_outlast_sidecars_that_come_later(meme):
     downloads()
     assert meme("estimate", DATA, "--by", "date")["shares"] == before
     assert [before[label]["estimate"] for label in "ab"] == [0.25, 0.75]
+
+
+def test_a_model_reads_sidecars_alike_with_and_without_a_table(meme):
+    names = [f"{number}.png" for number in range(24)]
+    pictures(*names)
+    for number, name in enumerate(names):
+        write_json(f"{name}.json", {"content": f"a {('good', 'bad')[number % 2]} day {number}" if number else ""})
+    write_table(DATA / "coded.csv", [["image", "label"], *([name, "ab"[n % 2]] for n, name in enumerate(names))])
+    meme("featurize", DATA, "--encoder", "text")
+    meme("train-head", DATA, "--out", "runs", "--features", "text", "--head", "linear")
+
+    def answers(out):
+        assert "OCR" not in meme.run("predict", "runs", DATA, "--out", out).err
+        return {record["image"]: record["probabilities"] for record in read_lines(Path(out))}
+
+    with_table = answers("first.jsonl")
+    (DATA / "coded.csv").unlink()
+    assert answers("second.jsonl") == with_table and len(with_table) == 24
 
 
 def workbook(name, rows):

@@ -1,3 +1,4 @@
+import csv
 import io
 import shutil
 import subprocess
@@ -184,6 +185,19 @@ def test_another_data_set_with_the_same_file_names_gets_no_vectors(meme, table, 
     meme("featurize", table)
     write_table(tmp_path / "other/val.csv", [["image", "text", "label"], ["img/1.png", "else", "x"]])
     assert "1 images" in meme.fails("featurize", "other")
+
+
+def test_prune_keeps_what_a_grown_table_will_need(meme, claims, table):
+    meme("featurize", claims, "--encoder", "nli")
+    stores = meme("cache", "list")["stores"]
+    with (claims / "train.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    rows.append(rows[0] | {"Id": "new", "claim": "a claim that came later"})
+    write_table(claims / "train.csv", [list(rows[0]), *(row.values() for row in rows)])
+    assert not meme("cache", "prune", "--keep", claims, "--yes")["plan"]
+    assert meme("cache", "list")["stores"] == stores
+    meme("cache", "prune", "--keep", table, "--yes")
+    assert not sum(store["entries"] for store in meme("cache", "list")["stores"])
 
 
 def test_prune_shows_and_asks(meme, roles, table, monkeypatch):

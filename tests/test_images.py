@@ -63,7 +63,7 @@ def test_an_animation_that_is_cut_short_gives_the_best_of_its_whole_frames():
 
 
 def test_heic_is_read():
-    image = decode_image((Path(__file__).parent / "fixtures" / "red.heic").read_bytes())
+    image = decode_image((Path(__file__).parent / "fixtures" / "red_and_blue.heic").read_bytes())
     assert image.size == (64, 48) and image.getpixel((9, 9)) == pytest.approx((200, 30, 30), abs=5)
 
 
