@@ -76,6 +76,16 @@ def test_a_text_file_that_holds_the_table_comes_before_folder_names():
     assert files(data) == names and set(data.schema.labels) == {"true", "false"}
 
 
+@pytest.mark.parametrize("count", [3, 60])
+def test_a_text_file_for_each_meme_is_no_list_and_hides_no_table(count):
+    for number in range(count):
+        write_text(f"train/{number}.txt", "tag"), write_text(f"test/{number}.txt", "other")
+    posts()
+    assert splits() == ["train"] * 8
+    write_text("train/train.txt", "text,label", "one,a", "two,b")
+    assert read().contexts == ["one", "two"]
+
+
 def test_a_readme_that_lists_the_columns_is_not_the_table():
     write_table(DATA / "lists" / "posts.csv", [["text", "label"], [words(1), "a"], [words(2), "b"]])
     write_text("README.txt", "image, file name", "text, what it says", "label, what we think")

@@ -191,8 +191,8 @@ def test_prune_keeps_what_a_grown_table_will_need(meme, claims, table):
     meme("featurize", claims, "--encoder", "nli")
     stores = meme("cache", "list")["stores"]
     with (claims / "train.csv").open(newline="") as file:
-        rows = list(csv.DictReader(file))
-    rows.append(rows[0] | {"Id": "new", "claim": "a claim that came later"})
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    rows.append(rows[0] | {"": "new", "claim": "a claim that came later"})
     write_table(claims / "train.csv", [list(rows[0]), *(row.values() for row in rows)])
     assert not meme("cache", "prune", "--keep", claims, "--yes")["plan"]
     assert meme("cache", "list")["stores"] == stores

@@ -137,6 +137,7 @@ class Layout:
     def _find_id_lists(self, named: list[tuple[Path, str]], taken: set[Path]) -> list[IdList]:
         given = [each._replace(is_given=True) for path, split in named for each in self._id_lists_in(path, split)]
         files = [file for file in self._possible_tables if file.path not in taken]
+        files = [file for file in files if _names_splits(file.name) or file.name.isalpha()]  # Not `train/7.txt`.
         found = [(file, each) for file in files for each in self._id_lists_in(file.path, file.split)]
         # As with tables, `train.txt` wins over `trainval.txt`, and an option over both.
         exact = {each.split for file, each in found if file.is_exact}
@@ -165,6 +166,7 @@ class Layout:
         texts = [name for name in names if name.lower().endswith(".txt")]
         texts_in = Counter(map(posixpath.dirname, texts))
         few_texts = {name for name in texts if texts_in[posixpath.dirname(name)] <= _MOST_TEXT_FILES}
+        few_texts.update(filter(_names_splits, texts))
         files = []
         for name in names:
             if (is_table(name) and name not in self.listing.sidecars) or name in few_texts:
