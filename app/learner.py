@@ -4,9 +4,9 @@ import threading
 import time
 from typing import Any
 
-from ..study.labelling import Labelling
+from ..study.labels.labelling import Labelling
 from ..support.errors import MemeError
-from .workshop import Workshop
+from .background import Workshop
 
 _HEAD_START = 0.2
 """Seconds after a label in which the next meme has the processor to itself."""

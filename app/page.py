@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Self
 
 from ..cache import Cache
 from ..featurize.corpus import Corpus
-from ..featurize.pipeline import Featurizer
-from ..gallery.aliases import read_aliases
+from ..featurize.engine.featurizer import Featurizer
+from ..pages.aliases import read_aliases
 from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import StrPath
+from ..tables.label_store.files import default_labels_path
 from ..tasks import DataOptions
-from ..tasks.label_store.files import default_labels_path
-from .desk import Desk
+from .background import Workshop
+from .labelling_session import Desk
 from .routes import Routes
 from .server import Server
-from .workshop import Workshop
 
 if TYPE_CHECKING:
     from ..inference.model import Model

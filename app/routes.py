@@ -18,9 +18,9 @@ from ..pages.html import render_file
 from ..pages.pictures import shrunk
 from ..support.errors import MemeError
 from ..support.images import UnreadableImageError, read_image_bytes
-from .desk import Answering, Desk, SettingUp, Showing, TabRequest
+from .background import Workshop
+from .labelling_session import Answering, Desk, SettingUp, Showing, TabRequest
 from .selection import Selection, View
-from .workshop import Workshop
 
 
 class Nothing(BaseModel):

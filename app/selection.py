@@ -11,9 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from ..pages.cards import GROUP_EXAMPLES, GROUP_KINDS, PAGE_SIZE, Card
 from ..study.search import best_first
 from ..support.errors import check_choice
-from ..tasks.tables import csv_text
+from ..tables.table import csv_text
 from .columns import LIST_SEPARATOR
-from .shelf import Shelf
+from .snapshot import Shelf
 
 LabelsOf = Callable[[int], list[str] | None]
 """The labels that people gave a row, if any."""

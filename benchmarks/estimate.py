@@ -12,10 +12,10 @@ from dataclasses import replace
 import numpy as np
 from studies import World, corpus_parser, open_memes, run_study, yes_or_no
 
-from meme.study.rounds import fit_coding
-from meme.study.sampling.shares import difference, estimate_shares
-from meme.study.sampling.space import meme_space
-from meme.study.sampling.weights import weigh
+from meme.study.labels.rounds import fit_coding
+from meme.study.statistics.kernel_features import meme_space
+from meme.study.statistics.shares import difference, estimate_shares
+from meme.study.statistics.weights import weigh
 
 DESIGNS = {
     "random": [("random", 300)],

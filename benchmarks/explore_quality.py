@@ -21,7 +21,7 @@ from scipy.spatial.distance import pdist
 from sklearn.metrics.cluster import pair_confusion_matrix
 
 from meme.featurize.corpus import Corpus
-from meme.featurize.reposts import find_copies
+from meme.featurize.reposts.cached import find_copies
 
 
 def hash_groups(paths):

@@ -25,9 +25,9 @@ from PIL import Image
 from sklearn.metrics.cluster import pair_confusion_matrix
 
 from meme.cache import Cache, Writer
-from meme.featurize import reposts
 from meme.featurize.corpus import Corpus
-from meme.featurize.pipeline import Featurizer
+from meme.featurize.engine.featurizer import Featurizer
+from meme.featurize.reposts import cached as reposts
 from meme.study.memes import Memes
 from meme.study.search import SearchIndex, best_first, standard_scores
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 import transformers
 
-from meme.support.checkpoints import locate
+from meme.support.checkpoints.locating import locate
 
 BERT = "sentence-transformers/all-MiniLM-L6-v2"
 SHARED = ("vocab_size", "hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size", "hidden_act")

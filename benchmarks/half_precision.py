@@ -12,9 +12,9 @@ from simulated_cuda import simulated_cuda
 from meme.cache import Cache
 from meme.featurize import Corpus
 from meme.featurize.catalog import EncoderSpec
-from meme.featurize.engine import Engine
+from meme.featurize.encoders.weights import pin
+from meme.featurize.engine.local import Engine
 from meme.featurize.inputs import slots
-from meme.featurize.weights import pin
 
 INPUTS = 48
 

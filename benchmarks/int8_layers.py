@@ -10,9 +10,9 @@ import torch
 
 from meme.featurize import Corpus
 from meme.featurize.catalog import EncoderSpec
-from meme.featurize.engine import Engine
+from meme.featurize.encoders.weights import pin
+from meme.featurize.engine.local import Engine
 from meme.featurize.inputs import slots
-from meme.featurize.weights import pin
 
 BATCHES = 3
 

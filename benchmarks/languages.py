@@ -19,7 +19,7 @@ from rapidfuzz.distance import Levenshtein
 from meme.featurize.catalog import ENCODERS
 from meme.featurize.corpus import Corpus
 from meme.featurize.defaults import FOR_ANY_LANGUAGE
-from meme.featurize.encoders.layout import reading_order
+from meme.featurize.encoders.ocr.reading_order import reading_order
 from meme.tasks import DataOptions
 
 

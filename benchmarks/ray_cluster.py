@@ -14,7 +14,7 @@ from inputs import photographs
 
 from meme.cache import verify_cache
 from meme.featurize import featurize
-from meme.featurize.ray_privacy import kept_to_this_machine
+from meme.featurize.engine.ray_privacy import kept_to_this_machine
 from meme.inference import load_vectors
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from meme.study.labels.rounds import fit_coding, suggestions
 from meme.study.memes import Memes
-from meme.study.rounds import fit_coding, suggestions
-from meme.study.sampling.chance import draw_by_chance, steering
-from meme.study.sampling.draws import Coding
+from meme.study.statistics.draws import Coding
+from meme.study.statistics.sampling import draw_by_chance, steering
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from studies import World, corpus_parser, open_memes, run_study, yes_or_no
 
-from meme.study.sampling.learner import fit
-from meme.study.sampling.space import meme_space
+from meme.study.statistics.kernel_features import meme_space
+from meme.study.statistics.ridge import fit
 
 ROUND = 25
 STRENGTHS = (0.1, 0.3, 1, 3)

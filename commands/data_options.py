@@ -47,6 +47,6 @@ DATA_OPTIONS = _shown_under("Files", _FILES) | _shown_under("Columns", _COLUMNS)
 
 def data_options(values: dict[str, Any]) -> Any:
     """The `DataOptions` for the values of `DATA_OPTIONS`."""
-    from ..tasks.options import DataOptions
+    from ..tables.options import DataOptions
 
     return DataOptions(**values)

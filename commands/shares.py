@@ -95,7 +95,7 @@ def estimate(
     """Estimate each label's share of the corpus, with a 95% interval."""
     arguments = dict(locals())
     from ..study import estimate
-    from ..study.share_tables import shares_text
+    from ..study.shares.tables import shares_text
 
     result = estimate(**arguments)
     return result, shares_text(result) + (f"\n\nWrote {out}." if out else "")

@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from ..support.checkpoints.layouts import CHAT, EVERY_FILE, OPEN_CLIP, TIMM, TRANSFORMERS, Layout
 from ..support.errors import MemeError, check_choice
 from ..support.files import digest
-from ..support.layouts import CHAT, EVERY_FILE, OPEN_CLIP, TIMM, TRANSFORMERS, Layout
 from ..support.registry import Registry
 
 PRECISIONS = ("fp32", "fp16", "bf16", "int8")
@@ -21,7 +21,7 @@ class EncoderKind:
     """All that is known of an encoder without importing it."""
 
     network: str
-    """Its `Encoder` subclass: `package.module:Class`, or `module.Class` under `featurize/encoders`."""
+    """Its `Encoder` subclass, as `package.module:Class`."""
     checkpoint: str
     """The default. `defaults` has another for `clip` and `text` where the data is not in English."""
     reads: tuple[str, ...]
@@ -40,6 +40,8 @@ class EncoderKind:
     """The precision that stands for fp16. T5 overflows in float16."""
     version: int = 1
     """Raised whenever a change to the network's code changes its output."""
+    family: str | None = None
+    """Its name in the cache's fingerprints, by default `network`. With one, the class can move and keep its cache."""
 
     @property
     def takes_question(self) -> bool:
@@ -53,7 +55,7 @@ class EncoderKind:
     @property
     def cached_as(self) -> str:
         """Encoders that agree in this give the same vectors from the same weights, and share them in the cache."""
-        return self.network if ":" in self.network else self.network.partition(".")[0]
+        return self.family or self.network
 
 
 _CLIP = "hf-hub:timm/vit_base_patch32_clip_224.openai"
@@ -63,29 +65,37 @@ _SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 _TOKENS = ("tokens",)
 _REGIONS = ("tokens", "boxes", "scores")
 
+
+def _built_in(family: str, network: str, *args: Any, **kwargs: Any) -> EncoderKind:
+    """`family` must never change, or every cache would lose its vectors."""
+    return EncoderKind(f"{__package__}.encoders.{network}", *args, **kwargs, family=family)
+
+
 _BUILT_IN = {
-    "clip": EncoderKind("clip.Clip", _CLIP, ("image", "text"), OPEN_CLIP, tokens=_TOKENS),
-    "clip-image": EncoderKind("clip.Clip", _CLIP, ("image",), OPEN_CLIP, tokens=_TOKENS),
-    "text": EncoderKind("text.Text", _MINILM, ("text",), TRANSFORMERS, tokens=_TOKENS),
-    "resnet50": EncoderKind("cnn.Cnn", "timm/resnet50.a1_in1k", ("image",), TIMM, tokens=_TOKENS),
-    "vgg": EncoderKind("cnn.Cnn", "timm/vgg16.tv_in1k", ("image",), TIMM, tokens=_TOKENS),
-    "efficientnet": EncoderKind("cnn.Cnn", "timm/efficientnet_b0.ra_in1k", ("image",), TIMM, tokens=_TOKENS),
-    "frcnn": EncoderKind("frcnn.FasterRcnn", "torchvision", ("image",), tokens=_REGIONS),
-    "detr": EncoderKind("detr.Detr", "facebook/detr-resnet-50", ("image",), TRANSFORMERS, tokens=_REGIONS),
-    "visualbert": EncoderKind(
-        "visualbert.VisualBert", _VISUALBERT, ("grounded",), TRANSFORMERS, tokens=_TOKENS, source="vgg"
+    "clip": _built_in("clip", "clip:Clip", _CLIP, ("image", "text"), OPEN_CLIP, tokens=_TOKENS),
+    "clip-image": _built_in("clip", "clip:Clip", _CLIP, ("image",), OPEN_CLIP, tokens=_TOKENS),
+    "text": _built_in("text", "text:Text", _MINILM, ("text",), TRANSFORMERS, tokens=_TOKENS),
+    "resnet50": _built_in("cnn", "cnn:Cnn", "timm/resnet50.a1_in1k", ("image",), TIMM, tokens=_TOKENS),
+    "vgg": _built_in("cnn", "cnn:Cnn", "timm/vgg16.tv_in1k", ("image",), TIMM, tokens=_TOKENS),
+    "efficientnet": _built_in("cnn", "cnn:Cnn", "timm/efficientnet_b0.ra_in1k", ("image",), TIMM, tokens=_TOKENS),
+    "frcnn": _built_in("frcnn", "frcnn:FasterRcnn", "torchvision", ("image",), tokens=_REGIONS),
+    "detr": _built_in("detr", "detr:Detr", "facebook/detr-resnet-50", ("image",), TRANSFORMERS, tokens=_REGIONS),
+    "visualbert": _built_in(
+        "visualbert", "visualbert:VisualBert", _VISUALBERT, ("grounded",), TRANSFORMERS, tokens=_TOKENS, source="vgg"
     ),
-    "passages": EncoderKind("passages.Passages", _MINILM, ("pair",), TRANSFORMERS, details=("similarities",)),
-    "nli": EncoderKind(
-        "nli.Entailment",
+    "passages": _built_in("passages", "passages:Passages", _MINILM, ("pair",), TRANSFORMERS, details=("similarities",)),
+    "nli": _built_in(
+        "nli",
+        "nli:Entailment",
         "facebook/bart-large-mnli",
         ("probe",),
         TRANSFORMERS,
         vectors=("verdict", "state"),
         source="passages",
     ),
-    "prompt": EncoderKind(
-        "prompt.Prompt",
+    "prompt": _built_in(
+        "prompt",
+        "prompt:Prompt",
         "google/flan-t5-large",
         ("question",),
         TRANSFORMERS,
@@ -93,10 +103,14 @@ _BUILT_IN = {
         source="passages",
         half="bf16",
     ),
-    "vlm": EncoderKind("vlm.VisionLanguage", _SMOLVLM, ("illustrated",), CHAT, vectors=("answer",), source="vlm-image"),
-    "vlm-image": EncoderKind("vlm.VisionLanguage", _SMOLVLM, ("image",), CHAT, tokens=_TOKENS),
-    "ner": EncoderKind("ner.Names", "dslim/bert-base-NER", ("text",), TRANSFORMERS, vectors=(), details=("names",)),
-    "ocr": EncoderKind("ocr.Ocr", "confident:rapidocr", ("image",), vectors=(), details=("text",)),
+    "vlm": _built_in(
+        "vlm", "vlm:VisionLanguage", _SMOLVLM, ("illustrated",), CHAT, vectors=("answer",), source="vlm-image"
+    ),
+    "vlm-image": _built_in("vlm", "vlm:VisionLanguage", _SMOLVLM, ("image",), CHAT, tokens=_TOKENS),
+    "ner": _built_in(
+        "ner", "ner:Names", "dslim/bert-base-NER", ("text",), TRANSFORMERS, vectors=(), details=("names",)
+    ),
+    "ocr": _built_in("ocr", "ocr.encoder:Ocr", "confident:rapidocr", ("image",), vectors=(), details=("text",)),
 }
 ENCODERS: Registry[EncoderKind] = Registry("encoder", _BUILT_IN)
 

@@ -10,8 +10,8 @@ from ..tasks import DataOptions
 from .catalog import EncoderSpec
 from .corpus import Corpus
 from .defaults import warn_of_languages
+from .engine.featurizer import Featurizer
 from .inputs import reads_images
-from .pipeline import Featurizer
 
 
 def featurize(

@@ -15,16 +15,16 @@ from ..support.files import StrPath
 from ..support.images import as_seen
 from ..tasks import DataOptions, Dataset, Schema, load_dataset
 from ..tasks.items import Item
-from ..tasks.records import dataset_from_records
+from ..tasks.loading.from_records import dataset_from_records
 from .blocks import Block, blocks
 from .catalog import EncoderSpec, PinnedEncoder
+from .encoders.ocr.languages import with_language
+from .engine.featurizer import Featurizer, Wanted
 from .groups import group_keys, relations_of
-from .images import ImageFiles
+from .image_text import read_texts, wants_ocr
+from .images.files import ImageFiles
+from .images.moved import follow_moved_images
 from .inputs import reads_images
-from .moved_images import follow_moved_images
-from .ocr import read_texts, wants_ocr
-from .pipeline import Featurizer, Wanted
-from .recognisers import with_language
 from .resolve import as_filled
 from .resolved import ResolvedData
 

@@ -9,7 +9,7 @@ from ..support.errors import first_few
 from ..support.language import parse_languages
 from ..support.language_detection import other_languages
 from .catalog import ENCODERS, EncoderSpec, PinnedEncoder
-from .images import ImageFiles
+from .images.files import ImageFiles
 from .resolved import ResolvedData, per_corpus
 
 FOR_ENGLISH = {name: ENCODERS[name].checkpoint for name in ("clip", "text")}

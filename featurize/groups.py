@@ -4,10 +4,10 @@ import numpy as np
 
 from ..support.console import say
 from ..tasks.folds import number
+from ..tasks.memes import caption_field
 from ..tasks.near_copies import core_text, opening, signatures
 from ..tasks.relations import Hashes, Pictures, Relations, relate
-from .memes import caption_field
-from .reposts import find_copies
+from .reposts.cached import find_copies
 from .resolved import ResolvedData, hash_values, per_corpus
 
 _SHORT_WORDS = 2

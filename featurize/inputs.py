@@ -13,7 +13,6 @@ from ..support.files import content_key
 from ..tasks import Dataset, Task
 from .catalog import EncoderKind, PinnedEncoder
 from .mixing import entries_of, holders
-from .questions import question_template
 from .resolved import ResolvedData, per_corpus
 
 _PASSAGE_WORDS = (12, 50)
@@ -196,3 +195,31 @@ def reads_images(kind: EncoderKind) -> bool:
 
 def outputs(kind: EncoderKind, tokens: bool) -> tuple[str, ...]:
     return kind.vectors + kind.details + (kind.tokens if tokens else ())
+
+
+_MOST_CHARACTERS = 1000
+
+
+def question_template(task: Task, question: str | None) -> str:
+    """The task's prompt, or the user's question after the context. Its braces are text, but for the query's name."""
+    if question is None:
+        return task.question
+    literal = _escaped(question)
+    if task.query:
+        literal = literal.replace(_escaped(_place_of_query(task)), "{query}")
+    return "{context}\n" + literal
+
+
+def check_question(task: Task, question: str | None) -> None:
+    if question and len(question) > _MOST_CHARACTERS:
+        raise MemeError(f"The question has {len(question):,} characters, past the limit of {_MOST_CHARACTERS:,}.")
+    if question and task.query and _place_of_query(task) not in question:
+        raise MemeError(f"The question must say where each {task.query} goes. Put {_place_of_query(task)} in it.")
+
+
+def _place_of_query(task: Task) -> str:
+    return "{" + str(task.query) + "}"
+
+
+def _escaped(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")

@@ -10,10 +10,10 @@ from ..support.errors import MemeError, first_few
 from ..tasks import Task
 from .catalog import PRECISIONS, PREPROCESSING, EncoderSpec, PinnedEncoder
 from .defaults import with_default
+from .encoders.weights import precision_as_run, weights_are_current
 from .inputs import needs_source, outputs, reads_source_tokens, slots
 from .mixing import entries_of, forms, with_mixed
 from .resolved import ResolvedData
-from .weights import precision_as_run, weights_are_current
 
 
 class NotCachedError(MemeError):

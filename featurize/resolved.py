@@ -14,7 +14,7 @@ from ..support.files import content_key
 from ..tasks import Dataset
 from ..tasks.folds import number
 from ..tasks.words import plain, wording
-from .images import ImageFiles
+from .images.files import ImageFiles
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")

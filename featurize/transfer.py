@@ -11,11 +11,11 @@ from ..cache.maintenance import Needs, prune
 from ..support.errors import MemeError
 from ..support.files import StrPath, check_vacant, digest, staged_folder
 from ..tasks import DataOptions
-from . import reposts
+from ..tasks.memes import as_memes
 from .catalog import EncoderSpec, PinnedEncoder
 from .corpus import Corpus
 from .inputs import slots
-from .memes import as_memes
+from .reposts import cached as reposts
 from .resolve import cached_variants, lacking, share_lacking
 
 

@@ -15,8 +15,8 @@ from ..features import FeatureSet
 from ..featurize import Corpus
 from ..featurize.blocks import Block
 from ..featurize.catalog import EncoderSpec
+from ..support.checkpoints.pretrained import build_model, context_length, load_model, load_tokenizer, mend_line_breaks
 from ..support.errors import MemeError
-from ..support.pretrained import build_model, context_length, load_model, load_tokenizer, mend_line_breaks
 from .settings import FinetuneSettings
 
 

@@ -17,13 +17,13 @@ from ..features import FeatureSet
 from ..features.vectors import Vectors
 from ..featurize import Corpus
 from ..featurize.catalog import absolute
-from ..featurize.digests import weights_digest
-from ..support.checkpoints import loading, locate
+from ..featurize.encoders.digests import weights_digest
+from ..support.checkpoints.hub import commit_of
+from ..support.checkpoints.locating import loading, locate
 from ..support.console import say, say_once
 from ..support.device import describe_device, is_out_of_memory
 from ..support.errors import MemeError, check_choice
 from ..support.files import content_key
-from ..support.hub import commit_of
 from ..support.turns import LOADING, turns_on
 from ..tasks import Dataset, Task
 from ..tasks.folds import FOLDS

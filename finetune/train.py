@@ -6,13 +6,13 @@ from typing import Any
 from ..artifacts.run import Run, check_runs_folder
 from ..cache import Cache
 from ..featurize import Corpus
-from ..featurize.pipeline import Featurizer
+from ..featurize.engine.featurizer import Featurizer
 from ..support.errors import check_at_least
 from ..support.files import StrPath
 from ..tasks import DataOptions
+from ..training.data_locations import remember_data
 from ..training.examples import development, in_view, note_oddities
 from ..training.settings import grid_of
-from ..training.whereabouts import remember_data
 from .catalog import FAMILIES
 from .fitting import FamilyChoice, FamilyTraining
 

@@ -11,7 +11,7 @@ from ..features.cosine import Cosine, cosine_name
 from ..features.memory import memory_names
 from ..features.neighbours import neighbour_names
 from ..tasks import TASKS, Dataset
-from ..tasks.records import IN_MEMORY
+from ..tasks.loading.from_records import IN_MEMORY
 
 _TERM_KINDS = ("context", "query", "query words", "nearby words", "peers")
 

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 from ..artifacts.run import Run, check_runs_folder, is_run, single_run
 from ..featurize import Corpus
 from ..support.console import progress, say
-from ..support.errors import check_at_least
+from ..support.errors import check_at_least, counted
 from ..support.files import StrPath
 from ..tasks import DataOptions
-from ..tasks.reading.account import counted
+from ..training.data_locations import remember_data
 from ..training.examples import development, in_view, note_oddities
 from ..training.settings import grid_of, shared_among
-from ..training.whereabouts import remember_data
 from .catalog import HEADS
 from .fitting import HeadChoice, HeadTraining
 

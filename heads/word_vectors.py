@@ -8,7 +8,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from ..artifacts.arrays import State, pack
 from ..features.projection import principal_axes
-from ..support.checkpoints import loading, locate
+from ..support.checkpoints.locating import loading, locate
 from ..support.errors import MemeError
 
 DEFAULT = "sentence-transformers/all-MiniLM-L6-v2"
@@ -53,7 +53,7 @@ def _embedding_table(checkpoint: str) -> tuple[Tokenizer, np.ndarray]:
     """Reduced to GloVe-50's width and spread, which the networks' sizes suit."""
     from transformers import AutoModel
 
-    from ..support.pretrained import load_model, load_tokenizer
+    from ..support.checkpoints.pretrained import load_model, load_tokenizer
 
     location = locate(checkpoint, "--word-vectors /path/to/folder")
     with loading(checkpoint):

@@ -14,14 +14,13 @@ import numpy as np
 from ..featurize import Corpus
 from ..featurize.catalog import PinnedEncoder
 from ..featurize.inputs import evidence, ranked_passages
-from ..gallery.answers import gallery_page
+from ..pages.answers import gallery_page
 from ..support.errors import MemeError
+from ..tables.table import csv_text, label_key
 from ..tasks import Dataset
 from ..tasks.base import Answer
 from ..tasks.decision import Decision
 from ..tasks.items import Item
-from ..tasks.schema import label_key
-from ..tasks.tables import csv_text
 from .user_columns import GIVEN_LABEL, given_labels, user_columns
 
 UNSURE = "unsure"

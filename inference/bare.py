@@ -10,9 +10,10 @@ from ..featurize.catalog import EncoderSpec
 from ..featurize.mixing import entries_of
 from ..support.errors import MemeError
 from ..support.files import content_key
+from ..tables.table import ImageRef
 from ..tasks import Dataset, Schema, Task
-from ..tasks.items import ImageRef, Item
-from ..tasks.records import IN_MEMORY, image_ref
+from ..tasks.items import Item
+from ..tasks.loading.from_records import IN_MEMORY, image_ref
 from ..tasks.words import plain
 from .entities import Propose
 

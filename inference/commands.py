@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from ..featurize import Corpus
-from ..gallery.aliases import read_aliases
-from ..gallery.answers import gallery_page
+from ..pages.aliases import read_aliases
+from ..pages.answers import gallery_page
 from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..support.files import StrPath, write_atomically
+from ..tables.label_store.files import check_output, check_spared
+from ..tables.splits import SPLITS, UNLABELLED
+from ..tables.table import cell_text, normalise
 from ..tasks import DataOptions, Dataset
 from ..tasks.base import DEVELOPMENT, Answer
-from ..tasks.label_store.files import check_output, check_spared
-from ..tasks.reading.splits import SPLITS, UNLABELLED
-from ..tasks.tables import cell_text, normalise
 from .answers import WRITERS, check_threshold
 from .deciding import deciding_passages
 from .model import Model

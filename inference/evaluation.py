@@ -12,11 +12,11 @@ from ..featurize import Corpus
 from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..support.files import StrPath
+from ..tables.label_cells import CellReader
+from ..tables.table import cell_text
 from ..tasks import DataOptions
 from ..tasks.breakdown import break_down
 from ..tasks.metrics import measure
-from ..tasks.reading.label_cells import CellReader
-from ..tasks.tables import cell_text
 from ..training.examples import examples_of
 from ..training.scores import score, scores_by
 from .commands import named_split

@@ -16,10 +16,10 @@ from ..cache import Cache
 from ..featurize import Corpus
 from ..featurize.catalog import PinnedEncoder, absolute
 from ..featurize.defaults import warn_of_languages
+from ..featurize.engine.featurizer import Featurizer, Wanted
+from ..featurize.image_text import wants_ocr
 from ..featurize.inputs import reads_images
 from ..featurize.mixing import computed_in_fp32
-from ..featurize.ocr import wants_ocr
-from ..featurize.pipeline import Featurizer, Wanted
 from ..featurize.resolve import lacking
 from ..support.console import say
 from ..support.errors import MemeError

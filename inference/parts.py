@@ -15,7 +15,7 @@ from ..ensemble.methods import METHODS
 from ..features import FeatureSet
 from ..featurize import Corpus
 from ..featurize.catalog import PinnedEncoder
-from ..featurize.pipeline import Featurizer, Wanted
+from ..featurize.engine.featurizer import Featurizer, Wanted
 from ..heads.fitting import LoadedHead
 from ..support.errors import check_choice
 from ..training.plan import pinned_encoder

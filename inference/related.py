@@ -9,10 +9,10 @@ from ..artifacts.run import Run
 from ..artifacts.saving import Trained
 from ..featurize import Corpus
 from ..featurize.groups import hashes_of
-from ..featurize.reposts import comparable, copies_among, first_images, known_images
+from ..featurize.reposts.cached import comparable, copies_among, first_images, known_images
 from ..featurize.resolved import hash_images
+from ..support.errors import counted
 from ..tasks.near_copies import SIGNATURE_WIDTH
-from ..tasks.reading.account import counted
 from ..tasks.relations import Hashes, Pictures, relate
 from ..training.examples import examples_of
 

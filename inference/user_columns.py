@@ -4,9 +4,9 @@ import math
 from collections.abc import Collection
 from typing import Any
 
+from ..tables.table import cell_list, cell_text, normalise
 from ..tasks import Dataset
 from ..tasks.items import Item
-from ..tasks.tables import cell_list, cell_text, normalise
 
 GIVEN_LABEL = "given_label"
 

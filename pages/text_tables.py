@@ -7,6 +7,8 @@ from textwrap import fill
 
 from tabulate import tabulate
 
+from ..tables.table import csv_text
+
 _LINE_WIDTH = 100
 _FIGURES = re.compile(r"([-+\d.,%±*() ]| to |unknown)*")
 
@@ -57,3 +59,10 @@ def _laid_out(table: TextTable, style: str, escape: Callable[[str], str] = _one_
     word_columns = table.word_columns
     sides = ["left" if place in word_columns else "right" for place in range(len(header))]
     return tabulate(rows, header, style, disable_numparse=True, colalign=sides if rows else None)
+
+
+def as_csv(table: TextTable) -> str:
+    return csv_text([table.header, *table.rows])
+
+
+FORMATS: dict[str, Callable[[TextTable], str]] = {".md": as_markdown, ".csv": as_csv, ".tex": as_latex, ".txt": as_text}

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ..gallery.answers import shown_text
+from ..pages.answers import shown_text
 from ..pages.pictures import thumbnails
+from ..tables.table import cell_text
 from ..tasks import Dataset
 from ..tasks.items import Item
-from ..tasks.tables import cell_text
 
 
 @dataclass

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..artifacts.manifest import Manifest
 from ..artifacts.run import Run
+from ..support.errors import counted
 from ..tasks.folds import FOLDS
-from ..tasks.reading.account import counted
 from ..training.resampling import RESAMPLES
 from .names import features_of, inputs_in_words, kind_of, questions_of, sampler_of
 from .sources import SAMPLER_REFERENCE, checkpoints_of, cite, head_reference

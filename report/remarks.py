@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..tasks.reading.account import counted
+from ..support.errors import counted
 from .wording import listed, percent, sentences
 
 OLDER_RULE = (

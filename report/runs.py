@@ -9,13 +9,13 @@ from typing import Any
 from ..artifacts.aligning import aligned
 from ..artifacts.run import Run, find_runs
 from ..featurize import Corpus
+from ..pages.text_tables import FORMATS
 from ..support.files import StrPath, check_vacant, write_atomically
+from ..tables.label_store.files import check_output, check_spared
 from ..tasks import DataOptions
-from ..tasks.label_store.files import check_output, check_spared
 from .card import card_of
 from .charts import COLOURS, Charts, charts_of
 from .exhibits import pictures_of
-from .formats import FORMATS
 from .html import render
 from .methods import methods
 from .mistakes import confident_mistakes, data_tables, find_data

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..pages.text_tables import TextTable
-from ..tasks.reading.account import counted
+from ..support.errors import counted
 from .remarks import OLDER_RULE, after_choice
 from .wording import chose_note, percent, quoted, sentences, span
 

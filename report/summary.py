@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..artifacts.examples import Examples
+from ..support.errors import counted
 from ..tasks import TASKS
-from ..tasks.reading.account import counted
 from .names import kind_of
 from .remarks import after_choice, on_new_material, on_related_rows
 from .subject import Subject

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..featurize.corpus import Corpus
-from ..featurize.reposts import find_copies
+from ..featurize.reposts.cached import find_copies
 from ..pages.cards import Group
 from ..pages.gallery import gallery_page
 from ..support.console import say

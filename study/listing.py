@@ -8,8 +8,8 @@ from typing import Any
 from ..pages.cards import Card, Picture
 from ..support.errors import MemeError
 from ..support.files import StrPath, atomic_file, check_apart, write_atomically
-from ..tasks.label_store.files import check_output
-from ..tasks.tables import cell_text, csv_text
+from ..tables.label_store.files import check_output
+from ..tables.table import cell_text, csv_text
 from .memes import Memes
 
 TABLES = (".csv", ".jsonl", ".parquet")

@@ -12,15 +12,15 @@ from ..cache import Cache
 from ..featurize.catalog import EncoderSpec, PinnedEncoder
 from ..featurize.corpus import Corpus
 from ..featurize.defaults import default_encoder
-from ..featurize.memes import as_memes, caption_field
+from ..featurize.engine.featurizer import Featurizer
 from ..featurize.mixing import entries_of
-from ..featurize.pipeline import Featurizer
 from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import StrPath
+from ..tables.label_store.files import check_spared
+from ..tables.table import ImageRef
 from ..tasks import TASKS, DataOptions, Dataset
-from ..tasks.items import ImageRef
-from ..tasks.label_store.files import check_spared
+from ..tasks.memes import as_memes, caption_field
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,3 +33,7 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
 
 class WriteError(MemeError):
     """The disk is full, or cannot be written to."""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,9 +1,10 @@
 """Tasks: readers, labels, metrics and answer formats."""
 
 from .. import support  # noqa: F401
+from ..tables.options import DataOptions
 from .base import Dataset, Task
-from .loading import TASKS, load_dataset
-from .options import DataOptions
+from .catalog import TASKS
+from .loading.from_files import load_dataset
 from .schema import Schema
 
 __all__ = ["TASKS", "DataOptions", "Dataset", "Schema", "Task", "load_dataset"]

@@ -15,12 +15,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..support.errors import MemeError, check_choice
+from ..tables.columns import ColumnChooser
+from ..tables.options import DataOptions
+from ..tables.table import ImageRef, Table
 from .folds import number
-from .items import ImageRef, Item
-from .options import DataOptions
-from .reading.columns import ColumnChooser
+from .items import Item
 from .schema import Schema
-from .tables import Table
 from .targets import Targets
 
 DEVELOPMENT = ("train", "val")

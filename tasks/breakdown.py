@@ -8,10 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..support.errors import MemeError, check_choice
+from ..tables.dates import NotADateError, days_of, is_date
+from ..tables.table import cell_text, label_key, normalise
 from .base import Dataset
-from .dates import NotADateError, days_of, is_date
-from .schema import label_key
-from .tables import cell_text, normalise
 
 BLANK = "(blank)"
 _MOST_GROUPS = 200

@@ -13,11 +13,11 @@ from typing import Any, ClassVar
 from urllib.parse import quote
 
 from ..support.errors import MemeError
+from ..tables.columns import LABEL_SHAPES, ColumnChooser
+from ..tables.options import DataOptions
+from ..tables.table import ImageRef, Row, Table, csv_text
 from .base import Dataset, Task, View
-from .items import Example, ImageRef, Item
-from .options import DataOptions
-from .reading.columns import LABEL_SHAPES, ColumnChooser
-from .tables import Row, Table, csv_text
+from .items import Example, Item
 from .words import words
 
 LABELS = ("Support_Multimodal", "Support_Text", "Insufficient_Multimodal", "Insufficient_Text", "Refute")

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
+from ..tables.columns import USUAL_HEADINGS, ColumnChooser
+from ..tables.label_cells import Ticks
+from ..tables.options import DataOptions
+from ..tables.table import ImageRef, Row, Table, cell_text, csv_text
 from .base import Dataset, Task
-from .items import NOTHING, Example, ImageRef, Item
-from .options import DataOptions
-from .reading.columns import USUAL_HEADINGS, ColumnChooser
-from .reading.label_cells import Ticks
-from .tables import Row, Table, cell_text, csv_text
+from .items import NOTHING, Example, Item
 
 _INPUTS = ("text", "image", "caption")
 

@@ -5,27 +5,10 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from ..tables.table import ImageRef
+
 NOTHING: Mapping[str, Any] = MappingProxyType({})
 """One empty mapping, which a million rows can share."""
-
-
-@dataclass(frozen=True, slots=True)
-class ImageRef:
-    name: str
-    """As the table has it, and so the same on every machine."""
-    path: str = ""
-    """Where the file is, or would be. For an image in memory, a label that no other image of the data set has.
-
-    A task leaves it empty to have the file looked for.
-    """
-    url: str = ""
-    content: bytes | None = field(default=None, repr=False, compare=False)
-    """The encoded image, where it is in no file of its own."""
-
-    @property
-    def source(self) -> str | bytes:
-        """What `support.images.read_image_bytes` takes."""
-        return self.path if self.content is None else self.content
 
 
 class Vote(NamedTuple):

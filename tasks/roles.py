@@ -12,11 +12,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..support import limits
+from ..tables.columns import LABEL_SHAPES, ColumnChooser
+from ..tables.options import DataOptions
+from ..tables.table import ImageRef, Row, Table, cell_list
 from .base import Answer, Dataset, Task
-from .items import Example, ImageRef, Item
-from .options import DataOptions
-from .reading.columns import LABEL_SHAPES, ColumnChooser
-from .tables import Row, Table, cell_list
+from .items import Example, Item
 from .words import plain, words
 
 ROLES = ("hero", "villain", "victim", "other")

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
 
-from .options import DataOptions
+from ..tables.options import DataOptions
 
 
 @dataclass(frozen=True)
@@ -25,11 +23,3 @@ class Schema:
     def from_json(cls, value: dict[str, Any]) -> Schema:
         tuples = {name: tuple(value[name]) for name in ("labels", "spellings")}
         return cls(**{**value, **tuples, "options": DataOptions(**value["options"])})
-
-
-def label_key(label: str) -> str:
-    """Labels that differ only in letter case, spacing, Unicode form or a full stop are one. So are 1, 1.0 and +1."""
-    key = " ".join(unicodedata.normalize("NFKC", label).casefold().replace("_", " ").split())
-    key = key.rstrip(".") or key
-    whole = re.fullmatch(r"([+-]?\d{1,18})(\.0+)?(e\+?0+)?", key.replace("\N{MINUS SIGN}", "-"))
-    return str(int(whole[1])) if whole else key

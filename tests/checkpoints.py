@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
-from meme.support.published import COMMITS
+from meme.support.checkpoints.published import COMMITS
 
 WORDS = """the a is and of not no saves steals suffers walks good bad poor day town cat dog fox owl bee ant elk yak
 hero villain victim other red blue green story true false hoax said report filler key yes what category between"""

@@ -21,9 +21,9 @@ from local_hub import LocalHub
 from samples import table_data, write_table
 
 from meme.cache import Cache
+from meme.support.checkpoints.hub import download
+from meme.support.checkpoints.published import COMMITS
 from meme.support.files import content_key, digest
-from meme.support.hub import download
-from meme.support.published import COMMITS
 from meme.support.retries import seconds_before_retry
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

@@ -16,9 +16,9 @@ from pyarrow import parquet
 from samples import picture, read_lines, write_lines, write_table
 
 from meme.support.errors import MemeError
+from meme.tables.formats import text_files
 from meme.tasks import DataOptions, load_dataset
 from meme.tasks.breakdown import break_down
-from meme.tasks.reading import text_files
 
 DATA = Path("data")
 

@@ -10,8 +10,8 @@ import torch
 from PIL import Image
 from samples import picture
 
-from meme.featurize import decoding
-from meme.featurize.decoding import Request, decoded_batches
+from meme.featurize.engine import decoding
+from meme.featurize.engine.decoding import Request, decoded_batches
 from meme.support.errors import MemeError
 from meme.support.images import image_key
 

@@ -6,7 +6,7 @@ import pytest
 from samples import read_lines, write_lines
 
 from meme.artifacts.run import Run
-from meme.featurize.engine import Engine
+from meme.featurize.engine.local import Engine
 from meme.support.device import has_int8_layers
 
 pytestmark = pytest.mark.skipif(not has_int8_layers(), reason="It needs an x86 processor with AVX2.")

@@ -18,7 +18,7 @@ from meme.cache.cache import default_folder
 from meme.featurize import featurize
 from meme.featurize.encoders.int8 import Int8Tower
 from meme.featurize.encoders.int8_layers import Int8Linear
-from meme.featurize.encoders.ocr import reading_order
+from meme.featurize.encoders.ocr.encoder import reading_order
 from meme.featurize.inputs import split_passages
 from meme.inference import load_vectors
 from meme.support.device import has_int8_layers

@@ -10,9 +10,9 @@ from samples import claims_data
 from meme.cache import Cache
 from meme.featurize import ENCODERS, featurize
 from meme.featurize.encoders.base import Encoder
+from meme.featurize.encoders.weights import encoder_class
 from meme.featurize.inputs import outputs
-from meme.featurize.weights import encoder_class
-from meme.support.layouts import file_names
+from meme.support.checkpoints.layouts import file_names
 
 PLUGIN = """
 import json

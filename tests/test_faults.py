@@ -17,7 +17,8 @@ from samples import read_lines, table_data, write_table
 
 from meme.artifacts import find_runs
 from meme.cache import Cache, verify_cache
-from meme.featurize import featurize, prune_cache, reposts
+from meme.featurize import featurize, prune_cache
+from meme.featurize.reposts import cached as reposts
 from meme.inference import load_vectors
 
 KILLS = int(os.environ.get("MEME_KILLS", 3))

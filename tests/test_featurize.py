@@ -12,8 +12,8 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from samples import picture, read_lines, table_data, write_lines, write_table
 
-from meme.featurize import decoding
 from meme.featurize.encoders.text import Text
+from meme.featurize.engine import decoding
 from meme.inference import load_vectors
 from meme.support.images import decode_image
 

@@ -12,14 +12,14 @@ from samples import COLOURS, picture, read_csv, rewrite
 
 from meme import study
 from meme.featurize.corpus import Corpus
-from meme.study.coding import gather
-from meme.study.label_tables import LabelTables
-from meme.study.labelling import Labelling
-from meme.study.meme_keys import MemeKeys
+from meme.study.labels.coding import gather
+from meme.study.labels.label_tables import LabelTables
+from meme.study.labels.labelling import Labelling
+from meme.study.labels.meme_keys import MemeKeys
 from meme.study.memes import Memes
 from meme.support.errors import MemeError
+from meme.tables.label_store.history import History
 from meme.tasks import DataOptions
-from meme.tasks.label_store.history import History
 
 TABLE = Path("memes.labels.csv")
 CLASSES = [f"class {number}" for number in range(60)]

@@ -14,10 +14,10 @@ from samples import COLOURS, picture, read_csv, rewrite, write_table
 
 from meme import study
 from meme.featurize.corpus import Corpus
-from meme.study.labelling import Labelling
+from meme.study.labels.labelling import Labelling
 from meme.study.memes import Memes
+from meme.tables.label_store.files import note_on_other_tables
 from meme.tasks import DataOptions, load_dataset
-from meme.tasks.label_store.files import note_on_other_tables
 
 FORMAT_1 = Path(__file__).parent / "fixtures/labels_1"
 TABLE, HISTORY = Path("memes.labels.csv"), Path("memes.labels.history.sqlite")

@@ -11,7 +11,7 @@ from samples import write_lines, write_table
 
 from meme.support.errors import MemeError
 from meme.tasks import DataOptions, Schema, load_dataset
-from meme.tasks.records import dataset_from_records
+from meme.tasks.loading.from_records import dataset_from_records
 
 
 def read(path, **options):

@@ -15,9 +15,9 @@ from samples import table_data
 
 from meme.cache import Store, hashes
 from meme.cache.shard import write_shard
-from meme.featurize import sweeps
 from meme.featurize.encoders.text import Text
-from meme.featurize.ray_resources import Crew, Node, plan_crew
+from meme.featurize.engine import sweeps
+from meme.featurize.engine.ray_resources import Crew, Node, plan_crew
 from meme.support import libraries
 from meme.support.console import say_once
 from meme.support.device import choose_device

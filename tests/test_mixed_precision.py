@@ -15,7 +15,7 @@ from meme.artifacts import Run
 from meme.cache import Cache, list_cache
 from meme.featurize import ENCODERS, Corpus, featurize
 from meme.featurize.blocks import blocks
-from meme.featurize.engine import Engine
+from meme.featurize.engine.local import Engine
 from meme.support.device import has_int8_layers
 from meme.support.files import content_key
 
@@ -30,7 +30,7 @@ def work(monkeypatch):
         return run(engine, jobs)
 
     monkeypatch.setattr(Engine, "run", noting)
-    monkeypatch.setattr("meme.featurize.engine.choose_device", lambda _: torch.device("cpu"))
+    monkeypatch.setattr("meme.featurize.engine.local.choose_device", lambda _: torch.device("cpu"))
     return done
 
 

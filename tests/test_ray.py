@@ -14,7 +14,7 @@ from samples import table_data
 
 from meme.cache import verify_cache
 from meme.featurize import featurize
-from meme.featurize.ray_engine import _start_ray
+from meme.featurize.engine.ray_engine import _start_ray
 from meme.inference import load_vectors
 
 

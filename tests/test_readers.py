@@ -11,8 +11,8 @@ from samples import picture, read_lines, write_lines, write_table
 
 from meme.support import limits
 from meme.support.errors import MemeError
+from meme.tables.table import csv_text
 from meme.tasks import DataOptions, load_dataset
-from meme.tasks.tables import csv_text
 
 ROWS = [
     ["id", "text", "label"],

@@ -15,7 +15,7 @@ from sklearn.metrics import f1_score
 
 from meme.artifacts import Run
 from meme.featurize import Corpus
-from meme.study.labelling import Labelling
+from meme.study.labels.labelling import Labelling
 from meme.tasks.near_copies import core_text, near_copy_groups, signatures
 
 FORMAT_2 = Path(__file__).parent / "fixtures/format_2"

@@ -17,7 +17,7 @@ from meme.heads import train_head
 from meme.report import model_card, sources
 from meme.report.statistics import p_values_against_first
 from meme.report.wording import guess_in_words, metric_meaning
-from meme.support.published import COMMITS
+from meme.support.checkpoints.published import COMMITS
 from meme.tasks import Schema
 from meme.tasks.metrics import METRICS
 from meme.tasks.targets import Targets

@@ -12,10 +12,10 @@ from drawings import CAPTIONS, drawn_meme, save_all, scene, under_band, watermar
 from PIL import Image, ImageFilter, ImageOps
 from samples import write_table
 
-from meme.featurize import reposts
-from meme.featurize.copies.candidates import candidate_pairs
 from meme.featurize.corpus import Corpus
-from meme.featurize.reposts import find_copies
+from meme.featurize.reposts import cached as reposts
+from meme.featurize.reposts.cached import find_copies
+from meme.featurize.reposts.candidates import candidate_pairs
 
 
 def copies(images):

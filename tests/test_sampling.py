@@ -9,15 +9,15 @@ from scipy.stats import binom, binomtest
 from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score
 
-from meme.study.rounds import fit_coding, suggestions
-from meme.study.sampling.chance import draw_by_chance, draw_from_strata, steering
-from meme.study.sampling.draws import Coding, Draw
-from meme.study.sampling.learner import PENALTY, fit
-from meme.study.sampling.score import held_out_score
-from meme.study.sampling.shares import Interval, difference, estimate_shares
-from meme.study.sampling.skips import Samples
-from meme.study.sampling.space import meme_space
-from meme.study.sampling.weights import weigh
+from meme.study.labels.rounds import fit_coding, suggestions
+from meme.study.statistics.draws import Coding, Draw
+from meme.study.statistics.kernel_features import meme_space
+from meme.study.statistics.ridge import PENALTY, fit
+from meme.study.statistics.sampling import draw_by_chance, draw_from_strata, steering
+from meme.study.statistics.score import held_out_score
+from meme.study.statistics.shares import Interval, difference, estimate_shares
+from meme.study.statistics.skips import Samples
+from meme.study.statistics.weights import weigh
 
 STUDIES = 1000
 

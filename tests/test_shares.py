@@ -13,13 +13,13 @@ from samples import ANIMALS, COLOURS, picture, read_csv, rewrite, write_table
 
 from meme import study
 from meme.featurize.corpus import Corpus
-from meme.study.labelling import Labelling
-from meme.study.labels import read_draw
-from meme.study.sampling.draws import Draw
+from meme.study.labels.draw_cells import read_draw
+from meme.study.labels.labelling import Labelling
+from meme.study.statistics.draws import Draw
 from meme.support.errors import MemeError
+from meme.tables.table import Row
 from meme.tasks import load_dataset
 from meme.tasks.breakdown import break_down
-from meme.tasks.tables import Row
 
 SIZE = 120
 

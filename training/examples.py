@@ -12,12 +12,12 @@ from ..featurize.resolved import hash_values, key_numbers, per_corpus
 from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..support.files import content_key
+from ..tables.table import label_key
 from ..tasks import Dataset
 from ..tasks.base import DEVELOPMENT
 from ..tasks.folds import number
 from ..tasks.items import Item
 from ..tasks.metrics import SINGLE_LABEL_METRICS
-from ..tasks.schema import label_key
 
 
 def check_trainable(data: Dataset) -> None:

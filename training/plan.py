@@ -19,7 +19,9 @@ from ..features import FeatureSet
 from ..featurize import Corpus
 from ..featurize.catalog import PinnedEncoder
 from ..featurize.mixing import parts
+from ..support import language, probability
 from ..support.files import content_key, digest, file_key
+from ..tasks import Task
 from ..tasks.decision import Decision
 from ..tasks.folds import assign_folds
 from .decision import calibrate, tune
@@ -30,8 +32,6 @@ from .machine import describe_machine
 from .naming.proposer import proposer_state
 from .scores import run_scores
 from .settings import ModelSettings
-
-_SHARED_CODE = ("features/*.py", "training/**/*.py", "tasks/*.py", "support/language.py")
 
 
 @dataclass
@@ -145,8 +145,11 @@ def _fingerprints(encoder: PinnedEncoder) -> list[str]:
 
 @cache
 def _shared_code() -> list[str]:
-    package = Path(__file__).parents[1]
-    return [file_key(path).hex() for pattern in _SHARED_CODE for path in sorted(package.glob(pattern))]
+    """The hashes of the source that every run depends on. It is found by import, so a move cannot hide any."""
+    folders = [Path(inspect.getfile(member)).parent for member in (FeatureSet, Task, Plan)]
+    paths = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
+    paths += [Path(inspect.getfile(module)) for module in (language, probability)]
+    return [file_key(path).hex() for path in paths]
 
 
 @cache

@@ -15,16 +15,15 @@ from ..artifacts.run import Run
 from ..cache import Cache
 from ..featurize import Corpus
 from ..featurize.defaults import default_checkpoints
-from ..featurize.pipeline import Featurizer
+from ..featurize.engine.featurizer import Featurizer
 from ..heads.fitting import HeadChoice, HeadTraining
 from ..inference.answers import Prediction
 from ..inference.model import Model
 from ..report.card import model_card
 from ..support.errors import MemeError
 from ..support.files import StrPath
+from ..tables.table import cell_text, label_key
 from ..tasks import DataOptions
-from ..tasks.schema import label_key
-from ..tasks.tables import cell_text
 from ..training.examples import development
 from .recipe import fitted_to_data
 

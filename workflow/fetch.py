@@ -22,9 +22,8 @@ from ..support.errors import check_at_least
 from ..support.files import StrPath, file_key, write_atomically
 from ..support.images import UnreadableImageError, decode_image
 from ..support.retries import seconds_before_retry
+from ..tables.table import ImageRef, csv_text
 from ..tasks import DataOptions, load_dataset
-from ..tasks.items import ImageRef
-from ..tasks.tables import csv_text
 
 FAILURES = "fetch-failures.csv"
 REPEATS = "fetch-repeats.csv"

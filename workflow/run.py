@@ -13,22 +13,22 @@ from ..ensemble.combine import combine, ensemble_config
 from ..ensemble.fitting import EnsembleSettings
 from ..featurize import Corpus
 from ..featurize.defaults import warn_of_languages
-from ..featurize.pipeline import Featurizer, Wanted
+from ..featurize.engine.featurizer import Featurizer, Wanted
 from ..featurize.resolve import as_filled
 from ..heads.fitting import HeadChoice, HeadTraining
 from ..heads.train import train_into
 from ..report.card import model_card
 from ..report.runs import write_report
-from ..support.checkpoints import UnavailableCheckpointError
+from ..support.checkpoints.locating import UnavailableCheckpointError
 from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import StrPath, digest
 from ..tasks import DataOptions
 from ..tasks.breakdown import break_down
+from ..training.data_locations import remember_data
 from ..training.examples import data_record, development, in_view, labelled, note_oddities
 from ..training.plan import encoder_record
 from ..training.scores import scores_by
-from ..training.whereabouts import remember_data
 from .recipe import Recipe, Step, load_recipe
 from .run_folder import RunFolder
 

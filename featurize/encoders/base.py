@@ -14,7 +14,7 @@ from torch import nn
 from torch.nn import functional
 
 from ...cache import Cache
-from ...support.checkpoints import locate
+from ...support.checkpoints.locating import locate
 from ...support.device import DTYPES, computing
 from ...support.errors import MemeError
 from ...support.turns import turns_on

@@ -10,8 +10,8 @@ from open_clip.tokenizer import HFTokenizer
 from open_clip.transform import PreprocessCfg, image_transform_v2
 from torch import nn
 
-from ...support.checkpoints import locate
-from ...support.layouts import OPEN_CLIP, file_names
+from ...support.checkpoints.layouts import OPEN_CLIP, file_names
+from ...support.checkpoints.locating import locate
 from .base import Encoder, Outputs, Squash
 from .blank_weights import BlankWeights
 from .open_clip_names import Listed
@@ -155,7 +155,7 @@ def _tokenizer(location: Path, listed: Listed | None, text_config: dict[str, Any
     name = text_config.get("hf_tokenizer_name")
     if not name:
         return open_clip.get_tokenizer(listed.architecture if listed else f"local-dir:{location}")
-    from ...support.pretrained import check_vocabulary
+    from ...support.checkpoints.pretrained import check_vocabulary
 
     # open_clip's own look-up asks the hub for a config.json that many of these repositories lack.
     is_here = (location / "tokenizer_config.json").is_file()

@@ -7,7 +7,7 @@ import torch
 from torchvision.ops import box_convert
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
-from ...support.pretrained import load_model
+from ...support.checkpoints.pretrained import load_model
 from .base import Squash
 from .regions import SIDE, Detector, Regions
 

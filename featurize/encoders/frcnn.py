@@ -9,7 +9,7 @@ from torchvision.models.detection import FasterRCNN, FasterRCNN_ResNet50_FPN_Wei
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.ops import FrozenBatchNorm2d, nms
 
-from ...support.checkpoints import UnavailableCheckpointError
+from ...support.checkpoints.locating import UnavailableCheckpointError
 from ...support.console import say
 from .base import Squash
 from .regions import SIDE, Detector, Regions

@@ -7,7 +7,7 @@ from typing import Any
 
 from transformers import AutoModelForTokenClassification
 
-from ...support.pretrained import context_length, load_model, load_tokenizer
+from ...support.checkpoints.pretrained import context_length, load_model, load_tokenizer
 from .base import Encoder, Outputs, text_entry
 
 

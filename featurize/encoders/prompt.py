@@ -8,8 +8,8 @@ import torch
 from transformers import AutoModelForSeq2SeqLM
 from transformers.activations import NewGELUActivation
 
+from ...support.checkpoints.pretrained import context_length, load_model, load_tokenizer
 from ...support.console import say
-from ...support.pretrained import context_length, load_model, load_tokenizer
 from .base import Encoder, Outputs
 from .int8_layers import in_threads, quantise_layers
 

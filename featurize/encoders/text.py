@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from transformers import AutoModel
 
-from ...support.pretrained import context_length, load_model, load_tokenizer
+from ...support.checkpoints.pretrained import context_length, load_model, load_tokenizer
 from .base import Encoder, Outputs
 from .windows import encode_in_windows
 

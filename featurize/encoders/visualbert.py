@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from transformers import VisualBertModel
 
+from ...support.checkpoints.pretrained import context_length, load_model, load_tokenizer
 from ...support.console import say
 from ...support.errors import MemeError
 from ...support.padding import pad_sequences
-from ...support.pretrained import context_length, load_model, load_tokenizer
 from .base import Encoder, Outputs
 
 TOKENIZER = "google-bert/bert-base-uncased"

@@ -14,9 +14,9 @@ from PIL import Image
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, AutoModel, AutoProcessor
 
+from ...support.checkpoints.pretrained import load_model, load_tokenizer
 from ...support.console import say
 from ...support.errors import MemeError
-from ...support.pretrained import load_model, load_tokenizer
 from .base import Encoder, Outputs, Squash
 
 _MOST_TEXT_TOKENS = 512

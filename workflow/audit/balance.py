@@ -6,10 +6,10 @@ import numpy as np
 
 from ...featurize import Corpus
 from ...report.wording import quoted, sentences, with_share
+from ...support.errors import counted
 from ...support.language import split_words
 from ...tasks import Dataset
 from ...tasks.base import DEVELOPMENT
-from ...tasks.reading.account import counted
 from .check import Check, field_name, item_noun
 from .probes import Probes
 

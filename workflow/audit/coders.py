@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from ...report.wording import sentences, with_share
+from ...support.errors import counted
 from ...tasks import Dataset
 from ...tasks.items import Vote
-from ...tasks.reading.account import counted
 from .check import Check
 
 Ballots = Sequence[Sequence[Vote]]

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from ...cache import Cache
 from ...featurize import Corpus
-from ...featurize.pipeline import Featurizer
-from ...report.formats import FORMATS, as_csv
+from ...featurize.engine.featurizer import Featurizer
+from ...pages.text_tables import FORMATS, as_csv
 from ...support.errors import MemeError
 from ...support.files import StrPath, write_atomically
+from ...tables.label_store.files import check_output, check_spared
 from ...tasks import DataOptions
-from ...tasks.label_store.files import check_output, check_spared
 from ...training.examples import check_trainable, development
 from .balance import balance, classes_compared, missing_images
 from .check import Check

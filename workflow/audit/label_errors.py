@@ -7,10 +7,10 @@ import numpy as np
 
 from ...report.exhibits import Exhibit
 from ...report.wording import sentences, with_share
+from ...support.errors import counted
 from ...support.probability import to_logits, to_probabilities
+from ...tables.table import cell_text
 from ...tasks import Dataset
-from ...tasks.reading.account import counted
-from ...tasks.tables import cell_text
 from ...tasks.targets import Targets
 from ...training.decision import calibrate
 from .check import Check

@@ -6,16 +6,16 @@ from itertools import combinations
 import numpy as np
 
 from ...featurize import Corpus
-from ...featurize.memes import first_image
-from ...featurize.reposts import repost_groups
+from ...featurize.reposts.cached import repost_groups
 from ...report.exhibits import Exhibit
 from ...report.wording import listed, metric_name, percent, sentences, with_share
+from ...support.errors import counted
+from ...tables.table import cell_text
 from ...tasks.base import DEVELOPMENT
 from ...tasks.folds import number
 from ...tasks.items import Item
+from ...tasks.memes import first_image
 from ...tasks.near_copies import core_text
-from ...tasks.reading.account import counted
-from ...tasks.tables import cell_text
 from .check import Check, field_name, item_noun
 from .probes import Probes
 

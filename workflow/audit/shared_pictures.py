@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from ...featurize import Corpus
-from ...featurize.reposts import repost_groups
+from ...featurize.reposts.cached import repost_groups
 from ...report.exhibits import Exhibit
 from ...report.wording import with_share
-from ...tasks.items import ImageRef, Item
+from ...support.errors import counted
+from ...tables.table import ImageRef, cell_text
+from ...tasks.items import Item
 from ...tasks.near_copies import core_text
-from ...tasks.reading.account import counted
-from ...tasks.tables import cell_text
 from ..fetch import MANY_SHARERS
 from .check import Check, item_noun
 

@@ -1,0 +1,113 @@
+"""All that the page can show at one moment. Slow work makes a new shelf, so a request never sees half of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ..pages.answers import item_card
+from ..pages.cards import Card, Group, unique_keys
+from ..support.errors import MemeError
+from ..tables.table import cell_text
+from ..tasks import Dataset
+from ..tasks.items import Item
+from ..tasks.memes import caption_field
+from .answers import Answers
+from .columns import LIST_SEPARATOR, Column, Texts
+
+
+class Grouping:
+    """The groups of one kind."""
+
+    def __init__(self, groups: Sequence[Group], rows: int) -> None:
+        self.groups = groups
+        self.place = np.full(rows, -1)
+        """(rows,): each row's place in `groups`, or -1."""
+        for place, group in enumerate(groups):
+            self.place[group.members] = place
+
+    def group_of(self, row: int) -> Group | None:
+        return self.groups[self.place[row]] if self.place[row] >= 0 else None
+
+
+@dataclass(frozen=True, eq=False)
+class Shelf:
+    """A row is an item of `data`."""
+
+    data: Dataset
+    keys: list[str]
+    row_of_key: dict[str, int]
+    texts: Texts
+    columns: dict[str, Column]
+    search: Callable[..., np.ndarray] | None = None
+    """`SearchIndex.scores`, over the memes that are encoded so far."""
+    answers: Answers | None = None
+    groupings: dict[str, Grouping] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, data: Dataset) -> Shelf:
+        keys = unique_keys(cell_text(item.id) for item in data.items)
+        return cls(data, keys, {key: row for row, key in enumerate(keys)}, _texts(data), _columns(data))
+
+    def with_texts_of(self, data: Dataset) -> Shelf:
+        return replace(self, data=data, texts=_texts(data))
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def row(self, key: str) -> int:
+        if key not in self.row_of_key:
+            raise MemeError(f"This data has no meme with the id {key!r}.")
+        return self.row_of_key[key]
+
+    def card(self, row: int) -> Card:
+        card = item_card(self.data, self.data.items[row])
+        card.fields = {name: column.cell(row) for name, column in self.columns.items()} | dict(card.fields)
+        if self.answers is None:
+            return card
+        answered = self.answers.cards[row]
+        return replace(card, verdicts=answered.verdicts, probabilities=answered.probabilities, quote=answered.quote)
+
+    def card_json(self, row: int) -> dict[str, Any]:
+        card, key = self.card(row), self.keys[row]
+        places = [[key, number] if picture.path else None for number, picture in enumerate(card.pictures)]
+        groups = [grouping.group_of(row) for grouping in self.groupings.values()]
+        return card.to_json(key, places, [group.key for group in groups if group])
+
+
+def _texts(data: Dataset) -> Texts:
+    """What the filter by words looks through: each row's caption, id and file names."""
+    caption = caption_field(data)
+    return Texts(
+        ["\0".join([item.texts.get(caption, ""), cell_text(item.id), *_image_names(item)]) for item in data.items]
+    )
+
+
+def _image_names(item: Item) -> list[str]:
+    return [ref.name for ref in item.images.values() if ref]
+
+
+def _columns(data: Dataset) -> dict[str, Column]:
+    """The user's columns, but for those that a card shows anyway, as its id, text or picture."""
+    headings = dict.fromkeys(heading for item in data.items for heading in item.cells)
+    table = {heading: [_as_text(item.cells.get(heading)) for item in data.items] for heading in headings}
+    further = {heading: cells for heading, cells in table.items() if not all(map(_is_on_card, cells, data.items))}
+    if len(data.sources) > 1:
+        further.setdefault("split", [item.split for item in data.items])
+    lists = {heading for item in data.items for heading, cell in item.cells.items() if isinstance(cell, list)}
+    return {heading: Column(heading, cells, heading in lists) for heading, cells in further.items()}
+
+
+def _is_on_card(cell: str, item: Item) -> bool:
+    return not cell or cell in (cell_text(item.id), *item.texts.values(), *_image_names(item))
+
+
+def _as_text(cell: object) -> str:
+    if isinstance(cell, list):
+        return LIST_SEPARATOR.join(map(cell_text, cell))
+    if isinstance(cell, dict | bytes):
+        return ""  # An image that a Parquet file holds.
+    return cell_text(cell).replace("\r\n", "\n").strip()

@@ -1,0 +1,1 @@
+"""The encoder that reads the text in an image."""

@@ -1,0 +1,1 @@
+"""A data set's image files: their hashes, and which are absent, unreadable or moved."""

@@ -1,0 +1,1 @@
+"""Choosing the memes to label, and gathering the labels that they were given."""

@@ -1,0 +1,55 @@
+"""The steps of one round of labelling, which the commands and the page share."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...support.errors import MemeError
+from ..memes import Memes
+from ..statistics.active_learning import most_instructive
+from ..statistics.draws import SUGGESTED, Coding, Draw
+from ..statistics.kernel_features import meme_space
+from ..statistics.ridge import Fit, fit
+
+
+def study_chance(coding: Coding, seed: int) -> np.random.Generator:
+    """It depends on how far the study is, so that no round repeats the random numbers of the one before."""
+    return np.random.default_rng([seed, len(coding.votes), len(coding.draws)])
+
+
+def space_of(memes: Memes, allow_missing: bool) -> np.ndarray:
+    """(memes, width). It encodes what the cache lacks."""
+    fields = memes.vectors(allow_missing=allow_missing) if memes.encoders else {}
+    if not fields:
+        raise MemeError(f"{memes.source.data.path} has no images or text for a model to read.")
+    return meme_space(list(fields.values()))
+
+
+def rows_for_testing(memes: Memes) -> list[int]:
+    """Those whose labels in the data's own table must not sway what a model will be trained on."""
+    items = memes.source.data.items
+    return [row for row, item in enumerate(items) if "test" in item.split and any(e.votes for e in item.examples)]
+
+
+def fit_coding(
+    space: np.ndarray, coding: Coding, groups: np.ndarray | None = None, left_out: Sequence[int] = ()
+) -> Fit:
+    """`groups` are as in `Memes`."""
+    rows, truth = coding.labelled()
+    used = ~np.isin(rows, left_out)
+    return fit(space, rows[used], truth[used], coding.multi_label, groups)
+
+
+def suggestions(
+    space: np.ndarray, model: Fit, coding: Coding, groups: np.ndarray, count: int, chance: np.random.Generator
+) -> list[Draw]:
+    rows = most_instructive(space, model, coding.untouched(), groups, count, chance)
+    one_of_each = {coding.copies[row]: row for row in rows}
+    return coding.not_by_chance(list(one_of_each.values()), SUGGESTED)
+
+
+def label_counts(coding: Coding) -> dict[str, int]:
+    """How many memes each class was given to, by any coder."""
+    counts = Counter(label for votes in coding.votes.values() for label in set().union(*votes.values()))
+    return {name: counts[place] for place, name in enumerate(coding.classes)}

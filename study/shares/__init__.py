@@ -1,0 +1,1 @@
+"""`meme estimate`: each class's share of a corpus, and how it is shown."""

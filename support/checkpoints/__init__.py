@@ -1,0 +1,1 @@
+"""Pretrained weights: what is known of the published ones, and finding, downloading and loading any."""

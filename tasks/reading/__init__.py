@@ -1,1 +1,0 @@
-"""From files as people publish and save them to tables, columns, images and labels."""
