@@ -7,10 +7,11 @@ from typing import Annotated
 import typer
 
 from .commands import encode, explore, fetch, page, results, shares, train, use
-from .commands.once import EachOptionOnce
+from .commands.parser import Command, CommandGroup
 from .support.errors import MemeError
 
 app = typer.Typer(
+    cls=CommandGroup,
     help="Encode memes once, then train, compare and ensemble classifiers in seconds. Start with `meme demo`.",
     no_args_is_help=True,
     add_completion=False,
@@ -34,36 +35,32 @@ def _common(
     pass
 
 
-app.command("demo")(train.demo)
-app.command("run")(train.run)
-app.command("featurize")(encode.featurize)
-app.command("train-head")(train.train_head)
-app.command("finetune")(train.finetune)
-app.command("ensemble")(train.ensemble)
-app.command("evaluate")(use.evaluate)
-app.command("predict")(use.predict)
-app.command("report")(results.report)
-app.command("audit")(results.audit)
-app.command("search")(explore.search)
-app.command("group")(explore.group)
-app.command("vectors")(explore.vectors)
-app.command("suggest")(shares.suggest)
-app.command("estimate")(shares.estimate)
-app.command("open")(page.open_page)
-app.command("fetch-images")(fetch.fetch_images)
+_COMMANDS = {
+    "Start": {"demo": train.demo, "open": page.open_page, "run": train.run},
+    "Explore memes": {"search": explore.search, "group": explore.group, "vectors": explore.vectors},
+    "Label memes and estimate shares": {"suggest": shares.suggest, "estimate": shares.estimate},
+    "Train step by step": {
+        "featurize": encode.featurize,
+        "train-head": train.train_head,
+        "finetune": train.finetune,
+        "ensemble": train.ensemble,
+    },
+    "Use a model": {"predict": use.predict, "evaluate": use.evaluate, "report": results.report},
+    "Look after data": {"audit": results.audit, "fetch-images": fetch.fetch_images},
+}
+for section, commands in _COMMANDS.items():
+    for name, command in commands.items():
+        app.command(name, cls=Command, rich_help_panel=section)(command)
 
 cache_app = typer.Typer(
-    help="Inspect, check, merge, export or prune the cache.", no_args_is_help=True, rich_markup_mode=None
+    cls=CommandGroup,
+    help="Inspect, check, merge, export or prune the cache.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
-cache_app.command("list")(encode.cache_list)
-cache_app.command("verify")(encode.cache_verify)
-cache_app.command("merge")(encode.cache_merge)
-cache_app.command("export")(encode.cache_export)
-cache_app.command("prune")(encode.cache_prune)
-app.add_typer(cache_app, name="cache")
-
-for command in (*app.registered_commands, *cache_app.registered_commands):
-    command.cls = EachOptionOnce
+for name in ("list", "verify", "merge", "export", "prune"):
+    cache_app.command(name, cls=Command)(getattr(encode, f"cache_{name}"))
+app.add_typer(cache_app, name="cache", rich_help_panel="Look after data")
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..pages.cards import SUMMARY_SIZE, Card, Legend, Verdict
-from .columns import Texts
+from .columns import TextFilter
 
 
 class Answers:
@@ -17,7 +17,7 @@ class Answers:
         self.legend = legend
         self.verdicts = [verdict for card in cards for verdict in card.verdicts]
         self.row = np.repeat(np.arange(len(cards)), [len(card.verdicts) for card in cards])
-        self.names = Texts(["\0".join(verdict.name for verdict in card.verdicts) for card in cards])
+        self.names = TextFilter(["\0".join(verdict.name for verdict in card.verdicts) for card in cards])
         self._entities = [""] if legend.entities is None else legend.entities
         self._entity_of = {entity.lower(): place for place, entity in enumerate(self._entities)}
         self._label_of = {label: place for place, label in enumerate(legend.labels)}

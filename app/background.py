@@ -22,7 +22,7 @@ from ..study.search import SearchIndex
 from ..support.console import progress, say
 from ..support.errors import MemeError, first_few
 from .answers import Answers
-from .snapshot import Grouping, Shelf
+from .snapshot import Grouping, Snapshot
 
 if TYPE_CHECKING:
     from ..inference.model import Model
@@ -40,14 +40,14 @@ class Progress:
     total: int = 0
 
 
-class Workshop:
-    """One thread works here. Others only read `shelf` and `status`."""
+class BackgroundWork:
+    """One thread works here. Others only read `snapshot` and `status`."""
 
     def __init__(self, corpus: Corpus, model: Model | None, aliases: Mapping[str, str]) -> None:
         self.corpus = corpus
         self.model = model
         self._aliases = aliases
-        self.shelf = Shelf.of(corpus.data)
+        self.snapshot = Snapshot.of(corpus.data)
         self.progress = Progress("Starting")
         self._edition = 0
         self._failures: list[str] = []
@@ -55,8 +55,8 @@ class Workshop:
     def status(self) -> dict[str, Any]:
         return {**vars(self.progress), "edition": self._edition, "failures": self._failures}
 
-    def _show(self, shelf: Shelf) -> None:
-        self.shelf = shelf
+    def _show(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
         self._edition += 1
 
     @contextmanager
@@ -122,7 +122,7 @@ class Workshop:
         index = SearchIndex(memes, memes.vectors(encode=False))
         if index.searchable.any():
             # Turning a page or changing a filter need not search again.
-            self._show(replace(self.shelf, search=lru_cache(maxsize=4)(index.scores)))
+            self._show(replace(self.snapshot, search=lru_cache(maxsize=4)(index.scores)))
         return index
 
     def _read_texts(self) -> Corpus:
@@ -132,14 +132,14 @@ class Workshop:
             part = self.corpus.with_data(replace(data, items=[data.items[row] for row in rows]))
             read[rows[0] : rows[-1] + 1] = part.with_ocr(allow_missing=True).data.items
         corpus = self.corpus.with_data(replace(data, items=read))
-        self._show(self.shelf.with_texts_of(corpus.data))
+        self._show(self.snapshot.with_texts_of(corpus.data))
         return corpus
 
     def load_search(self) -> None:
         """So that the first search is as quick as the others."""
         with self.stage("Loading the encoders for a search by words"):
-            if self.shelf.search:
-                self.shelf.search("meme")
+            if self.snapshot.search:
+                self.snapshot.search("meme")
 
     def ask_model(self) -> None:
         if self.model is None:
@@ -153,14 +153,14 @@ class Workshop:
         with self.stage("Asking the model"):
             prediction = self.model.predict(self.corpus, allow_missing=True)
             cards, legend = answered_cards(prediction.data, prediction.answers(), self.model.labels, self._aliases)
-            self._show(replace(self.shelf, answers=Answers(cards, legend)))
+            self._show(replace(self.snapshot, answers=Answers(cards, legend)))
 
     def group(self) -> None:
         with self.stage("Finding reposts, templates and themes"):
             groups = find_groups(self.corpus, allow_missing=True).for_pages()
             by_kind = {kind: [group for group in groups if group.kind == kind] for kind in GROUP_KINDS}
-            groupings = {kind: Grouping(own, len(self.shelf)) for kind, own in by_kind.items()}
-            self._show(replace(self.shelf, groupings=groupings))
+            groupings = {kind: Grouping(own, len(self.snapshot)) for kind, own in by_kind.items()}
+            self._show(replace(self.snapshot, groupings=groupings))
 
 
 def _unencoded(index: SearchIndex) -> np.ndarray:

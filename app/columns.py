@@ -18,7 +18,7 @@ _MOST_CHOICES = 300
 _DAY_LENGTH = len("2020-03-15")
 
 
-class Texts:
+class TextFilter:
     """Texts to look through, without regard to case or spacing."""
 
     def __init__(self, texts: Sequence[str]) -> None:
@@ -47,7 +47,7 @@ class Column:
         self._places = np.array([place_of[cell] for cell in cells], np.int32)
         self._numbers = _as_numbers(self._values)
         self._days = _as_days(self._values)
-        self._texts = Texts(self._values)
+        self._texts = TextFilter(self._values)
 
     def cell(self, row: int) -> str:
         return self._values[self._places[row]]

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, Field
 
 from ..study.labels.classes import classes_of_format_1
-from ..study.labels.labelling import Answer, Labelling
+from ..study.labels.labelling import Labelling, SavedAnswer
 from ..study.statistics.draws import Draw
 from ..support.console import say
 from ..support.errors import MemeError
 from ..tables.label_store.cells import name_key
 from ..tables.label_store.files import note_on_other_tables
 from ..tasks import DataOptions
-from .background import Workshop
+from .background import BackgroundWork
 from .learner import Learner
 from .table_writer import TableWriter
 
@@ -63,11 +63,11 @@ class Answering(TabRequest):
     """The labels that the answer replaces, as the tab was shown them."""
 
 
-class _Step(NamedTuple):
+class _UndoEntry(NamedTuple):
     draw: Draw
     labels: list[str] | None
     """What the meme had from this coder after it."""
-    answer: Answer | None
+    answer: SavedAnswer | None
 
 
 @dataclass
@@ -75,29 +75,29 @@ class _Tab:
     coder: str = ""
     waiting: list[Draw] = field(default_factory=list)
     """The last is on screen. The others were put aside by an undo or a choice, and come back in turn."""
-    done: list[_Step] = field(default_factory=list)
+    done: list[_UndoEntry] = field(default_factory=list)
     seen: float = 0.0
 
 
-class Desk:
-    def __init__(self, workshop: Workshop, path: Path, options: DataOptions | None) -> None:
+class LabellingSession:
+    def __init__(self, background: BackgroundWork, path: Path, options: DataOptions | None) -> None:
         self.path = path
-        self._workshop = workshop
+        self._background = background
         self._options = options
         self._labelling = self._open()
         for note in self._labelling.notes:
             say(note)
-        if not path.exists() and (note := note_on_other_tables(workshop.corpus.data.path)):
-            workshop.report(note)
+        if not path.exists() and (note := note_on_other_tables(background.corpus.data.path)):
+            background.report(note)
         self._tabs: defaultdict[str, _Tab] = defaultdict(_Tab)
         self._lock = threading.Lock()
-        self.learner = Learner(workshop)
+        self.learner = Learner(background)
         self._keep_in_step()
         self._writer = TableWriter(self._keep_in_step)
 
     def _open(self) -> Labelling:
-        corpus = self._opened_on = self._workshop.corpus
-        if self._workshop.model and not any(example.votes for item in corpus.data.items for example in item.examples):
+        corpus = self._opened_on = self._background.corpus
+        if self._background.model and not any(example.votes for item in corpus.data.items for example in item.examples):
             # The data was read with the model's classes, but the user may be asking another question.
             schema = replace(corpus.data.schema, labels=(), spellings=(), multi_label=False)
             corpus = corpus.with_data(replace(corpus.data, schema=schema))
@@ -106,8 +106,8 @@ class Desk:
     def start_learning(self) -> None:
         """Once the memes are encoded. Until then, all are drawn at random."""
         with self._lock:
-            if self._opened_on is not self._workshop.corpus:  # Their text was read meanwhile.
-                with self._workshop.stage("Adding the text in the images to the labels"):
+            if self._opened_on is not self._background.corpus:  # Their text was read meanwhile.
+                with self._background.stage("Adding the text in the images to the labels"):
                     self._labelling = self._open()
         self.learner.start(self._labelling)
 
@@ -122,9 +122,9 @@ class Desk:
             if labelling.keep_in_step(at_once):
                 self.learner.refit_soon()
         except (MemeError, OSError) as error:
-            self._workshop.report(str(error))
+            self._background.report(str(error))
         for note in labelling.take_notes():
-            self._workshop.report(note)
+            self._background.report(note)
 
     def labels_of(self, row: int) -> list[str] | None:
         return self._labelling.labels_of(row)
@@ -156,7 +156,7 @@ class Desk:
         with self._lock:
             tab = self._tab_of(asked)
             if asked.key:
-                row = self._workshop.shelf.row(asked.key)
+                row = self._background.snapshot.row(asked.key)
                 drawn = [draw for draw in tab.waiting if draw.row == row]
                 others = [draw for draw in tab.waiting if draw.row != row]
                 tab.waiting = others + (drawn or [self._labelling.pick(row)])
@@ -165,7 +165,7 @@ class Desk:
     def answer(self, asked: Answering) -> dict[str, Any]:
         """Returns only once the label is on disk."""
         with self._lock:
-            tab, row, labelling = self._tab_of(asked), self._workshop.shelf.row(asked.key), self._labelling
+            tab, row, labelling = self._tab_of(asked), self._background.snapshot.row(asked.key), self._labelling
             _check_coder(tab)
             if labelling.was_saved():
                 self._keep_in_step()  # Or an edit that was saved before this answer would count as later.
@@ -174,7 +174,7 @@ class Desk:
             # To pass over a meme that has a label leaves that label.
             is_left = asked.labels is None and asked.before is not None
             answer = None if is_left else labelling.answer(tab.waiting[-1], asked.labels, tab.coder)
-            tab.done.append(_Step(tab.waiting.pop(), labelling.replaced_by(row, tab.coder), answer))
+            tab.done.append(_UndoEntry(tab.waiting.pop(), labelling.replaced_by(row, tab.coder), answer))
             saved = "Skipped" if asked.labels is None else f"Saved “{'; '.join(asked.labels) or 'none apply'}” for"
             return self._after_change(tab, f"{saved} {asked.key}.")
 
@@ -227,13 +227,13 @@ class Desk:
 
     def _on_screen(self, draw: Draw, coder: str) -> dict[str, Any]:
         """Nothing that could sway the coder: no column of the table, and no answer of a --model."""
-        shelf = self._workshop.shelf
+        snapshot = self._background.snapshot
         if not self._labelling.is_unchanged(draw.row):
             return {"obstacle": _FILES_CHANGED}
-        card, labels = shelf.card_json(draw.row), self._labelling.replaced_by(draw.row, coder)
+        card, labels = snapshot.card_json(draw.row), self._labelling.replaced_by(draw.row, coder)
         return {
             "card": {part: card[part] for part in ("key", "id", "pictures")},
-            "texts": [text for text in shelf.data.items[draw.row].texts.values() if text],
+            "texts": [text for text in snapshot.data.items[draw.row].texts.values() if text],
             "drawn": draw.drawn,
             "guess": draw.guess and list(draw.guess.items()),
             "before": labels,

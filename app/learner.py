@@ -6,24 +6,24 @@ from typing import Any
 
 from ..study.labels.labelling import Labelling
 from ..support.errors import MemeError
-from .background import Workshop
+from .background import BackgroundWork
 
 _HEAD_START = 0.2
 """Seconds after a label in which the next meme has the processor to itself."""
 
 
 class Learner:
-    def __init__(self, workshop: Workshop) -> None:
+    def __init__(self, background: BackgroundWork) -> None:
         self.scores: list[dict[str, Any]] = []
         """The held-out score after each refit since the page was started, by the number of labels."""
-        self._workshop = workshop
+        self._background = background
         self._is_stale = threading.Event()
         self._is_stopping = False
         self._thread: threading.Thread | None = None
 
     def start(self, labelling: Labelling) -> None:
-        """The first fit reads the cache, so it is done here, by the thread that works in the workshop."""
-        with self._workshop.stage("Preparing to suggest memes to label"):
+        """The first fit reads the cache, so it is done here, by the thread that does the background work."""
+        with self._background.stage("Preparing to suggest memes to label"):
             self._refit(labelling)
             self._thread = threading.Thread(target=self._keep_refitting, args=(labelling,), daemon=True)
             self._thread.start()
@@ -46,7 +46,7 @@ class Learner:
             try:
                 self._refit(labelling)
             except (MemeError, OSError) as error:
-                self._workshop.report(f"The model could not be refitted. {error}")
+                self._background.report(f"The model could not be refitted. {error}")
 
     def _refit(self, labelling: Labelling) -> None:
         labelled = sum(labelling.counts().values())

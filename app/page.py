@@ -16,8 +16,8 @@ from ..support.errors import MemeError
 from ..support.files import StrPath
 from ..tables.label_store.files import default_labels_path
 from ..tasks import DataOptions
-from .background import Workshop
-from .labelling_session import Desk
+from .background import BackgroundWork
+from .labelling_session import LabellingSession
 from .routes import Routes
 from .server import Server
 
@@ -28,24 +28,24 @@ if TYPE_CHECKING:
 class Page:
     """Is served at `address` until `close`, or the end of a `with` block."""
 
-    def __init__(self, workshop: Workshop, desk: Desk, port: int) -> None:
-        self._workshop = workshop
-        self._desk = desk
+    def __init__(self, background: BackgroundWork, session: LabellingSession, port: int) -> None:
+        self._background = background
+        self._session = session
         try:
-            self._server = Server(Routes(workshop, desk).application(), port)
+            self._server = Server(Routes(background, session).application(), port)
         except MemeError:
-            desk.close()
+            session.close()
             raise
         self.address = self._server.address
-        self.labels = desk.path
+        self.labels = session.path
 
     def prepare(self) -> None:
         """Does the slow work, which the page shows as it goes: encoding, the model's answers and the groups."""
-        self._workshop.encode()
-        self._desk.start_learning()
-        self._workshop.load_search()
-        self._workshop.ask_model()
-        self._workshop.group()
+        self._background.encode()
+        self._session.start_learning()
+        self._background.load_search()
+        self._background.ask_model()
+        self._background.group()
 
     def run(self) -> None:
         """Prepares the page and serves it until Ctrl+C."""
@@ -56,7 +56,7 @@ class Page:
 
     def close(self) -> None:
         self._server.stop()
-        self._desk.close()
+        self._session.close()
 
     def __enter__(self) -> Self:
         return self
@@ -87,13 +87,11 @@ def open_page(
 
     featurizer = Featurizer(Cache(cache), device, keep_loaded=True, yes=yes)
     corpus = Corpus.open(data, featurizer, options, loaded and loaded.schema)
-    if not corpus.data.items:
-        raise MemeError(f"{data} holds no memes.")
     corpus.files.settle_missing(corpus.data, allowed=True)
 
-    workshop = Workshop(corpus, loaded, same_names)
+    background = BackgroundWork(corpus, loaded, same_names)
     path = Path(labels).expanduser() if labels else default_labels_path(data)
-    return Page(workshop, Desk(workshop, path, options), port)
+    return Page(background, LabellingSession(background, path, options), port)
 
 
 def _read_aliases(path: StrPath | None, model: Model | None) -> Mapping[str, str]:

@@ -14,13 +14,13 @@ from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, R
 from starlette.routing import Route
 
 from ..pages.cards import GROUP_KINDS, PAGE_SIZE, Legend
-from ..pages.html import render_file
+from ..pages.html import render
 from ..pages.pictures import shrunk
 from ..support.errors import MemeError
 from ..support.images import UnreadableImageError, read_image_bytes
-from .background import Workshop
-from .labelling_session import Answering, Desk, SettingUp, Showing, TabRequest
-from .selection import Selection, View
+from .background import BackgroundWork
+from .labelling_session import Answering, LabellingSession, SettingUp, Showing, TabRequest
+from .selection import PageQuery, Selection
 
 
 class Nothing(BaseModel):
@@ -39,58 +39,60 @@ class PictureRequest(CardRequest):
 
 
 class Routes:
-    def __init__(self, workshop: Workshop, desk: Desk) -> None:
-        self.workshop = workshop
-        self.desk = desk
+    def __init__(self, background: BackgroundWork, session: LabellingSession) -> None:
+        self.background = background
+        self.session = session
 
     def application(self) -> Starlette:
         reading = {
             "/": (self.home, Nothing),
             "/status": (self.status, Nothing),
             "/legend": (self.legend, Nothing),
-            "/select": (self.select, View),
-            "/table": (self.table, View),
+            "/select": (self.select, PageQuery),
+            "/table": (self.table, PageQuery),
             "/card": (self.card, CardRequest),
             "/picture": (self.picture, PictureRequest),
         }
         labelling = {
-            "/label/setup": (self.desk.set_up, SettingUp),
-            "/label/show": (self.desk.show, Showing),
-            "/label/answer": (self.desk.answer, Answering),
-            "/label/undo": (self.desk.undo, TabRequest),
+            "/label/setup": (self.session.set_up, SettingUp),
+            "/label/show": (self.session.show, Showing),
+            "/label/answer": (self.session.answer, Answering),
+            "/label/undo": (self.session.undo, TabRequest),
         }
         routes = [Route(path, _endpoint(*parts), methods=["GET"]) for path, parts in reading.items()]
         routes += [Route(path, _endpoint(*parts), methods=["POST"]) for path, parts in labelling.items()]
         return Starlette(routes=routes)
 
     def home(self, _: Nothing) -> Response:
-        shelf = self.workshop.shelf
-        payload = {"pageSize": PAGE_SIZE, "columns": [column.to_json() for column in shelf.columns.values()]}
-        model = self.workshop.model
-        caveat = f"{model.warning} {shelf.data.task.caveat}".strip() if model else ""
-        values = {"title": shelf.data.path.name, "caveat": caveat, "kinds": GROUP_KINDS, "payload": payload}
-        return HTMLResponse(render_file(Path(__file__).parent / "templates" / "app.html", values))
+        snapshot = self.background.snapshot
+        payload = {"pageSize": PAGE_SIZE, "columns": [column.to_json() for column in snapshot.columns.values()]}
+        model = self.background.model
+        caveat = f"{model.warning} {snapshot.data.task.caveat}".strip() if model else ""
+        values = {"title": snapshot.data.path.name, "caveat": caveat, "kinds": GROUP_KINDS, "payload": payload}
+        return HTMLResponse(render("app.html", Path(__file__).parent / "templates", **values))
 
     def status(self, _: Nothing) -> dict[str, Any]:
-        return self.workshop.status() | self.desk.status()
+        return self.background.status() | self.session.status()
 
     def legend(self, _: Nothing) -> dict[str, Any]:
-        answers = self.workshop.shelf.answers
+        answers = self.background.snapshot.answers
         return asdict(answers.legend if answers else Legend())
 
-    def select(self, view: View) -> dict[str, Any]:
-        return Selection(self.workshop.shelf, view, self.desk.labels_of).page()
+    def select(self, view: PageQuery) -> dict[str, Any]:
+        return Selection(self.background.snapshot, view, self.session.labels_of).page()
 
-    def table(self, view: View) -> Response:
-        return Response(Selection(self.workshop.shelf, view, self.desk.labels_of).table(), media_type="text/csv")
+    def table(self, view: PageQuery) -> Response:
+        return Response(
+            Selection(self.background.snapshot, view, self.session.labels_of).table(), media_type="text/csv"
+        )
 
     def card(self, asked: CardRequest) -> dict[str, Any]:
-        shelf = self.workshop.shelf
-        return shelf.card_json(shelf.row(asked.key))
+        snapshot = self.background.snapshot
+        return snapshot.card_json(snapshot.row(asked.key))
 
     def picture(self, asked: PictureRequest) -> Response:
-        shelf = self.workshop.shelf
-        refs = dict(enumerate(shelf.data.items[shelf.row(asked.key)].images.values()))
+        snapshot = self.background.snapshot
+        refs = dict(enumerate(snapshot.data.items[snapshot.row(asked.key)].images.values()))
         ref = refs.get(asked.field)
         try:
             if ref is None:

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from ..pages.cards import GROUP_EXAMPLES, GROUP_KINDS, PAGE_SIZE, Card
+from ..pages.cards import GROUP_EXAMPLES, GROUP_KINDS, PAGE_SIZE
 from ..study.search import best_first
 from ..support.errors import check_choice
-from ..tables.table import csv_text
+from ..tables.writing import as_columns, csv_of_columns, free_heading
 from .columns import LIST_SEPARATOR
-from .snapshot import Shelf
+from .snapshot import Snapshot
 
 LabelsOf = Callable[[int], list[str] | None]
 """The labels that people gave a row, if any."""
 
 
-class View(BaseModel):
+class PageQuery(BaseModel):
     """Further settings are filters on columns, such as `is.source` or `from.date`."""
 
     model_config = ConfigDict(extra="allow")
@@ -39,8 +39,8 @@ class View(BaseModel):
 
 
 class Selection:
-    def __init__(self, shelf: Shelf, view: View, labels_of: LabelsOf) -> None:
-        self.shelf = shelf
+    def __init__(self, snapshot: Snapshot, view: PageQuery, labels_of: LabelsOf) -> None:
+        self.snapshot = snapshot
         self.view = view
         self.labels_of = labels_of
         self.notes: list[str] = []
@@ -51,24 +51,26 @@ class Selection:
         """The rows that are shown, in order."""
 
     def _filtered(self) -> np.ndarray:
-        shelf, view = self.shelf, self.view
+        snapshot, view = self.snapshot, self.view
         passes = self._by_answers()
         if view.words.strip():
-            in_names = shelf.answers.names.containing(view.words) if shelf.answers else False
-            passes &= shelf.texts.containing(view.words) | in_names
+            in_names = snapshot.answers.names.containing(view.words) if snapshot.answers else False
+            passes &= snapshot.texts.containing(view.words) | in_names
         for setting, wanted in (view.model_extra or {}).items():
             test, _, heading = setting.partition(".")
-            passes &= shelf.columns[check_choice("column", heading or setting, shelf.columns)].passing(test, wanted)
-        rows = self._members() if view.group else np.arange(len(shelf))
+            passes &= snapshot.columns[check_choice("column", heading or setting, snapshot.columns)].passing(
+                test, wanted
+            )
+        rows = self._members() if view.group else np.arange(len(snapshot))
         rows = rows[passes[rows]]
         if view.mine:
             return np.array([row for row in rows.tolist() if view.mine in (self.labels_of(row) or ())], int)
         return rows
 
     def _by_answers(self) -> np.ndarray:
-        answers, view = self.shelf.answers, self.view
+        answers, view = self.snapshot.answers, self.view
         is_asked = bool(view.entity or view.label or view.least)
-        passes = np.full(len(self.shelf), not is_asked)
+        passes = np.full(len(self.snapshot), not is_asked)
         if answers:
             self.verdicts = answers.passing(view.entity, view.label, view.least)
             passes[answers.row[self.verdicts]] = True
@@ -77,21 +79,22 @@ class Selection:
         return passes
 
     def _members(self) -> np.ndarray:
-        grouping = self.shelf.groupings.get(self.view.group.partition(" ")[0])
-        for group in grouping.groups if grouping else ():
+        grouping = self.snapshot.groupings.get(self.view.group.partition(" ")[0])
+        groups = grouping.groups if grouping else []
+        for group in groups:
             if group.key == self.view.group:
                 self.notes.append(group.words and f"Telling words: {group.words}.")
                 return np.asarray(group.members)
         return np.zeros(0, int)
 
     def _ranked(self, rows: np.ndarray) -> np.ndarray:
-        search, view = self.shelf.search, self.view
+        search, view = self.snapshot.search, self.view
         if not (view.q.strip() or view.like):
             return rows
         if search is None:
             self.notes.append("The search starts as soon as the first memes are encoded.")
             return rows[:0]
-        self.scores = scores = search(view.q, row=self.shelf.row(view.like) if view.like else None)
+        self.scores = scores = search(view.q, row=self.snapshot.row(view.like) if view.like else None)
         searched = np.isfinite(scores[rows]).sum()
         self.notes.append(f"The best matches of {searched:,} come first. Later ones may be far off.")
         if searched < len(rows):
@@ -100,26 +103,26 @@ class Selection:
 
     def page(self) -> dict[str, Any]:
         """One page of cards or of groups, and the summary of all pages."""
-        shelf, view = self.shelf, self.view
+        snapshot, view = self.snapshot, self.view
         lists_groups = view.tab in GROUP_KINDS
-        if (lists_groups or view.group) and not shelf.groupings:
+        if (lists_groups or view.group) and not snapshot.groupings:
             self.notes.append("The groups have not been found yet.")
         entries = self._groups_by_matches() if lists_groups else self.rows
         page = max(1, min(view.page, math.ceil(len(entries) / PAGE_SIZE)))
         shown = entries[(page - 1) * PAGE_SIZE : page * PAGE_SIZE].tolist()
         listed = {"groups": self._group_tiles(shown)} if lists_groups else {"cards": list(map(self._card, shown))}
-        summary = shelf.answers and shelf.answers.summary(self.verdicts & self._is_shown[shelf.answers.row])
+        summary = snapshot.answers and snapshot.answers.summary(self.verdicts & self._is_shown[snapshot.answers.row])
         note = " ".join(filter(None, self.notes))
         return {"total": len(entries), "page": page, "summary": summary, "note": note, **listed}
 
     @functools.cached_property
     def _is_shown(self) -> np.ndarray:
-        is_shown = np.zeros(len(self.shelf), bool)
+        is_shown = np.zeros(len(self.snapshot), bool)
         is_shown[self.rows] = True
         return is_shown
 
     def _card(self, row: int) -> dict[str, Any]:
-        card = self.shelf.card_json(row)
+        card = self.snapshot.card_json(row)
         labels = LIST_SEPARATOR.join(self.labels_of(row) or ())
         # The table's own label is among the fields already.
         if labels and all(labels != value for _, value in card["fields"]):
@@ -128,7 +131,7 @@ class Selection:
 
     def _groups_by_matches(self) -> np.ndarray:
         """The places of the groups that have a meme among `rows`, the fullest first."""
-        grouping = self.shelf.groupings.get(self.view.tab)
+        grouping = self.snapshot.groupings.get(self.view.tab)
         places = grouping.place[self.rows] if grouping else self.rows[:0]
         matches = np.bincount(places[places >= 0])
         return np.argsort(-matches, kind="stable")[: np.count_nonzero(matches)]
@@ -136,10 +139,10 @@ class Selection:
     def _group_tiles(self, places: list[int]) -> list[dict[str, Any]]:
         tiles = []
         for place in places:
-            group = self.shelf.groupings[self.view.tab].groups[place]
+            group = self.snapshot.groupings[self.view.tab].groups[place]
             members = np.asarray(group.members)
             matching = members[self._is_shown[members]]
-            examples = [self.shelf.card_json(row) for row in matching[:GROUP_EXAMPLES].tolist()]
+            examples = [self.snapshot.card_json(row) for row in matching[:GROUP_EXAMPLES].tolist()]
             sizes = {"size": len(members), "matching": len(matching)}
             tiles.append({"key": group.key, "words": group.words, "examples": examples, **sizes})
         return tiles
@@ -147,29 +150,25 @@ class Selection:
     def table(self) -> str:
         """All of `rows` as CSV: a line for each answer that passes the filters, or for a meme that has none."""
         records = [record for row in self.rows.tolist() for record in self._records(row)]
-        header = list(dict.fromkeys(heading for record in records for heading in record))
-        return csv_text([header, *([record.get(heading) for heading in header] for record in records)])
+        return csv_of_columns(as_columns(records))
 
     def _records(self, row: int) -> list[dict[str, Any]]:
-        shelf, card = self.shelf, self.shelf.card(row)
-        images = {name: ref and ref.name for name, ref in shelf.data.items[row].images.items()}
+        snapshot, card = self.snapshot, self.snapshot.card(row)
+        images = {name: ref and ref.name for name, ref in snapshot.data.items[row].images.items()}
         found: dict[str, Any] = {"id": card.id, **images, "text": card.text}
         if self.scores is not None:
             found["score"] = round(float(self.scores[row]), 4)
-        for kind, grouping in shelf.groupings.items():
+        for kind, grouping in snapshot.groupings.items():
             group = grouping.group_of(row)
             found[kind] = group and group.name
         if (labels := self.labels_of(row)) is not None:
             found["labelled"] = LIST_SEPARATOR.join(labels)
 
+        verdicts = snapshot.answers.among(row, self.verdicts) if snapshot.answers else []
         records = []
-        for verdict in shelf.answers.among(row, self.verdicts) if shelf.answers else ():
+        for verdict in verdicts:
             entity = {"entity": verdict.name} if verdict.name else {}
             records.append(found | entity | {"predicted": verdict.label, "confidence": verdict.p})
-        return [_beside(record, card) for record in records or [found]]
-
-
-def _beside(found: dict[str, Any], card: Card) -> dict[str, Any]:
-    """The user's own columns keep their headings; one of ours with the same heading is marked."""
-    ours = {f"meme_{heading}" if heading in card.fields else heading: value for heading, value in found.items()}
-    return ours | dict(card.fields)
+        ours = [*found, "labelled", *(["entity", "predicted", "confidence"] if snapshot.answers else [])]
+        theirs = {free_heading(heading, ours): cell for heading, cell in card.fields.items()}
+        return [record | theirs for record in records or [found]]

@@ -1,4 +1,4 @@
-"""All that the page can show at one moment. Slow work makes a new shelf, so a request never sees half of it."""
+"""All that the page can show at one moment. Slow work makes a new snapshot, so a request never sees half of it."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from ..tasks import Dataset
 from ..tasks.items import Item
 from ..tasks.memes import caption_field
 from .answers import Answers
-from .columns import LIST_SEPARATOR, Column, Texts
+from .columns import LIST_SEPARATOR, Column, TextFilter
 
 
 class Grouping:
@@ -34,13 +34,13 @@ class Grouping:
 
 
 @dataclass(frozen=True, eq=False)
-class Shelf:
+class Snapshot:
     """A row is an item of `data`."""
 
     data: Dataset
     keys: list[str]
     row_of_key: dict[str, int]
-    texts: Texts
+    texts: TextFilter
     columns: dict[str, Column]
     search: Callable[..., np.ndarray] | None = None
     """`SearchIndex.scores`, over the memes that are encoded so far."""
@@ -48,11 +48,11 @@ class Shelf:
     groupings: dict[str, Grouping] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, data: Dataset) -> Shelf:
+    def of(cls, data: Dataset) -> Snapshot:
         keys = unique_keys(cell_text(item.id) for item in data.items)
         return cls(data, keys, {key: row for row, key in enumerate(keys)}, _texts(data), _columns(data))
 
-    def with_texts_of(self, data: Dataset) -> Shelf:
+    def with_texts_of(self, data: Dataset) -> Snapshot:
         return replace(self, data=data, texts=_texts(data))
 
     def __len__(self) -> int:
@@ -78,10 +78,10 @@ class Shelf:
         return card.to_json(key, places, [group.key for group in groups if group])
 
 
-def _texts(data: Dataset) -> Texts:
+def _texts(data: Dataset) -> TextFilter:
     """What the filter by words looks through: each row's caption, id and file names."""
     caption = caption_field(data)
-    return Texts(
+    return TextFilter(
         ["\0".join([item.texts.get(caption, ""), cell_text(item.id), *_image_names(item)]) for item in data.items]
     )
 

@@ -13,11 +13,8 @@ from .run import Run
 def held_out_for(run: Run, data: DataRecord, examples: Examples) -> HeldOut | None:
     """The run's held-out answers in the order of `examples`, which are those of `data`. None if it had other data."""
     held_out, own = run.held_out(), run.manifest.data
-    if own.hashing == data.hashing and own.hash != data.hash:
-        return None
-    if own.hashing == data.hashing == 2:
-        return held_out
-    # Format 1 kept the table's order, and hashed the whole in another way.
+    if own.has_exact_hashes and data.has_exact_hashes:
+        return held_out if own.hash == data.hash else None
     same_view = held_out.examples.shares.shape[1] == examples.shares.shape[1]
     (our_keys, our_order), (their_keys, their_order) = (
         _sorted_keys(side, same_view) for side in (held_out.examples, examples)
@@ -27,14 +24,14 @@ def held_out_for(run: Run, data: DataRecord, examples: Examples) -> HeldOut | No
 
 def _sorted_keys(examples: Examples, with_labels: bool) -> tuple[np.ndarray, np.ndarray]:
     """(3, examples) keys in sorted order, and that order."""
-    keys = np.stack([examples.targets.y * with_labels, examples.format_1_hash, examples.split == "val"])
+    keys = np.stack([examples.targets.y * with_labels, examples.plain_hash, examples.split == "val"])
     order = np.lexsort(keys)
     return keys[:, order], order
 
 
 def aligned(runs: Sequence[Run]) -> tuple[Run, list[HeldOut]]:
     """Each run's held-out answers in one order, and the run that gives this order. Other data is refused."""
-    leader = max(runs, key=lambda run: (run.manifest.data.hashing, run.manifest.headline.knows_near_copies))
+    leader = max(runs, key=lambda run: (run.manifest.data.has_exact_hashes, run.manifest.headline.knows_near_copies))
     examples = leader.held_out().examples
     lined_up = []
     for run in runs:

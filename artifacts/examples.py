@@ -43,10 +43,10 @@ class Examples:
     """The hash of its images, or 0."""
     query: np.ndarray
     """The hash of its query, where that is a name, or 0."""
-    format_1_hash: np.ndarray
-    """The hash by which runs of format 1 know it."""
+    plain_hash: np.ndarray
+    """The hash of its plain words and its images, which every run has."""
     hashes: Hashes | None = None
-    """Runs of formats 1 and 2 have none."""
+    """None for an older run."""
 
     def __len__(self) -> int:
         return len(self.split)
@@ -76,7 +76,7 @@ class Examples:
         return credit_mentions(answers, self.targets.truth, self.mention_set)
 
 
-class Standing(StrEnum):
+class RowUse(StrEnum):
     """What the fit behind a stored probability knew of the row's label."""
 
     FITTED = "fitted"
@@ -91,7 +91,7 @@ class HeldOut:
     """Answers for the examples, each from a fit that did not learn from it. Matrices are (examples, classes)."""
 
     examples: Examples
-    standing: np.ndarray
+    use: np.ndarray
     raw: np.ndarray
     """What ensembles and stacked heads read: uncalibrated, and levelled across folds. NaN where `FITTED`."""
     probabilities: np.ndarray
@@ -102,10 +102,10 @@ class HeldOut:
     @property
     def known(self) -> np.ndarray:
         """(examples,) booleans: whether there is an answer."""
-        return self.standing != Standing.FITTED
+        return self.use != RowUse.FITTED
 
     def take(self, rows: np.ndarray) -> HeldOut:
-        arrays = (self.standing, self.raw, self.probabilities, self.answers)
+        arrays = (self.use, self.raw, self.probabilities, self.answers)
         on_new = None if self.raw_on_new_templates is None else self.raw_on_new_templates[rows]
         return HeldOut(self.examples.take(rows), *(values[rows] for values in arrays), raw_on_new_templates=on_new)
 
@@ -115,8 +115,8 @@ class HeldOut:
         return self.take(np.flatnonzero(self.known & self.examples.in_first_score & in_split))
 
 
-def standing_of(raw: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(raw[:, 0]), Standing.FITTED.value, Standing.HELD_OUT.value).astype(object)
+def row_uses(raw: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(raw[:, 0]), RowUse.FITTED.value, RowUse.HELD_OUT.value).astype(object)
 
 
 def shared_with_training(hashes: np.ndarray, in_training: np.ndarray) -> np.ndarray:

@@ -8,27 +8,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import PlainValidator, TypeAdapter
 
+from ..featurize.catalog import PinnedEncoder
 from ..tasks import Schema
 from ..tasks.decision import Decision
-
-
-@dataclass(frozen=True)
-class EncoderRecord:
-    """An encoder, pinned to the weights and settings that made the run's inputs."""
-
-    name: str
-    checkpoint: str
-    weights: str
-    precision: str
-    preprocess: str
-    version: int
-    source: EncoderRecord | None = None
-    revision: str | None = None
-    fingerprint: str = ""
-    tokens: bool = False
-    question: str | None = None
-    filled_with: str | None = None
-    """The precision of the vectors that served where the cache had none in `precision`."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +21,10 @@ class DataRecord:
     class_counts: list[int]
     """In the training split."""
     masked_images: int
-    hashing: int = 2
-    """The format version whose hashes name the examples."""
+    has_exact_hashes: bool = True
+    """Otherwise its examples are in the table's order, and known by their `plain_hash` alone."""
     path: str | None = None
-    """Only runs of format 1 have it."""
+    """Where the data was. It is never written, since models are passed on."""
 
 
 @dataclass(frozen=True)
@@ -70,15 +52,13 @@ class Score:
     """95%, from resampling whole groups."""
     groups: int | None = None
     chose: list[str] = field(default_factory=list)
-    """What these very rows helped to choose, which flatters the score. Only runs of format 1 have any."""
+    """What these very rows helped to choose, which flatters the score."""
     cross_fitted: bool = False
     """Whether the saved model learned from these rows, and other fits answered them."""
     repeats_of_training: int = 0
-    """Rows that repeat a training example. They are not in `score`, except in runs of format 1."""
-    score_without_repeats: float | None = None
+    """Rows that repeat a training example. They are not in `score`, if `rows` is given."""
     related_to_training: int = 0
-    """Further rows that are related to a training example. They are not in `score`, except in formats 1 and 2."""
-    score_unrelated: float | None = None
+    """Further rows that are related to a training example. They are not in `score`, if it `knows_near_copies`."""
     score_seen: float | None = None
     """On names that occur in training."""
     score_unseen: float | None = None
@@ -91,7 +71,7 @@ class Score:
     no_score: str = ""
     beats_guessing: bool | None = None
     knows_near_copies: bool = False
-    """False where the examples were grouped by a run of format 1 or 2."""
+    """Whether the examples were grouped by today's rule."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +79,27 @@ class Epoch:
     epoch: int
     loss: float
     score: float
+
+
+@dataclass(frozen=True)
+class InputDescription:
+    name: str
+    """Short, such as "clip cosine"."""
+    phrase: str
+    """With {} for the encoders of all the inputs that have this phrase."""
+    encoder: str = ""
+
+
+@dataclass(frozen=True)
+class Description:
+    """A classifier for readers, in the words of its own classes."""
+
+    kind: str
+    """Such as "boosted trees"."""
+    reference: str = ""
+    inputs: list[InputDescription] = field(default_factory=list)
+    keeps: list[str] = field(default_factory=list)
+    """Sentences on what its weights hold of the training data."""
 
 
 def _schema(value: Any) -> Schema:
@@ -118,7 +119,7 @@ class Manifest:
     schema: Annotated[Schema, PlainValidator(_schema)]
     settings: dict[str, Any]
     """The head, the family or the ensemble gives them their types."""
-    encoders: list[EncoderRecord]
+    encoders: list[PinnedEncoder]
     data: DataRecord
     scores: dict[Literal["val", "oof"], Score]
     """On the validation split, and out of fold on the training split."""
@@ -127,6 +128,11 @@ class Manifest:
     """A feature that is not listed has version 1."""
     weights_layout: int = 2
     """The format version by whose rules the arrays are named."""
+    reads_tokens: bool = False
+    cross_fits_choices: bool = True
+    """Whether each example was scored under the epoch, penalty or threshold that other folds chose."""
+    description: Description | None = None
+    """Kept here so that a report needs neither torch nor a plug-in. An ensemble and an older run have none."""
     history: list[Epoch] = field(default_factory=list)
     notes: str = ""
     members: int = 0
@@ -147,8 +153,11 @@ class Manifest:
     def headline_split(self) -> str:
         return "val" if "val" in self.scores else "train"
 
+    def has_tokens_of(self, encoder: PinnedEncoder) -> bool:
+        return self.reads_tokens and bool(encoder.kind.tokens)
+
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | {"encoders": [encoder.to_json() for encoder in self.encoders]}
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Manifest:

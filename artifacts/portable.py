@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .manifest import EncoderRecord, Manifest
+from ..featurize.catalog import PinnedEncoder
+from .manifest import Manifest
 
 _ARCHITECTURE = re.compile(r"[\w-]{2,}:")
 """As in ViT-B-32:/path/to/weights. One letter is a Windows drive."""
@@ -19,16 +20,16 @@ def portable(manifest: Manifest) -> Manifest:
     return replace(manifest, settings=settings, encoders=encoders, data=replace(manifest.data, path=None))
 
 
-def portable_settings(settings: dict[str, Any], encoders: Sequence[EncoderRecord]) -> dict[str, Any]:
+def portable_settings(settings: dict[str, Any], encoders: Sequence[PinnedEncoder]) -> dict[str, Any]:
     """`encoders` are those whose checkpoints the settings may name."""
     return _portable_setting(settings, {record.checkpoint for encoder in encoders for record in _chain(encoder)})
 
 
-def _chain(encoder: EncoderRecord) -> list[EncoderRecord]:
+def _chain(encoder: PinnedEncoder) -> list[PinnedEncoder]:
     return [encoder, *(_chain(encoder.source) if encoder.source else ())]
 
 
-def _portable_encoder(encoder: EncoderRecord) -> EncoderRecord:
+def _portable_encoder(encoder: PinnedEncoder) -> PinnedEncoder:
     source = encoder.source and _portable_encoder(encoder.source)
     return replace(encoder, checkpoint=_relative(encoder.checkpoint), source=source)
 

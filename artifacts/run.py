@@ -15,6 +15,7 @@ from ..support.settings import first_mistake
 from .arrays import State
 from .examples import HeldOut
 from .manifest import Manifest
+from .older_formats import upgraded_manifest
 from .probabilities import read_held_out
 
 FORMAT_VERSION = 3
@@ -75,14 +76,15 @@ def _read_manifest(path: Path) -> Manifest:
     version = stored.pop("format_version", None)
     if version is None:
         raise MemeError(f"{path.parent} is not a run: meme did not write its {MANIFEST}.")
-    if version == 1 and isinstance(stored.get("data"), dict):
-        stored |= {"weights_layout": 1, "data": stored["data"] | {"hashing": 1}}
-    elif version != 2:
-        check_format(path, version, FORMAT_VERSION)
     try:
+        if version in (1, 2):
+            stored = upgraded_manifest(stored, version)
+        else:
+            check_format(path, version, FORMAT_VERSION)
         return Manifest.from_json(stored)
-    except ValidationError as error:
-        raise MemeError(f"{path} is damaged: {first_mistake(error)}. Train the run again.") from error
+    except (ValidationError, LookupError, TypeError, AttributeError) as error:
+        mistake = first_mistake(error) if isinstance(error, ValidationError) else repr(error)
+        raise MemeError(f"{path} is damaged: {mistake}. Train the run again.") from error
 
 
 def is_run(path: Path) -> bool:

@@ -98,7 +98,7 @@ def _written_by_meme(run: Run) -> list[Path]:
 
 
 def _copy_member(member: Run, folder: Path) -> None:
-    """Written anew, so that a member of format 1 brings no ids or paths along."""
+    """Written anew, in today's format, which holds no ids or paths."""
     member.checked(WEIGHTS)
     for path in member.own_files():
         if path not in (member.path / MANIFEST, member.path / PROBABILITIES, member.path / CARD):

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from baselines import ROLES, memes
 
+from meme.featurize import Corpus
 from meme.inference import load_model
 from meme.inference.counted_names import propose_by_counts
 from meme.tasks.words import phrases, plain
@@ -70,7 +71,9 @@ def main(model_path, data, out=None):
     paths, gold = [record["path"] for record in records], triples(records)
 
     ids = {record["image"] for record in records}
-    table = model.open(data).where(lambda item: item.split == "val" and item.id in ids)
+    table = Corpus.open(data, model.featurizer, schema=model.schema).where(
+        lambda item: item.split == "val" and item.id in ids
+    )
     with_gold = {answer["image"]: answer for answer in model.predict(table).records()}
     given = triples([with_gold[record["image"]] for record in records])
     print(f"{len(records)} memes; macro-F1 with gold text and entities: {f1_by_role(given, gold).mean():.1f}")

@@ -9,33 +9,33 @@ waiting for the weekend after before trying to explain why still here again just
 _WORDS = _VOCABULARY.split()
 
 
-def resized(image, chance):
-    scale = chance.uniform(0.5, 1.5)
-    return image.resize((round(image.width * scale), round(image.height * scale)), chance.choice([2, 3]))
+def resized(image, rng):
+    scale = rng.uniform(0.5, 1.5)
+    return image.resize((round(image.width * scale), round(image.height * scale)), rng.choice([2, 3]))
 
 
-def cropped(image, chance):
+def cropped(image, rng):
     """Up to a tenth off each side."""
-    left, top, right, bottom = (chance.uniform(0, 0.1) for _ in range(4))
+    left, top, right, bottom = (rng.uniform(0, 0.1) for _ in range(4))
     return image.crop((left * image.width, top * image.height, (1 - right) * image.width, (1 - bottom) * image.height))
 
 
-def recompressed(image, chance):
-    image.save(content := io.BytesIO(), "JPEG", quality=chance.randint(15, 60))
+def recompressed(image, rng):
+    image.save(content := io.BytesIO(), "JPEG", quality=rng.randint(15, 60))
     return Image.open(content).convert("RGB")
 
 
-def watermarked(image, chance):
+def watermarked(image, rng):
     """A handle in a corner, on a dark label or not, or faint and large across the middle."""
-    handle = f"@{chance.choice(_WORDS)}_memes"
+    handle = f"@{rng.choice(_WORDS)}_memes"
     layer = Image.new("RGBA", image.size)
     draw = ImageDraw.Draw(layer)
-    style = chance.choice(["corner", "label", "faint"])
+    style = rng.choice(["corner", "label", "faint"])
     font = ImageFont.load_default(max(9, min(image.size) * (0.11 if style == "faint" else 0.05)))
     if style == "faint":
         draw.text((image.width / 2, image.height / 2), handle, (255, 255, 255, 100), font, "mm")
     else:
-        right, bottom = chance.random() < 0.5, chance.random() < 0.7
+        right, bottom = rng.random() < 0.5, rng.random() < 0.7
         place = (image.width - 4 if right else 4, image.height - 4 if bottom else 4)
         anchor = "lr"[right] + "ad"[bottom]
         if style == "label":
@@ -44,26 +44,26 @@ def watermarked(image, chance):
     return Image.alpha_composite(image.convert("RGBA"), layer).convert("RGB")
 
 
-def framed(image, chance):
+def framed(image, rng):
     """Margins, as a screenshot leaves them."""
-    across, down = (round(side * chance.uniform(0, 0.12)) for side in image.size)
-    frame = Image.new("RGB", (image.width + 2 * across, image.height + 2 * down), chance.choice(["white", "black"]))
+    across, down = (round(side * rng.uniform(0, 0.12)) for side in image.size)
+    frame = Image.new("RGB", (image.width + 2 * across, image.height + 2 * down), rng.choice(["white", "black"]))
     frame.paste(image, (across, down))
     return frame
 
 
-def all_four(image, chance):
+def all_four(image, rng):
     for edit in (cropped, watermarked, resized, recompressed):
-        image = edit(image, chance)
+        image = edit(image, rng)
     return image
 
 
 EDITS = (resized, cropped, recompressed, watermarked, framed, all_four)
 
 
-def captioned(image, chance, style):
+def captioned(image, rng, style):
     """New words in a `band` above the picture, in a band that will `cover` its top, or `over` it in outline."""
-    words = " ".join(chance.choices(_WORDS, k=4))
+    words = " ".join(rng.choices(_WORDS, k=4))
     font = ImageFont.load_default(image.width / 15)
     band = round(image.width / 6)
     shift = band if style == "band" else 0

@@ -38,19 +38,19 @@ def worlds(arguments):
     return found
 
 
-def small_groups(size, chance):
+def small_groups(size, rng):
     """Runs of neighbouring rows, which differ far more than random sets do, and then the rest."""
     groups = np.repeat(np.arange(len(GROUP_SIZES) + 1), [*GROUP_SIZES, size - sum(GROUP_SIZES)])
-    return np.roll(groups, chance.integers(size))
+    return np.roll(groups, rng.integers(size))
 
 
-def one_study(world, rounds, chance):
+def one_study(world, rounds, rng):
     """By what is estimated: the truth, the interval, and the interval without the model."""
-    coding = run_study(world, rounds, chance)
+    coding = run_study(world, rounds, rng)
     sample, predictions = weigh(coding), fit_coding(world.space, coding, world.groups).probabilities
     overall = [estimate_shares(sample, each).take(0) for each in (predictions, None)]
     found = {"corpus": (world.truth.mean(0), *overall)}
-    groups = small_groups(len(world.truth), chance)
+    groups = small_groups(len(world.truth), rng)
     grouped = [estimate_shares(sample, each, groups) for each in (predictions, None)]
     truths = [world.truth[groups == group].mean(0) for group in range(len(GROUP_SIZES))]
     for group, size in enumerate(GROUP_SIZES):

@@ -55,18 +55,18 @@ def templates(table, scratch):
 
 def reposts(folder, scratch, seed):
     """900 memes get an edited copy, and 300 others two new captions each. The rest of the folder stays as it is."""
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     paths = sorted(folder.iterdir())
     originals = len(paths)
     sources, kinds = [], []
-    for number, source in enumerate(chance.sample(range(originals), 1200)):
+    for number, source in enumerate(rng.sample(range(originals), 1200)):
         image = Image.open(paths[source]).convert("RGB")
         if number < 900:
             edit = EDITS[number % len(EDITS)]
-            made = [(edit.__name__, edit(image, chance))]
+            made = [(edit.__name__, edit(image, rng))]
         else:
             style = ["cover", "over"][number % 2]
-            made = [("other words", captioned(image, chance, style)) for _ in range(2)]
+            made = [("other words", captioned(image, rng, style)) for _ in range(2)]
         for kind, new in made:
             paths.append(scratch / f"{len(paths)}.jpg")
             new.save(paths[-1], quality=90)

@@ -45,11 +45,11 @@ def picture_seed(row):
 
 
 def draw(row):
-    chance = random.Random(origin(row))
+    rng = random.Random(origin(row))
     noise = np.random.default_rng(picture_seed(origin(row)))
     layers = [Image.fromarray(noise.integers(0, 256, (side, side, 3), np.uint8)) for side in (7, 24)]
     picture = Image.blend(*(layer.resize((220, 220), Image.Resampling.BICUBIC) for layer in layers), 0.35)
-    meme = captioned(picture, chance, chance.choice(["band", "cover", "over"]))
+    meme = captioned(picture, rng, rng.choice(["band", "cover", "over"]))
     return meme if origin(row) == row else EDITS[row % len(EDITS)](meme, random.Random(row))
 
 
@@ -61,8 +61,8 @@ def make(folder, count):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             draw(row).save(folder / "partial.jpg")
             (folder / "partial.jpg").rename(folder / name)
-        chance = random.Random(origin(row))
-        rows.append([row, name, " ".join(f"word{int(chance.paretovariate(0.3)) % 20000}" for _ in range(18))])
+        rng = random.Random(origin(row))
+        rows.append([row, name, " ".join(f"word{int(rng.paretovariate(0.3)) % 20000}" for _ in range(18))])
     with (folder / "memes.csv").open("w", newline="") as file:
         csv.writer(file).writerows(rows)
     memes = Memes.of(open_corpus(folder))

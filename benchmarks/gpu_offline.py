@@ -21,7 +21,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-TESTS = ["test_encoders.py", "test_every_encoder.py", "test_decoding.py", "test_finetune.py", "test_ofa.py"]
+TESTS = ["featurize/test_encoders.py", "featurize/test_every_encoder.py", "featurize/test_decoding.py", "finetune"]
 FOR_TESTS = ["pytest", "psutil", "onnx", "onnxruntime", "onnxscript"]
 LIGHTER = {"xgboost": "xgboost-cpu"}
 """The same module without its CUDA libraries, which meme does not use."""

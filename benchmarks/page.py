@@ -20,7 +20,15 @@ import numpy as np
 import psutil
 from playwright.sync_api import sync_playwright
 
-QUERIES = ("face mask", "a dog at a desk", "empty shelves", "the weekend", "a politician", "toilet paper", "a cartoon")
+QUERIES = (
+    "face mask",
+    "a dog at a session",
+    "empty shelves",
+    "the weekend",
+    "a politician",
+    "toilet paper",
+    "a cartoon",
+)
 READING_SECONDS = 0.5
 
 # Milliseconds from an action until the page has changed, by the browser's clock.
@@ -59,9 +67,9 @@ def use(page, address, server, labels):
     page.get_by_label("Classes").fill("one\ntwo")
     page.get_by_label("Your name").fill("benchmark")
     page.keyboard.press("Enter")
-    page.wait_for_selector("#desk-id")
+    page.wait_for_selector("#session-id")
     keys = [{"key": str(key)} for key in np.random.default_rng(0).integers(1, 3, labels)]
-    measure("Next meme", page, server, keys, "desk-text")
+    measure("Next meme", page, server, keys, "session-text")
 
 
 if __name__ == "__main__":

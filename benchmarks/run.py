@@ -19,8 +19,7 @@ import numpy as np
 from baselines import memes
 
 from meme.cache import Cache, Store, Writer
-from meme.featurize import featurize
-from meme.featurize.catalog import PinnedEncoder
+from meme.featurize.corpus import Corpus
 from meme.inference import load_vectors
 from meme.support.files import content_key
 from meme.training.samplers import SAMPLERS
@@ -169,7 +168,7 @@ def scale(options):
     for count in (100_000, 1_000_000):
         folder, random = options.scratch / f"scale{count}", np.random.default_rng(0)
         (table := options.scratch / "seed.csv").write_text("text,label\nwords,a\n")
-        encoder = PinnedEncoder.from_json(featurize(table, ["text"], cache=folder)["encoders"][0])
+        encoder = Corpus.open(table, folder).encode(["text"])[0]
         shutil.rmtree(shards := Cache(folder).store(encoder.fingerprint, "text-pooled").folder)
         writer, keys = Writer(shards), [content_key(f"text {index}") for index in range(count)]
         for first in range(0, count, 10_000):

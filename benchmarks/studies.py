@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from meme.featurize.corpus import Corpus
 from meme.study.labels.rounds import fit_coding, suggestions
 from meme.study.memes import Memes
 from meme.study.statistics.draws import Coding
-from meme.study.statistics.sampling import draw_by_chance, steering
+from meme.study.statistics.sampling import draw_at_random, uncertainty_weights
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def corpus_parser(description):
 
 def open_memes(arguments):
     """The memes, and the vectors of each field."""
-    memes = Memes.open(arguments.data, arguments.cache, "auto", None, allow_missing=True)
+    memes = Memes.of(Corpus.open(arguments.data, arguments.cache).ready(allow_missing=True))
     if not arguments.image_encoder:
         return memes, list(memes.vectors(allow_missing=True).values())
     image = memes.corpus.encode([arguments.image_encoder], precision=arguments.precision)[0]
@@ -45,15 +46,15 @@ def yes_or_no(flags):
     return np.column_stack([flags, ~flags])
 
 
-def run_study(world, rounds, chance):
+def run_study(world, rounds, rng):
     """`rounds` is a list of (way of drawing, count). The model is refitted before each, as `meme suggest` does."""
     coding = Coding(len(world.truth), world.classes, world.multi_label)
     for way, count in rounds:
         model = None if way == "random" else fit_coding(world.space, coding, world.groups)
         if way == "suggested":
-            draws = suggestions(world.space, model, coding, world.groups, count, chance)
+            draws = suggestions(world.space, model, coding, world.groups, count, rng)
         else:
-            draws = draw_by_chance(coding.pool(), count, chance, model and steering(model))
+            draws = draw_at_random(coding.pool(), count, rng, model and uncertainty_weights(model))
         for draw in draws:
             coding.record(draw)
             coding.vote(draw.row, np.flatnonzero(world.truth[draw.row]).tolist())

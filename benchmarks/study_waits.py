@@ -24,11 +24,11 @@ QUERY = "empty shelves"
 
 def label_some(table, labels, cache):
     drawn = study.suggest(table, LABELLED, random=True, out=labels, cache=cache)["rows"]
-    chance = random.Random(0)
+    rng = random.Random(0)
     with labels.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, list(drawn[0]))
         writer.writeheader()
-        writer.writerows(row | {"label": chance.choice(["one", "two"])} for row in drawn)
+        writer.writerows(row | {"label": rng.choice(["one", "two"])} for row in drawn)
 
 
 def second_call(call):

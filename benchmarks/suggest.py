@@ -44,8 +44,8 @@ def logistic(vectors, y, strength):
     return LogisticRegression(C=strength, class_weight="balanced", max_iter=300).fit(vectors, y)
 
 
-def least_certain(vectors, y, count, chance):
-    rows = list(chance.permutation(len(y))[:ROUND])
+def least_certain(vectors, y, count, rng):
+    rows = list(rng.permutation(len(y))[:ROUND])
     while len(rows) < count:
         second, best = np.sort(logistic(vectors[rows], y[rows], 1).predict_proba(vectors), axis=1)[:, -2:].T
         margins = best - second
@@ -54,27 +54,27 @@ def least_certain(vectors, y, count, chance):
     return np.array(rows)
 
 
-def choices(pool, vectors, chance):
+def choices(pool, vectors, rng):
     """By way of choosing: rows of the pool."""
-    shuffled = chance.permutation(len(vectors))
-    suggested = run_study(pool, [("suggested", ROUND)] * (200 // ROUND), chance).labelled()[0]
+    shuffled = rng.permutation(len(vectors))
+    suggested = run_study(pool, [("suggested", ROUND)] * (200 // ROUND), rng).labelled()[0]
     return {
         "200 random": shuffled[:200],
         "400 random": shuffled[:400],
-        "200 least certain": least_certain(vectors, pool.truth.argmax(1), 200, chance),
+        "200 least certain": least_certain(vectors, pool.truth.argmax(1), 200, rng),
         "200 suggested": suggested,
     }
 
 
 def one_seed(world, vectors, seed):
     """By way of choosing: examples of the rarest class, and the macro-F1 of the own learner and of each C."""
-    chance = np.random.default_rng(seed)
-    is_held_out = chance.random(world.groups.max() + 1)[world.groups] < 1 / 3
+    rng = np.random.default_rng(seed)
+    is_held_out = rng.random(world.groups.max() + 1)[world.groups] < 1 / 3
     kept, held_out = np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
     pool = replace(world, space=world.space[kept], groups=world.groups[kept], truth=world.truth[kept])
     y = world.truth.argmax(1)
     found = {}
-    for way, places in choices(pool, vectors[kept], chance).items():
+    for way, places in choices(pool, vectors[kept], rng).items():
         rows = kept[places]
         answers = [fit(world.space, rows, world.truth[rows].astype(float)).answers(held_out).argmax(1)]
         answers += [logistic(vectors[rows], y[rows], strength).predict(vectors[held_out]) for strength in STRENGTHS]

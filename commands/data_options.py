@@ -41,7 +41,11 @@ _LABELS = {
     "keep_label": (list[str], "A value such as NA that is a class after all. Repeatable."),
     "metric": (str, _METRICS),
 }
-DATA_OPTIONS = _shown_under("Files", _FILES) | _shown_under("Columns", _COLUMNS) | _shown_under("Labels", _LABELS)
+DATA_OPTIONS = (
+    _shown_under("Reading data: files", _FILES)
+    | _shown_under("Reading data: columns", _COLUMNS)
+    | _shown_under("Reading data: labels", _LABELS)
+)
 """By parameter name: its annotation and its default."""
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import AfterValidator, Field
 
 from ..artifacts.arrays import State
-from ..artifacts.examples import Examples, HeldOut, Standing, standing_of
+from ..artifacts.examples import Examples, HeldOut, RowUse, row_uses
 from ..support.errors import MemeError, check_choice
 from ..support.settings import Settings
 from ..tasks.decision import Decision
@@ -83,12 +83,12 @@ class Combiner:
                 raw[own] = self._apply(combination.kept, combination.state, own)
                 probabilities[own] = combination.decision.probabilities(raw[own])
                 answers[own] = examples.take(own).answers(combination.decision, raw[own])
-        standing = standing_of(raw)
-        chosen_on = np.any([self.candidates[run].standing == Standing.CHOSEN for run in final.kept], axis=0)
-        standing[chosen_on & (standing == Standing.HELD_OUT)] = Standing.CHOSEN.value
+        use = row_uses(raw)
+        chosen_on = np.any([self.candidates[run].use == RowUse.CHOSEN for run in final.kept], axis=0)
+        use[chosen_on & (use == RowUse.HELD_OUT)] = RowUse.CHOSEN.value
         in_folds = np.where(np.isnan(raw[:, 0]), -1, folds)
         for_stacking = without_fold_offsets(raw, in_folds, examples.group, examples.multi_label)
-        return HeldOut(examples, standing, for_stacking, probabilities, answers, self._on_new_templates(final))
+        return HeldOut(examples, use, for_stacking, probabilities, answers, self._on_new_templates(final))
 
     def _on_new_templates(self, final: Combination) -> np.ndarray | None:
         members = [self.candidates[run].raw_on_new_templates for run in final.kept]

@@ -20,6 +20,8 @@ _GREEDY_GAIN = 0.002
 
 
 class Method(ABC):
+    description: ClassVar[str]
+    """What the runs are combined by, for the methods paragraph."""
     allows_gaps: ClassVar[bool] = False
     """Whether it learns from examples on which only some runs have held-out probabilities."""
     memorises: ClassVar[bool] = False
@@ -35,17 +37,22 @@ class Method(ABC):
 
 
 class Mean(Method):
+    description = "the mean of their probabilities"
+
     def apply(self, state: State, stack: np.ndarray, multi_label: bool) -> np.ndarray:
         return stack.mean(0)
 
 
 class Median(Method):
+    description = "the median of their probabilities"
+
     def apply(self, state: State, stack: np.ndarray, multi_label: bool) -> np.ndarray:
         middle = np.median(stack, 0) + 1e-12
         return middle if multi_label else middle / middle.sum(1, keepdims=True)
 
 
 class Trees(Method):
+    description = "boosted trees [@chen2016xgboost] over their probabilities"
     memorises = True
 
     def fit(self, stack: np.ndarray, targets: Targets, configs: np.ndarray) -> State:
@@ -61,6 +68,7 @@ class Trees(Method):
 class Geometric(Method):
     """The mean of calibrated logits. Each configuration has one vote, which its seeds share."""
 
+    description = "the mean of their calibrated logits"
     allows_gaps = True
 
     def fit(self, stack: np.ndarray, targets: Targets, configs: np.ndarray) -> State:
@@ -81,6 +89,7 @@ class Geometric(Method):
 class Greedy(Geometric):
     """Adds, with replacement, the configuration that most lowers the class-balanced loss."""
 
+    description = "a weighted mean of their calibrated logits, with weights from greedy forward selection"
     allows_gaps = False
 
     def fit(self, stack: np.ndarray, targets: Targets, configs: np.ndarray) -> State:

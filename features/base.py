@@ -12,6 +12,7 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 
 from ..artifacts.arrays import State
+from ..artifacts.manifest import InputDescription
 from ..featurize import Corpus
 from ..featurize.blocks import Block, blocks
 from ..featurize.catalog import EncoderSpec, PinnedEncoder
@@ -39,6 +40,10 @@ class Reading:
 class Feature(ABC):
     """Gives named columns for any corpus, from what `fit` learned. It reads no labels."""
 
+    description: ClassVar[str] = ""
+    """What a head reads through it, as reports say. {} stands for its encoder, if it has one."""
+    keeps: ClassVar[str] = ""
+    """What its state holds of the training data, as a sentence for the model card."""
     latest_version: ClassVar[int] = 1
     """Raised whenever the columns change. A stored run keeps its `version`, so earlier ones must still work."""
     forms: ClassVar[tuple[Form, ...]] = ("dense", "sparse")
@@ -54,6 +59,9 @@ class Feature(ABC):
 
     def __str__(self) -> str:
         return self.name
+
+    def describe(self) -> InputDescription:
+        return InputDescription(self.name, self.description or f"“{self.name}”")
 
     def among(self, features: Sequence[Feature]) -> Self:
         """This feature as it is beside the others that were named."""
@@ -110,6 +118,10 @@ class EncoderFeature(Feature):
         if not kind.is_named_for_checkpoint or checkpoint in (None, kind.checkpoint):
             return self.spec.name
         return f"{self.spec.name}:{re.sub(r'[^0-9A-Za-z_.-]', '_', Path(checkpoint).name)}"
+
+    def describe(self) -> InputDescription:
+        encoder = self.brief.rpartition(":")[2]
+        return InputDescription(f"{encoder} {self.name}", self.description or f"“{self.name}” of {{}}", encoder)
 
     def written(self, encoder: str) -> str:
         """As `--features` would name this feature over `encoder`."""

@@ -12,6 +12,7 @@ from .base import Columns, Feature, Reading
 class Caption(Feature):
     """It has no columns of its own. `FeatureSet` sets `with_caption` on the encoders' features."""
 
+    description = "a description of the image"
     forms = ("dense", "sparse", "tokens")
 
     def check(self, corpus: Corpus) -> None:

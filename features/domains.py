@@ -14,6 +14,9 @@ _MOST_VALUES = 500
 
 @dataclass(frozen=True, kw_only=True)
 class Domains(Feature):
+    description = "the web sites of the images"
+    keeps = "The commonest web sites of the training images, in plain text."
+
     def fit(self, corpus: Corpus, rows: np.ndarray, reading: Reading) -> State:
         common = {}
         for name, values in corpus.data.task.categories(corpus.data).items():

@@ -13,18 +13,19 @@ from ..support.errors import MemeError
 from .base import Columns, Feature, Reading
 from .inputs import Dense, Sequences
 from .projection import fit_projection, project
-from .vectors import Vectors
+from .vectors import VectorsFeature
 
 
 @dataclass(frozen=True, kw_only=True)
 class Entities(Feature):
     """Their mean, or for a head that reads tokens, the list."""
 
+    description = "the meme's other entities"
     forms = ("dense", "sparse", "tokens")
-    sources: tuple[Vectors, ...] = ()
+    sources: tuple[VectorsFeature, ...] = ()
 
     def among(self, features: Sequence[Feature]) -> Self:
-        return replace(self, sources=tuple(feature for feature in features if isinstance(feature, Vectors)))
+        return replace(self, sources=tuple(feature for feature in features if isinstance(feature, VectorsFeature)))
 
     def _blocks(self, corpus: Corpus) -> dict[str, Block]:
         return {name: block for source in self.sources for name, block in source.query_blocks(corpus).items()}

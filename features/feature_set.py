@@ -15,7 +15,7 @@ from ..support.errors import MemeError
 from .base import EncoderFeature, Feature, Form
 from .caption import Caption
 from .catalog import FEATURES
-from .vectors import Vectors
+from .vectors import VectorsFeature
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,8 @@ class FeatureSet:
         return [feature for feature in self if isinstance(feature, EncoderFeature)]
 
     @property
-    def vectors(self) -> list[Vectors]:
-        return [feature for feature in self if isinstance(feature, Vectors)]
+    def vectors(self) -> list[VectorsFeature]:
+        return [feature for feature in self if isinstance(feature, VectorsFeature)]
 
     @property
     def specs(self) -> list[EncoderSpec]:
@@ -137,8 +137,10 @@ class FeatureSet:
 
 def _split(text: str) -> list[str]:
     """A `+` inside a checkpoint's path or a question stays."""
+    if not text:
+        return []
     names: list[str] = []
-    for piece in text.split("+") if text else ():
+    for piece in text.split("+"):
         first_word = encoder_name(piece).rpartition("=")[2].strip()
         is_open = bool(names) and (":" in names[-1] or "?" in names[-1])
         if is_open and first_word not in ENCODERS and first_word not in FEATURES:
@@ -164,4 +166,4 @@ def _parse_one(written: str, times_named: Counter[str]) -> Feature:
     label = spec.name if times_named[spec.name] == 1 else f"{spec.name}#{times_named[spec.name]}"
     if part and part in FEATURES and issubclass(kind := FEATURES[part], EncoderFeature):
         return kind(name=part, version=kind.latest_version, spec=spec, label=label)
-    return Vectors(name="vectors", version=Vectors.latest_version, spec=spec, label=label, part=part)
+    return VectorsFeature(name="vectors", version=VectorsFeature.latest_version, spec=spec, label=label, part=part)

@@ -19,6 +19,8 @@ _PRIOR_STRENGTH = 4
 
 @dataclass(frozen=True, kw_only=True)
 class Memory(LabelFeature):
+    description = "the labels that each word had in training"
+    keeps = "How often each training word and name went with each label. They are hashed, but can be guessed."
     latest_version = TERMS_VERSION
 
     def fit_on_labels(self, corpus: Corpus, rows: np.ndarray, state: State) -> tuple[State, Mapping[str, np.ndarray]]:

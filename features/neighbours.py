@@ -10,6 +10,7 @@ from ..artifacts.arrays import State, nest, under
 from ..featurize import Corpus
 from ..featurize.blocks import Block
 from ..featurize.resolved import per_corpus
+from ..support.numerics import unit_rows
 from ..tasks.folds import sample
 from .base import Columns, EncoderFeature, LabelFeature, Reading
 from .projection import Keyed, fit_projection, project
@@ -28,6 +29,9 @@ _EVEN_COSINE = 0.6
 @dataclass(frozen=True, kw_only=True)
 class Neighbours(EncoderFeature, LabelFeature):
     """The *references* are training examples as reduced vectors. Folds share them, and differ in their labels."""
+
+    description = "the labels of the nearest training examples by {} vectors"
+    keeps = "Shortened vectors of training examples, with their labels."
 
     def _fields(self, corpus: Corpus) -> dict[str, tuple[Block, Block | None]]:
         """Each field by which items are near one another, with the same encoder's vectors of the query."""
@@ -85,24 +89,19 @@ def _references(corpus: Corpus, context: Block, query: Block | None, rows: np.nd
     return references
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    vectors = vectors.astype(np.float32)
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
-
-
 @per_corpus
 def _weights(corpus: Corpus, context: Block, query: Block | None, keyed: Keyed) -> sparse.csr_array:
     """(examples, references): how much each reference counts for each example."""
     references = keyed.arrays
-    item_of, items = references["item of"], _unit(references["context"])
+    item_of, items = references["item of"], unit_rows(references["context"])
     in_item = sparse.csr_array((np.ones(len(item_of), np.float32), (item_of, np.arange(len(item_of)))))
     contexts = project(corpus, context, under("context", references))
-    queries = _unit(project(corpus, query, under("query", references))) if query else None
-    known_queries = _unit(references["query"]) if query else None
+    queries = unit_rows(project(corpus, query, under("query", references))) if query else None
+    known_queries = unit_rows(references["query"]) if query else None
     chunks = []
     for start in range(0, len(corpus), _CHUNK):
         distinct, back = np.unique(context.index[start : start + _CHUNK], return_inverse=True)
-        by_item = _nearest(_unit(contexts[distinct]) @ items.T)
+        by_item = _nearest(unit_rows(contexts[distinct]) @ items.T)
         weights = sparse.coo_array(sparse.csr_array(by_item @ in_item)[back])
         if query and queries is not None and known_queries is not None:
             alike = queries[query.index[start : start + _CHUNK]] @ known_queries.T

@@ -6,19 +6,17 @@ import zlib
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import linalg
 
 from ..artifacts.arrays import State
 from ..featurize import Corpus
 from ..featurize.blocks import Block
 from ..featurize.resolved import per_corpus
+from ..support.numerics import principal_axes
 from ..tasks.folds import sample
 
 SMALL_WIDTH = 16
 """Up to this many columns are single numbers, not a vector."""
 _SAMPLE = 8192
-_MOST_EXACT = 1024
-"""Past this size, a randomised decomposition is faster, even with the time to import it."""
 _USUAL_AXES = 256
 _HALF_PRECISION_FROM = 2**17
 
@@ -33,21 +31,6 @@ class Keyed:
     @classmethod
     def of(cls, arrays: State) -> Keyed:
         return cls(arrays, tuple(zlib.crc32(arrays[name].tobytes()) for name in sorted(arrays)))
-
-
-def principal_axes(centred: np.ndarray, count: int) -> np.ndarray:
-    """(width, count) for a (rows, width) matrix, the strongest first."""
-    rows, width = centred.shape
-    if min(rows, width) > _MOST_EXACT:
-        from sklearn.utils.extmath import randomized_svd
-
-        return randomized_svd(centred, count, n_oversamples=16, random_state=0)[2].T
-    if rows >= width:
-        return linalg.eigh(centred.T @ centred, driver="evd")[1][:, ::-1][:, :count]
-    # With few rows, their own small covariance gives the same axes.
-    axes = centred.T @ linalg.eigh(centred @ centred.T, driver="evd")[1][:, ::-1][:, :count]
-    strengths = np.linalg.norm(axes, axis=0)
-    return axes / np.maximum(strengths, 1e-3 * strengths.max() + 1e-12)
 
 
 def distinct_rows(block: Block, rows: np.ndarray) -> np.ndarray:
@@ -79,7 +62,7 @@ def _decomposed(corpus: Corpus, block: Block, rows: Keyed, count: int) -> State:
     if not count:
         return {"mean": mean, "scale": scale}
     standard = (vectors - mean) * scale
-    axes = np.ascontiguousarray(principal_axes(standard, min(count, *standard.shape)))
+    axes = np.ascontiguousarray(principal_axes(standard, count))
     return {"mean": mean, "scale": scale, "axes": axes, "variances": (standard @ axes).var(0)}
 
 

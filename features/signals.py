@@ -12,6 +12,8 @@ from .base import Columns, Feature, Reading
 
 @dataclass(frozen=True, kw_only=True)
 class Signals(Feature):
+    description = "surface cues in the text"
+
     def columns(self, corpus: Corpus, state: State, reading: Reading) -> Columns:
         return _signals(corpus)
 

@@ -13,6 +13,7 @@ from .projection import Keyed
 
 @dataclass(frozen=True, kw_only=True)
 class Stacked(Feature):
+    description = "the answers of an earlier stage"
     answers: Keyed
     """`raw`: (examples, classes) probabilities, from fits that never saw their rows."""
 

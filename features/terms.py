@@ -17,6 +17,7 @@ TERMS_VERSION = 2
 """Version 1 dropped vowel signs and emoji, and did not split Chinese."""
 _BUCKETS = 2**22
 _NEARBY = 3
+_LEAST_EXAMPLES = 2
 
 
 @per_corpus
@@ -71,3 +72,18 @@ def in_buckets(matrix: sparse.csr_array, buckets: np.ndarray) -> sparse.csr_arra
     kept = np.append(buckets, -1)[places] == matrix.indices
     ends = np.append(0, np.cumsum(kept))[matrix.indptr]
     return sparse.csr_array((matrix.data[kept], places[kept], ends), (len(ends) - 1, len(buckets)))
+
+
+def fit_idf(matrix: sparse.csr_array, most: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted buckets of the `most` common terms that several examples have, and their smoothed IDF."""
+    buckets, counts = np.unique(matrix.indices, return_counts=True)
+    common = np.sort(np.argsort(-counts, kind="stable")[:most])
+    common = common[counts[common] >= _LEAST_EXAMPLES]
+    return buckets[common], (np.log(len(matrix.indptr) / (1 + counts[common])) + 1).astype(np.float32)
+
+
+def tf_idf(matrix: sparse.csr_array, buckets: np.ndarray, idf: np.ndarray) -> sparse.csr_array:
+    """(examples, buckets) float32, with rows of length 1."""
+    weighted = in_buckets(matrix, buckets) * idf
+    lengths = np.sqrt((weighted**2).sum(1) + 1e-9)
+    return sparse.csr_array(weighted * (1 / lengths)[:, None], dtype=np.float32)

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from ..artifacts.arrays import State, nest, under
+from ..artifacts.manifest import InputDescription
 from ..featurize import Corpus
 from ..featurize.blocks import Block
 from .base import Columns, EncoderFeature, Reading
@@ -14,13 +15,19 @@ from .projection import SMALL_WIDTH, fit_projection, project
 
 
 @dataclass(frozen=True, kw_only=True)
-class Vectors(EncoderFeature):
+class VectorsFeature(EncoderFeature):
     forms = ("dense", "sparse", "tokens", "raw")
     part: str | None = None
     """A field, such as `image`, or an output, such as `verdict`."""
 
     def written(self, encoder: str) -> str:
         return f"{self.part}={encoder}" if self.part else encoder
+
+    def describe(self) -> InputDescription:
+        encoder = super().describe().encoder
+        if self.part is None:
+            return InputDescription(encoder, "{} vectors", encoder)
+        return InputDescription(f"{encoder} {self.part}", f"{{}} vectors ({self.part.replace('_', ' ')} only)", encoder)
 
     def selects(self, block: Block) -> bool:
         return super().selects(block) if self.part is None else self.part in (block.slot.name, block.output)
@@ -34,8 +41,10 @@ class Vectors(EncoderFeature):
         return {name: block for name, block in found.items() if block.slot.name != corpus.data.task.query}
 
     def fit(self, corpus: Corpus, rows: np.ndarray, reading: Reading) -> State:
+        if reading.form not in ("dense", "sparse"):
+            return {}
         state = {}
-        for name, block in self.blocks(corpus).items() if reading.form in ("dense", "sparse") else ():
+        for name, block in self.blocks(corpus).items():
             present = block.index[rows] >= 0
             if present.any():
                 state |= nest(name, fit_projection(corpus, block, rows, reading.reduce))

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from ..support.checkpoints.layouts import CHAT, EVERY_FILE, OPEN_CLIP, TIMM, TRANSFORMERS, Layout
+from ..support.checkpoints.layouts import CHAT, EVERY_FILE, OPEN_CLIP, TIMM, TRANSFORMERS, CheckpointLayout
 from ..support.errors import MemeError, check_choice
 from ..support.files import digest
 from ..support.registry import Registry
@@ -26,7 +26,7 @@ class EncoderKind:
     """The default. `defaults` has another for `clip` and `text` where the data is not in English."""
     reads: tuple[str, ...]
     """Keys of `inputs.READERS`, such as `image` and `text`."""
-    layout: Layout = EVERY_FILE
+    layout: CheckpointLayout = EVERY_FILE
     """The files of a checkpoint that it reads, and so that its fingerprint covers."""
     vectors: tuple[str, ...] = ("pooled",)
     """The outputs that heads take."""
@@ -81,7 +81,13 @@ _BUILT_IN = {
     "frcnn": _built_in("frcnn", "frcnn:FasterRcnn", "torchvision", ("image",), tokens=_REGIONS),
     "detr": _built_in("detr", "detr:Detr", "facebook/detr-resnet-50", ("image",), TRANSFORMERS, tokens=_REGIONS),
     "visualbert": _built_in(
-        "visualbert", "visualbert:VisualBert", _VISUALBERT, ("grounded",), TRANSFORMERS, tokens=_TOKENS, source="vgg"
+        "visualbert",
+        "visualbert:FrozenVisualBert",
+        _VISUALBERT,
+        ("grounded",),
+        TRANSFORMERS,
+        tokens=_TOKENS,
+        source="vgg",
     ),
     "passages": _built_in("passages", "passages:Passages", _MINILM, ("pair",), TRANSFORMERS, details=("similarities",)),
     "nli": _built_in(
@@ -201,7 +207,7 @@ class PinnedEncoder:
 
     @property
     def kind(self) -> EncoderKind:
-        return ENCODERS[self.name]
+        return ENCODERS.named(self.name)
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -219,9 +225,3 @@ class PinnedEncoder:
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"fingerprint": self.fingerprint}
-
-    @classmethod
-    def from_json(cls, value: dict[str, Any]) -> PinnedEncoder:
-        check_choice("encoder", value["name"], ENCODERS)
-        fields = {name: item for name, item in value.items() if name not in ("fingerprint", "tokens", "source")}
-        return cls(**fields, source=cls.from_json(value["source"]) if value["source"] else None)

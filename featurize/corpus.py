@@ -13,6 +13,7 @@ from ..cache import Cache
 from ..support.errors import check_choice
 from ..support.files import StrPath
 from ..support.images import as_seen
+from ..tables.label_store.files import check_spared
 from ..tasks import DataOptions, Dataset, Schema, load_dataset
 from ..tasks.items import Item
 from ..tasks.loading.from_records import dataset_from_records
@@ -39,20 +40,34 @@ class Corpus(ResolvedData):
     featurizer: Featurizer
 
     @classmethod
-    def of(cls, data: Dataset, cache: CacheLike = None, remembers: bool = True) -> Corpus:
+    def of(cls, data: Dataset, cache: CacheLike = None, remembers: bool = True, device: str = "auto") -> Corpus:
         """With `remembers`, the cache records the images' hashes and which of them may be masked."""
         if not isinstance(cache, Featurizer):
-            cache = Featurizer(cache if isinstance(cache, Cache) else Cache(cache))
+            cache = Featurizer(cache if isinstance(cache, Cache) else Cache(cache), device)
         files = ImageFiles.of(data, cache.cache, remembers)
         followed = follow_moved_images(data, files)
         return cls(followed, files if followed is data else ImageFiles.of(followed, cache.cache, remembers), cache)
 
     @classmethod
     def open(
-        cls, path: StrPath, cache: CacheLike = None, options: DataOptions | None = None, schema: Schema | None = None
+        cls,
+        path: StrPath,
+        cache: CacheLike = None,
+        options: DataOptions | None = None,
+        schema: Schema | None = None,
+        *,
+        device: str = "auto",
+        outputs: Sequence[StrPath | None] = (),
     ) -> Corpus:
-        """`schema` is that of the model which is to read the data."""
-        return cls.of(load_dataset(path, options, schema), cache)
+        """How every command opens its data. Go on with `ready`, or to encode nothing, with `with_cached_ocr`.
+
+        `schema` is that of the model which is to read the data. `outputs` are files that the command will replace,
+        which must be none of the data's tables and hold no labels.
+        """
+        data = load_dataset(path, options, schema)
+        for out in outputs:
+            check_spared(out, data.tables)
+        return cls.of(data, cache, device=device)
 
     @classmethod
     def from_records(

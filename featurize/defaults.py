@@ -1,9 +1,10 @@
-"""The checkpoints that commands use when the user names none, and which checkpoints read only English."""
+"""The checkpoints that commands use when the user names none, which follow from the language of the texts."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
+from ..support.checkpoints.published import published
 from ..support.console import say
 from ..support.errors import first_few
 from ..support.language import parse_languages
@@ -16,10 +17,6 @@ FOR_ENGLISH = {name: ENCODERS[name].checkpoint for name in ("clip", "text")}
 FOR_ANY_LANGUAGE = {
     "clip": "hf-hub:timm/ViT-B-16-SigLIP2",
     "text": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-}
-_ENGLISH_ONLY = {
-    "hf-hub:timm/ViT-B-16-SigLIP",
-    *(ENCODERS[name].checkpoint for name in ("clip", "text", "nli", "prompt", "ner", "visualbert", "vlm")),
 }
 
 _SHARE_TO_SWITCH = 0.05
@@ -55,7 +52,7 @@ def default_encoder(name: str, corpus: ResolvedData) -> EncoderSpec:
 def warn_of_languages(encoders: Iterable[PinnedEncoder], texts: Sequence[str]) -> None:
     """Says so if encoders that know only English are given texts in other languages."""
     readers = [encoder for encoder in encoders if encoder.kind.reads != ("image",)]
-    english_only = sorted({encoder.checkpoint for encoder in readers} & _ENGLISH_ONLY)
+    english_only = sorted({encoder.checkpoint for encoder in readers if published(encoder.checkpoint).english_only})
     if english_only and (finding := _other_languages(texts, _SHARE_TO_MENTION)):
         say(f"{finding}, and these encoders read only English: {first_few(english_only)}. Do not rely on those rows.")
 

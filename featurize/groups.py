@@ -21,12 +21,14 @@ def hashes_of(corpus: ResolvedData) -> Hashes:
     cores = [core_text(caption) for caption in dict.fromkeys(captions)]
     caption = hash_values([core or None for core in cores])[caption_of]
     if task.long_context:
-        whole = corpus.gists
+        whole = corpus.word_and_image_hashes
     else:
         content = caption + corpus.image_hashes
         # A name alone is meant to come back in many memes.
         whole = (content + hash_values([query or None for query in data.queries])) * (content != 0)
-    others = [*task.kin(data), *(corpus.image_keys.values() if task.images_link else ())]
+    others = list(task.grouping_columns(data))
+    if task.images_link:
+        others += corpus.image_keys.values()
     return Hashes(
         whole=whole,
         user_group=hash_values([item.group or None for item in data.items])[data.item_of],
@@ -39,7 +41,7 @@ def hashes_of(corpus: ResolvedData) -> Hashes:
 
 def repeat_hashes(corpus: ResolvedData) -> np.ndarray:
     """(examples,) int64: equal for repeats, and 0 for an example that holds nothing but a placeholder."""
-    return corpus.gists * (hashes_of(corpus).whole != 0)
+    return corpus.word_and_image_hashes * (hashes_of(corpus).whole != 0)
 
 
 @per_corpus

@@ -12,7 +12,7 @@ from ..tasks.items import Example, Item
 from .catalog import EncoderSpec, PinnedEncoder
 from .encoders.ocr.languages import UNREAD, ocr_checkpoint
 from .engine.featurizer import Featurizer, Wanted
-from .resolve import cached_variants, find_cached, lacking
+from .resolve import covering_variant, find_cached
 from .resolved import ResolvedData
 
 _FORMAT_1 = EncoderSpec("ocr", "rapidocr")
@@ -52,14 +52,10 @@ def _reader(images: ResolvedData, featurizer: Featurizer | None) -> PinnedEncode
     language = images.data.schema.options.language
     spec = EncoderSpec("ocr", ocr_checkpoint(language))
     # Models and vectors were made from an older cache's text, and its images may be on another machine.
-    if not language and not _covering(spec, images) and (older := _covering(_FORMAT_1, images)):
+    if not language and not covering_variant(spec, images) and (older := covering_variant(_FORMAT_1, images)):
         say("Using the text that meme 0.1 read from these images. To read them anew, name their --language.")
         return older
     return featurizer.choose(spec, images, precision="fp32") if featurizer else find_cached(spec, images)
-
-
-def _covering(spec: EncoderSpec, images: ResolvedData) -> PinnedEncoder | None:
-    return next((each for each in cached_variants(spec, images) if not lacking(images, each, tokens=False)), None)
 
 
 def _report_unread(paths: list[str], total: int) -> None:

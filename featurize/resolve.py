@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..cache import Cache
 from ..support.console import say
@@ -86,6 +87,18 @@ def cached_variants(
             yield from (replace(encoder, source=variant) for variant in sources)
 
 
+def covering_variant(
+    spec: EncoderSpec,
+    corpus: ResolvedData,
+    tokens: bool = False,
+    precisions: Sequence[str] = PRECISIONS,
+    preprocessing: Sequence[str] = PREPROCESSING,
+) -> PinnedEncoder | None:
+    """The most exact cached encoder of this name that has every input of the corpus."""
+    variants = cached_variants(spec, corpus, precisions, preprocessing)
+    return next((variant for variant in variants if not lacking(corpus, variant, tokens)), None)
+
+
 def cached_specs(name: str, cache: Cache) -> list[EncoderSpec]:
     """Every way in which an encoder of this name was featurized."""
     named = (text for description in cache.encoders().values() for text in description["specs"])
@@ -103,10 +116,9 @@ def find_cached(
     cache = corpus.cache
     precisions, preprocessing = [precision] if precision else PRECISIONS, [preprocess] if preprocess else PREPROCESSING
 
-    def covering(candidate: EncoderSpec) -> PinnedEncoder | None:
-        variants = cached_variants(candidate, corpus, precisions, preprocessing)
-        return next((variant for variant in variants if not lacking(corpus, variant, tokens)), None)
-
+    covering = partial(
+        covering_variant, corpus=corpus, tokens=tokens, precisions=precisions, preprocessing=preprocessing
+    )
     default = with_default(spec, corpus)
     if encoder := covering(default):
         return encoder
@@ -135,7 +147,9 @@ def _not_cached(spec: EncoderSpec, alike: list[EncoderSpec], corpus: ResolvedDat
     stores = [corpus.cache.store(e.fingerprint, name) for e in variants for name in corpus.cache.outputs(e.fingerprint)]
     if damage := next((error for store in stores for error in store.damaged.values()), None):
         return damage
-    fix = f"Run: meme featurize {corpus.data.path} --encoder {shlex.quote(str(spec))}{' --tokens' * tokens}"
+    fix = f"Run: meme featurize {corpus.data.path} --encoder {shlex.quote(str(spec))}"
+    if tokens:
+        fix += " --tokens"
     if corpus.files.changed and variants:
         changed = corpus.files.changed
         cause = f"{len(changed):,} images have changed since they were encoded: {first_few(changed)}"

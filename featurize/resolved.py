@@ -83,12 +83,12 @@ class ResolvedData:
         return hashes
 
     @property
-    def gists(self) -> np.ndarray:
+    def word_and_image_hashes(self) -> np.ndarray:
         """(examples,) int64: equal for repeats, which have the same words and images. 0 for an example with neither."""
         return self.text_hashes + self.image_hashes
 
-    def format_1_hashes(self) -> np.ndarray:
-        """(examples,) int64: the hashes by which runs of format 1 know their examples."""
+    def plain_hashes(self) -> np.ndarray:
+        """(examples,) int64: a hash of the plain words and the images. Stored runs depend on it."""
         texts = [map(cache(plain), column) for column in self.data.texts.values()]
         images = [[key or b"" for key in keys] for keys in self.image_keys.values()]
         return key_numbers([content_key(*parts) for parts in zip(*texts, *images, strict=True)])

@@ -11,11 +11,13 @@ from torch import nn
 from transformers import AutoConfig, AutoModel
 
 from ..artifacts.arrays import State
+from ..artifacts.manifest import Description
 from ..features import FeatureSet
 from ..featurize import Corpus
 from ..featurize.blocks import Block
 from ..featurize.catalog import EncoderSpec
 from ..support.checkpoints.pretrained import build_model, context_length, load_model, load_tokenizer, mend_line_breaks
+from ..support.checkpoints.published import published
 from ..support.errors import MemeError
 from .settings import FinetuneSettings
 
@@ -34,6 +36,11 @@ class Family(nn.Module, ABC):
     def __init__(self, settings: Any) -> None:
         super().__init__()
         self.settings = settings
+
+    @classmethod
+    def describe(cls, checkpoint: str) -> Description:
+        keeps = "A fine-tuned network, which can memorise examples and falls under its checkpoint's licence."
+        return Description(f"fine-tuned {Path(checkpoint).name}", published(checkpoint).reference, keeps=[keeps])
 
     @abstractmethod
     def load_base(self, location: Path, pretrained: bool) -> None:

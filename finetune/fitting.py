@@ -14,7 +14,7 @@ import torch
 from ..artifacts.arrays import State, nest, pack, under, unpack
 from ..artifacts.run import BASE, Run, is_run
 from ..features import FeatureSet
-from ..features.vectors import Vectors
+from ..features.vectors import VectorsFeature
 from ..featurize import Corpus
 from ..featurize.catalog import absolute
 from ..featurize.encoders.digests import weights_digest
@@ -24,7 +24,7 @@ from ..support.console import say, say_once
 from ..support.device import describe_device, is_out_of_memory
 from ..support.errors import MemeError, check_choice
 from ..support.files import content_key
-from ..support.turns import LOADING, turns_on
+from ..support.locks import LOADING, lock_for
 from ..tasks import Dataset, Task
 from ..tasks.folds import FOLDS
 from ..training.examples import examples_of
@@ -55,7 +55,7 @@ class FamilyChoice:
         mode = check_choice(f"{family} mode", settings.mode or kind.modes[0], kind.modes)
         features = FeatureSet.parse(settings.features)
         for feature in features:
-            if not isinstance(feature, Vectors) or not kind.takes(feature.spec):
+            if not isinstance(feature, VectorsFeature) or not kind.takes(feature.spec):
                 usable = "image encoders" if kind.reads_image_encoders else "no --features"
                 raise MemeError(f"Fine-tuning {family} cannot use `{feature}`. It takes {usable}.")
         return cls(family, settings.model_copy(update={"model": absolute(settings.model), "mode": mode}), features)
@@ -85,7 +85,7 @@ class FamilyChoice:
 
 
 @dataclass
-class _Fit:
+class _NetworkFit:
     network: Family
     data: Dataset
     losses: list[float]
@@ -110,7 +110,10 @@ class FamilyTraining:
         mode = [settings.mode] if len(kind.modes) > 1 else []
         name = " ".join([choice.family, Path(settings.model).name, *mode, settings.sampler])
         stored = as_stored(settings, self.features, family=choice.family, revision=commit_of(location))
-        self.plan = Plan("finetune", name, corpus, kind, stored, self.features, kind.reads_tokens, (), [weights])
+        description = kind.describe(settings.model)
+        self.plan = Plan(
+            "finetune", name, description, corpus, kind, stored, self.features, kind.reads_tokens, (), [weights]
+        )
 
     def train_into(self, out: Path, seed: int) -> Run:
         """A run that is already there is kept, and one that was interrupted goes on."""
@@ -123,12 +126,12 @@ class FamilyTraining:
         device = self.corpus.featurizer.engine.device
         progress_files = []
 
-        def learn(rows: np.ndarray, search: Search) -> _Fit:
+        def learn(rows: np.ndarray, search: Search) -> _NetworkFit:
             progress_files.append(path.with_name(f".{path.name}.{content_key(rows.tobytes()).hex()[:8]}.resume"))
             network = self._fresh_network(seed)
             loop = ResumableLoop(network, data, rows, seed, search, progress_files[-1])
             loop.run()
-            return _Fit(network, data, loop.losses)
+            return _NetworkFit(network, data, loop.losses)
 
         say(f"Fine-tuning on {describe_device(device)}.")
         with _enough_memory(device, _ways_to_save_memory(self.choice.settings)):
@@ -170,7 +173,7 @@ class LoadedNetwork:
             weights: State = under("network", state)
             network.restore(weights)
         say_once(f"Running fine-tuned networks on {describe_device(device)}.")
-        with _enough_memory(device, _ELSEWHERE), turns_on(device.type):
+        with _enough_memory(device, _ELSEWHERE), lock_for(device.type):
             self.network = network.to(device)
 
     def predict(self, corpus: Corpus, features: FeatureSet, stacked: np.ndarray | None) -> np.ndarray:

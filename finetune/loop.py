@@ -13,7 +13,7 @@ from tqdm import tqdm
 from ..support.console import progress, say
 from ..support.device import computing
 from ..support.files import atomic_file
-from ..support.turns import turns_on
+from ..support.locks import lock_for
 from ..tasks import Dataset
 from ..training.loop import Loop, Step, in_pieces, predict
 from ..training.search import Search
@@ -63,10 +63,10 @@ def _randomness_kept() -> Iterator[None]:
 def predict_by_length(network: Family, data: Dataset, rows: np.ndarray, precision: str = "fp32") -> np.ndarray:
     """(rows, classes) probabilities. Full precision gives the same numbers on any machine."""
     order = np.lexsort((data.item_of[rows], network.lengths[rows]))
-    turns = turns_on(network.device.type)
+    lock = lock_for(network.device.type)
 
     def logits(batch: np.ndarray) -> torch.Tensor:
-        with turns:
+        with lock:
             return network(batch).cpu()
 
     with _randomness_kept(), computing(network.device, precision):

@@ -4,9 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..artifacts.run import Run, check_runs_folder
-from ..cache import Cache
 from ..featurize import Corpus
-from ..featurize.engine.featurizer import Featurizer
 from ..support.errors import check_at_least
 from ..support.files import StrPath
 from ..tasks import DataOptions
@@ -39,7 +37,9 @@ def finetune(
     check_at_least(1, seeds=seeds)
     check_at_least(0, first_seed=first_seed)
     check_runs_folder(Path(out))
-    corpus = Corpus.open(data, Featurizer(Cache(cache), device), options).ready(False, allow_missing_images)
+    corpus = Corpus.open(data, cache, options, device=device).ready(
+        needs_images=False, allow_missing=allow_missing_images
+    )
     if kind.reads_pixels:
         corpus.files.settle_missing(corpus.data, allow_missing_images, remember=True)
         corpus.files.check_pixels(corpus.data, allow_missing_images)

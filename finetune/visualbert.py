@@ -13,7 +13,7 @@ from ..featurize.encoders.visualbert import TOKENIZER
 from ..support.errors import MemeError
 from ..support.padding import pad_sequences
 from ..support.settings import Count
-from ..training.attention import EntityAttention, Source
+from ..training.attention import AttendedTokens, EntityAttention
 from .base import HubFamily
 from .settings import FinetuneSettings
 
@@ -68,5 +68,5 @@ class VisualBert(HubFamily):
         unscaled = torch.zeros_like(entity[0]), torch.ones_like(entity[0])
         real = text["attention_mask"].bool()[meme_of], present[meme_of]
         return self.head["output"](
-            entity, [Source(part, mask, *unscaled) for part, mask in zip(parts, real, strict=True)]
+            entity, [AttendedTokens(part, mask, *unscaled) for part, mask in zip(parts, real, strict=True)]
         )

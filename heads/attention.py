@@ -13,7 +13,7 @@ from ..support.errors import MemeError
 from ..support.padding import pad_sequences
 from ..support.settings import Count
 from ..tasks.folds import sample
-from ..training.attention import EntityAttention, Source
+from ..training.attention import AttendedTokens, EntityAttention
 from .neural import NeuralHead, NeuralSettings, Reader
 
 _BATCH_BYTES = 96 * 2**20
@@ -31,6 +31,7 @@ def _with_role(inputs: Inputs, *roles: str) -> dict[str, Sequences]:
 
 
 class Attention(NeuralHead):
+    description = "attention network"
     Settings = AttentionSettings
 
     @classmethod
@@ -56,9 +57,9 @@ class Attention(NeuralHead):
         return max(1, _BATCH_BYTES // max(row_bytes, 1))
 
     def reader(self, inputs: Inputs) -> Reader:
-        def source(name: str, rows: np.ndarray) -> Source:
+        def source(name: str, rows: np.ndarray) -> AttendedTokens:
             mean, scale = (torch.tensor(self.state[f"{name}/{part}"]) for part in ("mean", "scale"))
-            return Source(*pad_sequences(inputs.sequences[name].read(rows), len(mean)), mean, scale)
+            return AttendedTokens(*pad_sequences(inputs.sequences[name].read(rows), len(mean)), mean, scale)
 
         def read(rows: np.ndarray) -> Sequence[Any]:
             # The constant gives a task without entities one learned query.

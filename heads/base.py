@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from ..artifacts.arrays import State
-from ..features import Inputs, Reading
+from ..artifacts.manifest import Description
+from ..features import FeatureSet, Inputs, Reading
 from ..tasks.targets import Targets
 from ..training.search import Criterion, Search
 from ..training.settings import ModelSettings
@@ -24,6 +25,12 @@ class HeadSettings(ModelSettings):
 
 
 class Head(ABC):
+    description: ClassVar[str] = ""
+    """What reports call it, such as "boosted trees"."""
+    reference: ClassVar[str] = ""
+    """A key in the report's references.bib."""
+    keeps: ClassVar[str] = ""
+    """What its state holds of the training data, as a sentence for the model card."""
     Settings: ClassVar[type[ModelSettings]] = HeadSettings
     criterion: ClassVar[Criterion] = "metric"
     """By what its candidates are compared, if it has any."""
@@ -48,6 +55,16 @@ class Head(ABC):
     @classmethod
     def reading(cls, settings: Any) -> Reading:
         return Reading("dense", settings.reduce)
+
+    @classmethod
+    def describe(cls, name: str, settings: Any, features: FeatureSet) -> Description:
+        """A subclass that gives no description of its own goes by its `name`."""
+        # A head that is given the texts themselves gets no weights for words from a feature.
+        keeps = [] if cls.reading(settings).form == "raw" else [feature.keeps for feature in features]
+        inputs = [feature.describe() for feature in features]
+        return Description(
+            vars(cls).get("description", name), cls.reference, inputs, [*filter(None, [*keeps, cls.keeps])]
+        )
 
     @classmethod
     def depends_on(cls, settings: Any) -> list[str]:

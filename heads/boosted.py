@@ -28,6 +28,8 @@ class BoostedSettings(HeadSettings):
 
 
 class Boosted(Head):
+    description = "boosted trees"
+    reference = "chen2016xgboost"
     Settings = BoostedSettings
     criterion = "loss"
 

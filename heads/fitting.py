@@ -32,7 +32,7 @@ from ..training.search import Search
 from ..training.settings import ModelSettings
 from .base import Head
 from .catalog import HEADS
-from .format_1 import renamed_weights
+from .format_1 import upgraded_weights
 
 _MOST_ROWS_IN_THREADS = 30_000
 """Past this, several folds' matrices at once would take gigabytes."""
@@ -64,7 +64,7 @@ class HeadChoice:
 
 
 @dataclass
-class _Fit:
+class _HeadFit:
     head: Head
     feature_state: State
     inputs: Inputs
@@ -101,8 +101,9 @@ class HeadTraining:
         settings = as_stored(choice.settings, features, head=choice.head)
         name = " ".join(filter(None, [choice.head, read.brief, settings.get("sampler")]))
         members, depends_on = [stack] if stack else [], choice.kind.depends_on(choice.settings)
+        description = choice.kind.describe(choice.head, choice.settings, read)
         self.plan = Plan(
-            "head", name, corpus, choice.kind, settings, features, choice.reads_tokens, members, depends_on
+            "head", name, description, corpus, choice.kind, settings, features, choice.reads_tokens, members, depends_on
         )
 
     def _with_stack(self, features: FeatureSet, stack: Run) -> FeatureSet:
@@ -126,12 +127,12 @@ class HeadTraining:
         schema, settings = self.corpus.data.schema, self.choice.settings
         assembling = Lock()  # Folds share what the corpus remembers.
 
-        def learn(rows: np.ndarray, search: Search) -> _Fit:
+        def learn(rows: np.ndarray, search: Search) -> _HeadFit:
             with assembling:
                 feature_state, inputs = self.assembly.fit(self.corpus, rows, np.union1d(self.train, rows))
             head = self.choice.kind(settings, schema.labels, schema.multi_label)
             head.fit(inputs, self.corpus.data.targets.take(rows), seed, search)
-            return _Fit(head, feature_state, inputs)
+            return _HeadFit(head, feature_state, inputs)
 
         # An earlier stage has seen every template.
         templates = None if self.plan.members else relations_of(self.corpus).template_group
@@ -146,7 +147,9 @@ class HeadTraining:
 def _first_cached(corpus: Corpus, precision: str | None, preprocess: str | None) -> str:
     """The first encoder that is cached for the corpus, which is the default feature."""
     cached = [name for name, kind in ENCODERS.items() if kind.vectors and cached_specs(name, corpus.cache)]
-    for name in cached if len(cached) > 1 else ():
+    if len(cached) == 1:
+        return cached[0]
+    for name in cached:
         with suppress(NotCachedError):
             find_cached(EncoderSpec(name), corpus, False, precision, preprocess)
             return name
@@ -160,8 +163,7 @@ class LoadedHead:
         kind = HEADS.named(manifest.settings["head"])
         settings = kind.Settings.restored(manifest.settings, manifest.name)
         self.reading = kind.reading(settings)
-        if manifest.weights_layout == 1:
-            weights = renamed_weights(manifest, weights, features, self.reading)
+        weights = upgraded_weights(manifest, weights, features, self.reading)
         self.feature_state = under("features", weights)
         self.head = kind(settings, manifest.schema.labels, manifest.schema.multi_label, under("head", weights))
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..artifacts.arrays import State, nest, pack, under, unpack
 from ..artifacts.manifest import Manifest
 from ..features import FeatureSet, Reading
-from ..features.cosine import Cosine, cosine_name
+from ..features.cosine import Cosine, pair_name
 from ..features.memory import memory_names
 from ..features.neighbours import neighbour_names
 from ..tasks import TASKS, Dataset
@@ -16,8 +16,10 @@ from ..tasks.loading.from_records import IN_MEMORY
 _TERM_KINDS = ("context", "query", "query words", "nearby words", "peers")
 
 
-def renamed_weights(manifest: Manifest, weights: State, features: FeatureSet, reading: Reading) -> State:
+def upgraded_weights(manifest: Manifest, weights: State, features: FeatureSet, reading: Reading) -> State:
     """The same arrays under today's names, with the names of the columns in the order that the head learned them."""
+    if manifest.weights_layout != 1:
+        return weights
     head = {name: array for name, array in weights.items() if not name.startswith(("design/", "words/"))}
     if reading.form == "tokens":
         state = _no_numbers() | {"columns": pack(_attention_columns(head))}
@@ -73,7 +75,7 @@ def _number_names(manifest: Manifest, design: State, features: FeatureSet) -> li
     for feature in features.encoded:
         fields = _read_fields(manifest, feature.spec.kind.reads, feature.with_caption)
         if isinstance(feature, Cosine):
-            names += [cosine_name(feature.label, *pair) for pair in combinations(fields, 2)]
+            names += [pair_name("cosine", feature.label, *pair) for pair in combinations(fields, 2)]
         for name in (f"neighbours by {feature.label} {field}" for field in fields):
             neighbours += neighbour_names(name, labels) if f"{name}/labels" in design else []
     if "signals" in named:

@@ -27,6 +27,7 @@ class LinearSettings(HeadSettings):
 
 
 class Linear(Head):
+    description = "logistic regression"
     Settings = LinearSettings
     criterion = "loss"
     fits_in_threads = True

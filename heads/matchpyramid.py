@@ -60,7 +60,7 @@ class TextMatch(nn.Module):
         return self.pyramid(grid[:, None].to(memory_format=torch.channels_last)).flatten(1), claim, document
 
 
-class _MatchPyramid(nn.Module):
+class _MatchPyramidNetwork(nn.Module):
     def __init__(self, width: int, classes: int, dropout: float) -> None:
         super().__init__()
         self.match = TextMatch(width)
@@ -82,6 +82,7 @@ class MatchPyramidSettings(NeuralSettings):
 
 
 class MatchPyramid(NeuralHead):
+    description = "MatchPyramid network"
     Settings = MatchPyramidSettings
     usual_view = "text"
 
@@ -109,7 +110,7 @@ class MatchPyramid(NeuralHead):
             raise MemeError(f"The matchpyramid head reads only `words`, not {next(iter(inputs.sequences))}.")
 
     def build(self, classes: int, **sizes: Any) -> nn.Module:
-        return _MatchPyramid(sizes["width"], classes, self.settings.dropout)
+        return _MatchPyramidNetwork(sizes["width"], classes, self.settings.dropout)
 
     def reader(self, inputs: Inputs) -> Reader:
         tokenizer, vectors = Tokenizer.from_str(unpack(self.state["tokenizer"])), self.state["vectors"]

@@ -16,6 +16,7 @@ class MlpSettings(NeuralSettings, HeadSettings):
 
 
 class Mlp(NeuralHead):
+    description = "neural network"
     Settings = MlpSettings
     fits_in_processes = True
 

@@ -26,7 +26,7 @@ class _SmallBatchNorm(nn.BatchNorm1d):
         return functional.batch_norm(input, self.running_mean, self.running_var, self.weight, self.bias, own)
 
 
-class _Multimodal(nn.Module):
+class _MultimodalNetwork(nn.Module):
     def __init__(self, width: int, image: int, classes: int, dropout: float) -> None:
         super().__init__()
         self.match = TextMatch(width)
@@ -63,6 +63,8 @@ class MultimodalSettings(MatchPyramidSettings):
 
 
 class Multimodal(MatchPyramid):
+    description = "multimodal matching network"
+    reference = "gao2022logically"
     Settings = MultimodalSettings
     usual_view = None
 
@@ -75,7 +77,7 @@ class Multimodal(MatchPyramid):
         return super().prepare(inputs) | {"image": next(iter(inputs.sequences.values())).width}
 
     def build(self, classes: int, **sizes: Any) -> nn.Module:
-        return _Multimodal(sizes["width"], sizes["image"], classes, self.settings.dropout)
+        return _MultimodalNetwork(sizes["width"], sizes["image"], classes, self.settings.dropout)
 
     def reader(self, inputs: Inputs) -> Reader:
         read_words = super().reader(inputs)

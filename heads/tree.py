@@ -23,6 +23,7 @@ class TreeSettings(HeadSettings):
 class Tree(Head):
     """scikit-learn grows it. It is stored as arrays, since scikit-learn's own form is a pickle."""
 
+    description = "decision tree"
     Settings = TreeSettings
 
     @classmethod

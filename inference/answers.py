@@ -1,7 +1,6 @@
 """A model's answers for a data set, and the files that hold them."""
 
 import io
-import json
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
@@ -16,7 +15,8 @@ from ..featurize.catalog import PinnedEncoder
 from ..featurize.inputs import evidence, ranked_passages
 from ..pages.answers import gallery_page
 from ..support.errors import MemeError
-from ..tables.table import csv_text, label_key
+from ..tables.table import label_key
+from ..tables.writing import csv_of_columns, json_lines
 from ..tasks import Dataset
 from ..tasks.base import Answer
 from ..tasks.decision import Decision
@@ -67,10 +67,10 @@ class Prediction:
                 name,
                 label if confidence >= unsure_below else unsure,
                 confidence,
-                dict(zip(schema.labels, chances, strict=True)),
+                dict(zip(schema.labels, by_class, strict=True)),
                 notes,
             )
-            for row, (name, label, confidence, chances, notes) in enumerate(rows)
+            for row, (name, label, confidence, by_class, notes) in enumerate(rows)
         ]
 
     def _notes(self) -> list[dict[str, str]]:
@@ -119,7 +119,7 @@ def _names_by_label(item: Item) -> dict[str, list[str]]:
 
 
 def _jsonl(data: Dataset, answers: list[Answer]) -> str:
-    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in answer_records(data, answers))
+    return json_lines(answer_records(data, answers))
 
 
 def _csv(data: Dataset, answers: list[Answer]) -> str:
@@ -133,7 +133,7 @@ def _csv(data: Dataset, answers: list[Answer]) -> str:
     columns |= given_labels(data)
     for name, cells in user_columns(data, {"label", *columns}, _query_columns(data)).items():
         columns[name] = [cells[item] for item in data.item_of]
-    return csv_text([list(columns), *zip(*columns.values(), strict=True)])
+    return csv_of_columns(columns)
 
 
 def _zip(data: Dataset, answers: list[Answer]) -> bytes:

@@ -36,4 +36,4 @@ def propose_by_counts(text: str, named: Sequence[Sequence[int]], known: Mapping[
         elif phrase.isalpha() and len(phrase) > 3 and phrase not in ENGLISH_STOP_WORDS:
             odds[phrase] = _UNKNOWN_WORD_ODDS + min(len(phrase), 10) / 1000, start, end
     best = sorted(odds.values(), key=lambda found: (-found[0], found[1]))[:_MOST_ENTITIES]
-    return [" ".join(text[start:end].split()) for chance, start, end in best if chance >= _LEAST_ODDS]
+    return [" ".join(text[start:end].split()) for probability, start, end in best if probability >= _LEAST_ODDS]

@@ -9,7 +9,7 @@ from ..training.naming.proposer import PROPOSER, Proposer
 from .counted_names import KNOWN_NAMES, propose_by_counts
 
 MOST_ENTITIES = 6
-_LEAST_CHANCE = 0.3
+_LEAST_PROBABILITY = 0.3
 """Macro-F1 over (meme, name, role) is level from 0.25 to 0.35, out of fold on HVVMemes."""
 
 Spans = Sequence[Sequence[int]]
@@ -19,8 +19,8 @@ Propose = Callable[[str, Spans], list[str]]
 
 def propose(text: str, named: Spans, proposer: Proposer) -> list[str]:
     """The likeliest names. A training name is spelled as in training, and a new one as in the text."""
-    chances = proposer.chances(text, {name_form(text[start:end]) for start, end in named})
-    return [name for name, chance in chances.items() if chance >= _LEAST_CHANCE][:MOST_ENTITIES]
+    probabilities = proposer.probabilities(text, {name_form(text[start:end]) for start, end in named})
+    return [name for name, probability in probabilities.items() if probability >= _LEAST_PROBABILITY][:MOST_ENTITIES]
 
 
 def stored_proposer(weights: Iterable[State]) -> Propose:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..artifacts.examples import Examples, HeldOut, Standing
+from ..artifacts.examples import Examples, HeldOut, RowUse
 from ..artifacts.manifest import Manifest
 from ..featurize import Corpus
 from ..support.console import say
@@ -19,8 +19,8 @@ from ..tasks.breakdown import break_down
 from ..tasks.metrics import measure
 from ..training.examples import examples_of
 from ..training.scores import score, scores_by
-from .commands import named_split
 from .model import Model
+from .predicting import named_split
 from .related import against_training
 
 
@@ -43,7 +43,7 @@ def evaluate(
     `score_on_all` is that of the model's own answers on every row.
     """
     loaded = Model(model, cache, device, keep_loaded=False, yes=yes)
-    whole = loaded.open(data, options)
+    whole = Corpus.open(data, loaded.featurizer, options, loaded.schema)
     corpus = _labelled_rows(whole, split)
     breakdown = break_down(corpus.data, by) if by else None
     prediction = loaded.predict(corpus, allow_missing_images)
@@ -53,9 +53,9 @@ def evaluate(
     seen = (new != 0) & np.isin(new, old)
     if not (seen.all() and stored.examples.hashes):
         examples, doubts = against_training(corpus, whole, loaded.run, stored.examples)
-    standing = np.full(len(corpus), Standing.HELD_OUT.value, object)
+    use = np.full(len(corpus), RowUse.HELD_OUT.value, object)
     answers = examples.answers(loaded.decision, prediction.raw)
-    own = HeldOut(examples, standing, prediction.raw, prediction.probabilities, answers)
+    own = HeldOut(examples, use, prediction.raw, prediction.probabilities, answers)
     fair = _without_hindsight(own, seen, (new, old, contents), stored)
 
     schema, decided = corpus.data.schema, examples.targets.decided
@@ -66,7 +66,7 @@ def evaluate(
     return asdict(found) | {
         "model": manifest.name,
         "split": "+".join(corpus.data.split_names),
-        "chose": manifest.headline.chose if (fair.standing == Standing.CHOSEN).any() else [],
+        "chose": manifest.headline.chose if (fair.use == RowUse.CHOSEN).any() else [],
         "rows": int(decided.sum()),
         "score_on_all": on_all,
         "held_out_on_all": found.score_on_all if found.rows == decided.sum() else None,
@@ -102,8 +102,8 @@ def _labelled_rows(corpus: Corpus, split: str | None) -> Corpus:
 
 def _in_terms_of(manifest: Manifest, stored: Examples, examples: Examples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Hashes that are equal for repeats, of the new and of the stored examples, and the new ones' exact hashes."""
-    if manifest.data.hashing == 1:
-        return examples.format_1_hash, stored.format_1_hash, examples.format_1_hash
+    if not manifest.data.has_exact_hashes:
+        return examples.plain_hash, stored.plain_hash, examples.plain_hash
     # A table that lacks the images, or the texts, still has the same rows.
     by_text, by_image = (
         ours.any() and theirs.any() for ours, theirs in ((examples.text, stored.text), (examples.image, stored.image))
@@ -128,7 +128,7 @@ def _without_hindsight(
     answered = seen & (places >= 0)
     fair = own.take(np.arange(len(new)))
     fair.examples.repeat[:] = repeat
-    fair.standing[seen & ~repeat] = Standing.FITTED.value
+    fair.use[seen & ~repeat] = RowUse.FITTED.value
     if stored.raw_on_new_templates is not None:
         fair = replace(fair, raw_on_new_templates=np.full(fair.raw.shape, np.nan))
     for ours, theirs in zip(_answer_arrays(fair), _answer_arrays(stored), strict=True):
@@ -141,7 +141,7 @@ def _without_hindsight(
 def _answer_arrays(held_out: HeldOut) -> list[np.ndarray]:
     """Each row's answer, and what the fit behind it had seen."""
     examples, on_new = held_out.examples, held_out.raw_on_new_templates
-    answers = [held_out.standing, held_out.raw, held_out.probabilities, held_out.answers]
+    answers = [held_out.use, held_out.raw, held_out.probabilities, held_out.answers]
     return [
         *answers,
         examples.related,

@@ -24,13 +24,13 @@ from ..featurize.resolve import lacking
 from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import StrPath
-from ..tasks import TASKS, DataOptions, Dataset
+from ..tasks import TASKS, Dataset
 from ..training.examples import filled_fields
 from ..training.scores import is_better_than_guessing
 from .answers import Prediction
 from .bare import bare_dataset, with_proposed_entities
 from .entities import Propose, stored_proposer
-from .parts import Part
+from .loaded_runs import LoadedRun
 
 ImageLike = StrPath | Image.Image
 
@@ -51,7 +51,7 @@ class Model:
         self.task = TASKS.named(self.schema.task)
         self.featurizer = Featurizer(Cache(cache), device, keep_loaded, yes=yes)
         self.ner_checkpoint = absolute(ner) if ner else None
-        self._root = Part(self.run, self.featurizer)
+        self._root = LoadedRun(self.run, self.featurizer)
         self._parts = self._root.within()
         self._wanted = [wanted for part in self._parts for wanted in part.wanted]
 
@@ -85,9 +85,6 @@ class Model:
         listed = list(images) if isinstance(images, Sequence) and not isinstance(images, str) else [images]
         corpus = Corpus.of(bare_dataset(self.task, self.schema, listed, texts), self.featurizer, remembers=False)
         return self.predict_bare(corpus, entities, read_text=texts is None).records(unsure_below)
-
-    def open(self, path: StrPath, options: DataOptions | None = None) -> Corpus:
-        return Corpus.open(path, self.featurizer, options, self.schema)
 
     def check_entities(self, entities: Sequence[str]) -> None:
         if entities and not self.task.query:
@@ -171,8 +168,9 @@ class Model:
         for name in given:
             if name not in learned:
                 say(f"The model was trained without `{name}`, so its answers make no use of that column.")
-        # A single meme may well have no words.
-        for name in (*self.task.ocr_fields, *data.images) if len(data.items) > 1 else ():
+        if len(data.items) <= 1:  # A single meme may well have no words.
+            return
+        for name in (*self.task.ocr_fields, *data.images):
             if name in learned and name not in given:
                 can_be_read = name in self.task.ocr_fields and not data.is_bare and not wants_ocr(data)
                 advice = " --ocr reads it from the images." if can_be_read else ""

@@ -60,13 +60,13 @@ def _has_learned_from_val(run: Run | Trained) -> bool:
 
 def _hashes_from_data(training: Examples, whole: Corpus) -> Hashes | None:
     """For a run that stored none, if the data has all its training rows."""
-    row_of = {known: row for row, known in enumerate(whole.format_1_hashes().tolist())}
-    rows = np.array([row_of.get(known, -1) for known in training.format_1_hash.tolist()])
+    row_of = {known: row for row, known in enumerate(whole.plain_hashes().tolist())}
+    rows = np.array([row_of.get(known, -1) for known in training.plain_hash.tolist()])
     return hashes_of(whole).take(rows) if (rows >= 0).all() else None
 
 
 def _exact_hashes(examples: Examples) -> Hashes:
-    """All that a run of format 1 or 2 can go by."""
+    """All that a run without `hashes` can go by."""
     nothing = np.zeros(len(examples), np.int64)
     signature = np.zeros((len(examples), SIGNATURE_WIDTH), np.int64)
     return Hashes(nothing, nothing, examples.text, nothing.astype(bool), signature, examples.image[:, None])

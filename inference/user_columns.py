@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from ..tables.table import cell_list, cell_text, normalise
+from ..tables.writing import free_heading
 from ..tasks import Dataset
 from ..tasks.items import Item
 
@@ -32,9 +33,7 @@ def user_columns(data: Dataset, taken: Collection[str], left_out: Collection[str
             continue
         if normalise(heading) in used and all(_is_repeated(item, heading) for item in data.items):
             continue
-        name = heading
-        while normalise(name) in used:
-            name = f"given_{name}"
+        name = free_heading(heading, used)
         used.add(normalise(name))
         columns[name] = [_storable(item.cells.get(heading)) for item in data.items]
     return columns

@@ -9,7 +9,7 @@ from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..support.files import StrPath
 from ..tables.formats.read import read_table
-from ..tables.table import csv_text
+from ..tables.writing import csv_text
 
 _COLUMNS = ("name", "same_as")
 _MOST_CANDIDATES = 3

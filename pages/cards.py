@@ -58,7 +58,7 @@ class Card:
             "fields": list(self.fields.items()),
             "quote": self.quote and {"title": self.quote.title, "text": self.quote.text},
             "verdicts": [{"name": v.name, "entity": v.entity, "label": v.label, "p": v.p} for v in self.verdicts],
-            "probabilities": [[name, list(chances.items())] for name, chances in self.probabilities.items()],
+            "probabilities": [[name, list(by_class.items())] for name, by_class in self.probabilities.items()],
             "groups": groups,
         }
 

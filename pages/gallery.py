@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from .cards import GROUP_EXAMPLES, GROUP_KINDS, PAGE_SIZE, SUMMARY_SIZE, Card, Group, Legend, unique_keys
-from .html import SHARED_TEMPLATES, render_file
+from .html import render
 from .pictures import thumbnails
 
 
@@ -36,5 +36,4 @@ def gallery_page(
         ],
     }
     kinds = [kind for kind in GROUP_KINDS if any(group.kind == kind for group in groups)]
-    values = {"title": title, "caveat": caveat, "kinds": kinds, "payload": payload}
-    return render_file(SHARED_TEMPLATES / "gallery.html", values)
+    return render("gallery.html", title=title, caveat=caveat, kinds=kinds, payload=payload)

@@ -7,7 +7,7 @@ from textwrap import fill
 
 from tabulate import tabulate
 
-from ..tables.table import csv_text
+from ..tables.writing import csv_text
 
 _LINE_WIDTH = 100
 _FIGURES = re.compile(r"([-+\d.,%±*() ]| to |unknown)*")

@@ -6,21 +6,13 @@ from ..artifacts.run import PROBABILITIES, Run, single_run
 from ..pages.text_tables import as_markdown, markdown_text
 from ..support.files import StrPath
 from .methods import methods
-from .names import features_of
+from .names import description_of
 from .repeating import how_to_repeat
 from .score_tables import class_table
 from .sources import bibtex_for, checkpoint_table, checkpoints_of
 from .subject import Subject
 from .summary import summary
 from .wording import metric_meaning
-
-_KEPT_BY_FEATURE = {
-    "words": "A weight for each word that two or more training examples have. Words are hashed, but can be guessed.",
-    "memory": "How often each training word and name went with each label. They are hashed, but can be guessed.",
-    "neighbours": "Shortened vectors of training examples, with their labels.",
-    "domains": "The commonest web sites of the training images, in plain text.",
-}
-_KEPT_BY_HEAD = {"kernel": "The vectors of a sample of the training examples."}
 
 
 def model_card(model: Run | StrPath) -> str:
@@ -73,12 +65,5 @@ def _kept_of_the_data(subject: Subject) -> list[str]:
     if subject.held_out.examples.query.any():
         kept.append("The names of the entities in the training split, in plain text.")
         kept.append("How often each training word went with a name. Words are hashed, but can be guessed.")
-    for manifest in subject.parts:
-        features = (feature.partition("=")[0] for feature in features_of(manifest))
-        # A head with word vectors of its own keeps nothing of the training words.
-        features = (name for name in features if name != "words" or not manifest.settings.get("word_vectors"))
-        kept += [_KEPT_BY_FEATURE.get(feature, "") for feature in features]
-        kept.append(_KEPT_BY_HEAD.get(manifest.settings.get("head", ""), ""))
-        if manifest.kind == "finetune":
-            kept.append("A fine-tuned network, which can memorise examples and falls under its checkpoint's licence.")
-    return [*filter(None, dict.fromkeys(kept))]
+    kept += [sentence for manifest in subject.parts for sentence in description_of(manifest).keeps]
+    return list(dict.fromkeys(kept))

@@ -1,4 +1,4 @@
-"""What the report's charts show. The page draws them as HTML and SVG, and `plots.py` as PNG files."""
+"""What the report's charts show. `plots.py` draws them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,10 +10,9 @@ from ..featurize import Corpus
 from ..featurize.catalog import ENCODERS
 from ..featurize.mixing import entries_of
 from ..support.files import content_key
+from ..support.numerics import principal_axes
 from ..tasks.metrics import confusion
-from ..training.plan import pinned_encoder
 from ..training.samplers import SAMPLERS, target_frequencies
-from .names import sampler_of
 from .statistics import Configuration, configurations_of
 from .subject import Subject
 from .wording import metric_name
@@ -44,16 +43,6 @@ class Curves:
 
     measure: str
     lines: dict[str, list[float]]
-
-    @property
-    def epochs(self) -> int:
-        return max(map(len, self.lines.values()))
-
-    @property
-    def limits(self) -> tuple[float, float]:
-        values = np.concatenate(list(self.lines.values()))
-        margin = max(0.05 * np.ptp(values), 0.01)
-        return float(values.min() - margin), float(values.max() + margin)
 
 
 @dataclass
@@ -156,7 +145,7 @@ def _schedules(runs: Sequence[Run]) -> list[Schedule]:
     """Each sampler that was used, over the epochs of the first run that used it."""
     schedules: dict[str, Schedule] = {}
     for manifest in (run.manifest for run in runs):
-        sampler = sampler_of(manifest)
+        sampler = manifest.settings.get("sampler")
         if sampler and sampler in SAMPLERS and sampler not in schedules:
             counts, epochs = np.array(manifest.data.class_counts), manifest.settings["epochs"]
             shares = [target_frequencies(sampler, counts, epoch, epochs) for epoch in range(epochs)]
@@ -177,7 +166,8 @@ def _entity_map(runs: Sequence[Run], corpus: Corpus) -> EntityMap | None:
     if vectors is None:
         return None
 
-    components = np.linalg.svd(vectors - vectors.mean(0), full_matrices=False)[0][:, :2]
+    centred = vectors - vectors.mean(0)
+    components = centred @ principal_axes(centred, 2)
     places = (components - components.min(0)) / np.maximum(np.ptp(components, axis=0), 1e-9)
     by_class = np.array([counts[name] for name in names])
     sizes = np.sqrt(by_class.sum(1) / by_class.sum(1).max())
@@ -187,8 +177,8 @@ def _entity_map(runs: Sequence[Run], corpus: Corpus) -> EntityMap | None:
 def _cached_vectors(names: Sequence[str], runs: Sequence[Run], corpus: Corpus) -> np.ndarray | None:
     """(names, width), from the first of the runs' encoders that has them all."""
     keys = [content_key(name) for name in names]
-    for record in (record for run in runs for record in run.manifest.encoders if record.name in ENCODERS):
-        store = entries_of(corpus.cache, pinned_encoder(record), "text-pooled")
+    for encoder in (encoder for run in runs for encoder in run.manifest.encoders if encoder.name in ENCODERS):
+        store = entries_of(corpus.cache, encoder, "text-pooled")
         if store.contains(keys).all():
             return np.array(store.read(keys), np.float32)
     return None

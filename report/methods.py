@@ -5,24 +5,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..artifacts.manifest import Manifest
+from ..artifacts.manifest import InputDescription, Manifest
 from ..artifacts.run import Run
+from ..ensemble.methods import METHODS
+from ..support.checkpoints.published import published
 from ..support.errors import counted
 from ..tasks.folds import FOLDS
 from ..training.resampling import RESAMPLES
-from .names import features_of, inputs_in_words, kind_of, questions_of, sampler_of
-from .sources import SAMPLER_REFERENCE, checkpoints_of, cite, head_reference
+from .names import description_of, features_of, inputs_in_words, questions_of
+from .sources import SAMPLER_REFERENCE, checkpoints_of, cite
 from .subject import Subject
 from .summary import job_of, size_of
 from .wording import capitalised, guess_in_words, listed, metric_name, percent, sentences, span
-
-_COMBINED_BY = {
-    "mean": "the mean of their probabilities",
-    "median": "the median of their probabilities",
-    "xgboost": f"boosted trees{cite('chen2016xgboost')} over their probabilities",
-    "geometric": "the mean of their calibrated logits",
-    "greedy": "a weighted mean of their calibrated logits, with weights from greedy forward selection",
-}
 
 
 def methods(subject: Subject) -> list[str]:
@@ -57,7 +51,7 @@ def _missing_images(subject: Subject) -> str:
 
 def _encoders(manifests: Sequence[Manifest]) -> str:
     described = [
-        f"“{each.use}” is {each.name} ({each.version}){cite(each.published.reference)}"
+        f"“{each.use}” is {each.name} ({each.version}){cite(published(each.name).reference)}"
         for each in checkpoints_of(manifests)
         if each.is_frozen_encoder
     ]
@@ -105,26 +99,25 @@ def _ensemble(run: Run) -> str:
     features = [features_of(seeds[0].manifest) for seeds in by_config.values()]
     shared = [name for name in features[0] if len(features) > 1 and all(name in own for own in features)]
     members = "; ".join(_classifier(seeds, shared) for seeds in by_config.values())
-    combined = _COMBINED_BY[run.manifest.settings["method"]]
+    combined = METHODS[run.manifest.settings["method"]].description
     opening = f"an ensemble of {counted(len(run.members), 'classifier')}, combined by {combined}"
     if shared:
         return f"{opening}. All of them read {inputs_in_words(shared)}. They were: {members}"
     return f"{opening}: {members}"
 
 
-def _classifier(seeds: Sequence[Run], said_elsewhere: Sequence[str] = ()) -> str:
+def _classifier(seeds: Sequence[Run], said_elsewhere: Sequence[InputDescription] = ()) -> str:
     """`seeds` are runs that differ in nothing else. `said_elsewhere` are features to leave out."""
     manifest = seeds[0].manifest
     if manifest.kind == "ensemble":
         return f"({_ensemble(seeds[0])})"
-    described = kind_of(manifest) + cite(head_reference(manifest))
-    if manifest.kind == "finetune":
-        described += cite(checkpoints_of([manifest])[-1].published.reference)
+    description = description_of(manifest)
+    described = description.kind + cite(description.reference)
     if features := [name for name in features_of(manifest) if name not in said_elsewhere]:
         described += f"{', which also read' if said_elsewhere else ' on'} {inputs_in_words(features)}"
     numbers = listed(str(each.manifest.seed) for each in seeds)
     details = [f"seeds {numbers}" if len(seeds) > 1 else f"seed {numbers}"]
-    if sampler := sampler_of(manifest):
+    if sampler := manifest.settings.get("sampler"):
         details.append(f"“{sampler}” class sampling{cite(SAMPLER_REFERENCE)}")
     return f"{described} ({', '.join(details)})"
 
@@ -169,7 +162,7 @@ def _choices(subject: Subject) -> str:
     found = []
     if chose:
         found.append(f"The validation split also chose the {listed(chose)}, so the score is somewhat optimistic.")
-    elif all(part.weights_layout > 1 for part in subject.parts):
+    elif all(part.cross_fits_choices for part in subject.parts):
         found.append(
             "Wherever held-out examples chose a penalty, a stopping point or a threshold, each example was scored "
             "under the choice that other folds made."

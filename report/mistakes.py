@@ -54,7 +54,7 @@ def _place_of_data(run: Run, cache: Cache) -> StrPath | None:
 
 def _rows_in(corpus: Corpus, run: Run, held_out: HeldOut) -> np.ndarray:
     """Each held-out example's row in the corpus, or -1."""
-    contents = corpus.format_1_hashes() if run.manifest.data.hashing == 1 else corpus.contents
+    contents = corpus.contents if run.manifest.data.has_exact_hashes else corpus.plain_hashes()
     in_split = corpus.data.splits == run.manifest.headline_split
     # Rows of the scored split come last, and so win over their repeats elsewhere.
     row_of = {int(contents[row]): row for row in np.argsort(in_split, kind="stable").tolist()}
@@ -86,10 +86,10 @@ def confident_mistakes(subject: Subject, corpus: Corpus) -> list[Exhibit]:
 def _faults(scored: HeldOut, example: int, schema: Schema, sureness: np.ndarray) -> list[str]:
     """`sureness` is (classes,): the probability of the model's yes or no for each."""
     labels, truth, answers = schema.labels, scored.examples.targets.truth[example], scored.answers[example]
-    chances = [probability_text(probability) for probability in scored.probabilities[example]]
+    shown = [probability_text(probability) for probability in scored.probabilities[example]]
     if not schema.multi_label:
         answer = answers.argmax()
-        return [f"answered “{labels[answer]}” ({chances[answer]} likely), but labelled “{labels[truth.argmax()]}”"]
+        return [f"answered “{labels[answer]}” ({shown[answer]} likely), but labelled “{labels[truth.argmax()]}”"]
     wrong = sorted(np.flatnonzero(answers != truth), key=lambda label: -sureness[label])
     verbs = ["wrongly gave" if answer else "left out" for answer in answers]
-    return [f"{verbs[label]} “{labels[label]}” ({chances[label]} likely)" for label in wrong]
+    return [f"{verbs[label]} “{labels[label]}” ({shown[label]} likely)" for label in wrong]

@@ -5,70 +5,48 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..artifacts.manifest import Manifest
-from ..featurize.catalog import ENCODERS, encoder_name
+import numpy as np
+
+from ..artifacts.manifest import Description, InputDescription, Manifest
+from ..features import FeatureSet
+from ..features.stacked import Stacked
+from ..heads import HEADS
 from ..support.files import digest
 from .wording import capitalised, listed, quoted
 
-_HEADS = {
-    "linear": "logistic regression",
-    "kernel": "kernel logistic regression",
-    "mlp": "neural network",
-    "attention": "attention network",
-    "xgboost": "boosted trees",
-    "tree": "decision tree",
-    "matchpyramid": "MatchPyramid network",
-    "multimodal": "multimodal matching network",
-}
-_FEATURES = {
-    "words": "the words themselves",
-    "signals": "surface cues in the text",
-    "memory": "the labels that each word had in training",
-    "entities": "the meme's other entities",
-    "caption": "a description of the image",
-    "lengths": "the lengths of the texts",
-    "domains": "the web sites of the images",
-    "stack": "the answers of an earlier stage",
-}
-_FEATURES_OF_AN_ENCODER = {
-    "cosine": "cosines between the {} vectors",
-    "likeness": "cosines between the centred {} vectors",
-    "neighbours": "the labels of the nearest training examples by {} vectors",
-}
+
+def description_of(manifest: Manifest) -> Description:
+    """The one that it stored, or else the one that its classes give."""
+    settings = manifest.settings
+    if manifest.description:
+        return manifest.description
+    if manifest.kind == "ensemble":
+        return Description("ensemble")
+    if manifest.kind == "finetune":
+        from ..finetune import FAMILIES
+
+        return FAMILIES.named(settings["family"]).describe(settings["model"])
+    head = HEADS.named(settings["head"])
+    features = FeatureSet.parse(settings["features"], manifest.feature_versions).pinned(manifest.encoders)
+    if manifest.members:
+        features = features.plus(Stacked.of(np.empty(0)))
+    return head.describe(settings["head"], head.Settings.restored(settings, manifest.name), features)
 
 
 def kind_of(manifest: Manifest) -> str:
-    """Such as "boosted trees". A head from another package goes by its own name."""
-    if manifest.kind == "ensemble":
-        return "ensemble"
-    if manifest.kind == "finetune":
-        return f"fine-tuned {Path(manifest.settings['model']).name}"
-    head: str = manifest.settings["head"]
-    return _HEADS.get(head, head)
+    return description_of(manifest).kind
 
 
-def features_of(manifest: Manifest) -> list[str]:
-    """As in `FeatureSet.brief`. A head's name is its kind, its features and its sampler."""
-    return manifest.name.split()[1].split("+") if manifest.kind == "head" else []
+def features_of(manifest: Manifest) -> list[InputDescription]:
+    return description_of(manifest).inputs
 
 
-def inputs_in_words(features: Sequence[str]) -> str:
-    """`features` are from `features_of`."""
-    plain_vectors, others = [], []
-    encoders_by_feature = defaultdict(list)
-    for feature in features:
-        name, _, encoder = feature.partition("=")
-        if encoder:
-            encoders_by_feature[name].append(_short(encoder))
-        elif encoder_name(name) in ENCODERS:
-            plain_vectors.append(_short(name))
-        else:
-            others.append(_FEATURES.get(name, f"“{name}”"))
-    vectors = [f"{quoted(plain_vectors)} vectors"] if plain_vectors else []
-    for name, encoders in encoders_by_feature.items():
-        of_a_part = f"{{}} vectors ({name.replace('_', ' ')} only)"
-        vectors.append(_FEATURES_OF_AN_ENCODER.get(name, of_a_part).format(quoted(encoders)))
-    return listed([*vectors, *others])
+def inputs_in_words(inputs: Sequence[InputDescription]) -> str:
+    """Plain vectors come first, and the encoders that are read in one way are named together."""
+    encoders = defaultdict(list)
+    for each in sorted(inputs, key=lambda each: each.name != each.encoder):
+        encoders[each.phrase].append(each.encoder)
+    return listed(phrase.replace("{}", quoted(names)) for phrase, names in encoders.items())
 
 
 def titles_of(manifests: Sequence[Manifest]) -> list[str]:
@@ -103,23 +81,13 @@ def _title(manifest: Manifest, of_its_kind: Sequence[Manifest]) -> str:
         title += f" of {manifest.members}"
 
     shared = set.intersection(*(set(features_of(other)) for other in of_its_kind))
-    if own := [_spelt_out(feature) for feature in features_of(manifest) if feature not in shared]:
+    if own := [feature.name for feature in features_of(manifest) if feature not in shared]:
         title += f" {'with' if shared else 'on'} {listed(own)}"
 
     # Settings come second, since runs with other features are told apart already.
     alike = [_traits(other) for other in of_its_kind if features_of(other) == features_of(manifest)]
     repeats = [other.machine for other in of_its_kind if other.config == manifest.config]
     return ", ".join([title, *differences(_traits(manifest), alike), *differences(manifest.machine, repeats)])
-
-
-def _spelt_out(feature: str) -> str:
-    name, _, encoder = feature.partition("=")
-    return f"{_short(encoder)} {_short(name)}".strip()
-
-
-def _short(encoder: str) -> str:
-    """One that is named with its checkpoint goes by that."""
-    return encoder.rpartition(":")[2]
 
 
 def _traits(manifest: Manifest) -> dict[str, str]:
@@ -133,9 +101,3 @@ def _traits(manifest: Manifest) -> dict[str, str]:
 def questions_of(manifest: Manifest) -> list[str]:
     """The user's own, each in quotation marks."""
     return list(dict.fromkeys(f"“{encoder.question}”" for encoder in manifest.encoders if encoder.question))
-
-
-def sampler_of(manifest: Manifest) -> str | None:
-    """Format 1 stored a sampler for every head, but named it only where it was used."""
-    sampler = manifest.settings.get("sampler")
-    return sampler if sampler == manifest.name.split()[-1] else None

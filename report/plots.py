@@ -1,4 +1,4 @@
-"""The report's charts as PNG files, for slides and papers."""
+"""The report's charts as PNG images, for the page and for slides and papers."""
 
 import io
 from collections.abc import Sequence
@@ -98,9 +98,7 @@ def _entities(entities: EntityMap, labels: Sequence[str]) -> Figure:
                 visible=bool(share),
             )
         panel.annotate(name, place, (0, radius + 2), textcoords="offset points", ha="center")
-    panel.set_title(
-        "Each disc shows the shares of an entity's labels in training. Its size is how often the entity occurs."
-    )
+    panel.set_title("Each disc shows the shares of an entity's training labels. Its size is how often it occurs.")
     panel.margins(0.08)
     panel.set(xlabel="first principal component", ylabel="second principal component", xticks=[], yticks=[])
     _add_legend(figure, labels, columns=len(labels))

@@ -16,7 +16,6 @@ def on_related_rows(found: Mapping[str, Any]) -> str:
     counts = {"repeating": found["repeats_of_training"], "related to": found["related_to_training"]}
     kinds = [f"{counted(count, 'row')} {kind} a training example" for kind, count in counts.items() if count]
     left_out = on_all = ""
-    # Runs of format 1 count the repeats, and have no `rows`.
     if kinds and found["rows"]:
         left_out = f"Left out: {listed(kinds)}."
     if kinds and found["score_on_all"] is not None:

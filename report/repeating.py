@@ -7,11 +7,11 @@ from typing import Any
 
 import tomlkit
 
-from ..artifacts.manifest import EncoderRecord, Manifest
+from ..artifacts.manifest import Manifest
 from ..artifacts.run import Run
 from ..features import FeatureSet
+from ..featurize.catalog import PinnedEncoder
 from ..pages.text_tables import markdown_text
-from ..training.plan import pinned_encoder
 from .wording import listed, sentences
 
 WITH_OWN_OPTION = {
@@ -70,7 +70,7 @@ def _commands(run: Run, out: str) -> list[str]:
         ]
 
     settings = {name: value for name, value in manifest.settings.items() if name not in ("head", "family", "revision")}
-    specs = (pinned_encoder(encoder).spec for encoder in manifest.encoders)
+    specs = (encoder.spec for encoder in manifest.encoders)
     settings["features"] = str(FeatureSet.parse(settings["features"]).with_specs(lambda _: next(specs))) or None
     with_option = WITH_OWN_OPTION[manifest.kind] | WITH_OWN_OPTION["both"]
     given = {name: value for name, value in settings.items() if name in with_option}
@@ -93,7 +93,7 @@ def _vectors_read(manifest: Manifest) -> dict[str, str | None]:
     return {name: found.pop() for name, found in values.items() if len(found) == 1}
 
 
-def _named_precision(encoder: EncoderRecord) -> str | None:
+def _named_precision(encoder: PinnedEncoder) -> str | None:
     """None where no `--precision` would find the vectors, since they or their source's are of two."""
     is_mixed = encoder.filled_with or (encoder.source and encoder.source.filled_with)
     return None if is_mixed else encoder.precision
@@ -102,8 +102,8 @@ def _named_precision(encoder: EncoderRecord) -> str | None:
 def _featurizing(manifest: Manifest) -> list[str]:
     commands = []
     for encoder in manifest.encoders:
-        given = {"encoder": str(pinned_encoder(encoder).spec), "precision": _named_precision(encoder)}
-        given |= {"preprocess": encoder.preprocess, "tokens": encoder.tokens}
+        given = {"encoder": str(encoder.spec), "precision": _named_precision(encoder)}
+        given |= {"preprocess": encoder.preprocess, "tokens": manifest.has_tokens_of(encoder)}
         words = ["meme", "featurize", "DATA", *_options(given), *_missing_images(manifest), *_data_options(manifest)]
         commands.append(shlex.join(words))
     return commands

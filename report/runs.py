@@ -1,7 +1,7 @@
 """`meme report`: comparing runs, and describing the model among them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,14 +9,14 @@ from typing import Any
 from ..artifacts.aligning import aligned
 from ..artifacts.run import Run, find_runs
 from ..featurize import Corpus
+from ..pages.html import render
 from ..pages.text_tables import FORMATS
 from ..support.files import StrPath, check_vacant, write_atomically
 from ..tables.label_store.files import check_output, check_spared
 from ..tasks import DataOptions
 from .card import card_of
-from .charts import COLOURS, Charts, charts_of
+from .charts import Charts, charts_of
 from .exhibits import pictures_of
-from .html import render
 from .methods import methods
 from .mistakes import confident_mistakes, data_tables, find_data
 from .names import features_of, inputs_in_words
@@ -59,9 +59,7 @@ def report(
     if card:
         write_atomically(Path(card), card_of(found.subject))
     if plots:
-        from .plots import as_png  # Matplotlib takes longer to import than all the rest takes to run.
-
-        for name, png in as_png(found.charts).items():
+        for name, png in _plots(found.charts).items():
             write_atomically(Path(plots, f"{name}.png"), png)
     return found.rows
 
@@ -72,6 +70,14 @@ def write_report(runs: Sequence[Run], page: Path | None, corpus: Corpus) -> list
     if page:
         write_atomically(page, found.document(".html"))
     return found.rows
+
+
+def _plots(charts: Charts) -> dict[str, bytes]:
+    if not (charts.confusion or charts.curves or charts.schedules or charts.entities):
+        return {}
+    from .plots import as_png  # Matplotlib takes longer to import than all the rest takes to run.
+
+    return as_png(charts)
 
 
 @dataclass
@@ -118,7 +124,7 @@ class _Report:
         configurations = [each for section in self.sections for each in section.configurations]
         mistakes = confident_mistakes(subject, self.corpus) if self.corpus else None
         return render(
-            "runs.html",
+            "report.html",
             title="Results",
             caveat=subject.caveat,
             subject=subject,
@@ -131,7 +137,7 @@ class _Report:
             inputs={each: inputs_in_words(features_of(each.manifest)) for each in configurations},
             per_class=per_class_table(self.rows),
             charts=self.charts,
-            colours=COLOURS,
+            plots=_plots(replace(self.charts, confusion=None)),  # On the page, that is a table.
             mistakes=mistakes,
             pictures=pictures_of(mistakes or ()),
             methods=paragraphs,

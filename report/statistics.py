@@ -25,8 +25,6 @@ _AVERAGED = (
     "per_class",
     "views",
     "calibration_error",
-    "score_without_repeats",
-    "score_unrelated",
     "score_seen",
     "score_unseen",
     "score_new_templates",

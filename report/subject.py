@@ -54,7 +54,7 @@ class Subject:
 
     @cached_property
     def parts(self) -> list[Manifest]:
-        """Of the model and of all the runs inside it, without the paths that format 1 kept."""
+        """Of the model and of all the runs inside it, without any paths."""
         return [portable(part.manifest) for run in self.configuration.runs for part in run.within()]
 
     @cached_property

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from ..featurize.catalog import ENCODERS, EncoderSpec
+from ..featurize.corpus import Corpus
 from ..featurize.defaults import default_encoder
 from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import StrPath, atomic_file
+from ..tables.writing import TABLES, arrow_table, free_heading, write_table
 from ..tasks import DataOptions
-from .listing import TABLES, arrow_table, check_out, identities, write_table
-from .memes import Memes, Vectors
+from .listing import check_out, identities
+from .memes import FieldVectors, Memes
 
 _ROWS_AT_ONCE = 8192
 
@@ -36,7 +38,8 @@ def vectors(
     """
     check_out(out, data, overwrite, TABLES)
     named = _checked(EncoderSpec.parse(encoder)) if encoder else None
-    memes = Memes.open(data, cache, device, options, allow_missing_images, out)
+    corpus = Corpus.open(data, cache, options, device=device, outputs=[out])
+    memes = Memes.of(corpus.ready(allow_missing=allow_missing_images))
     spec = named or next(iter(memes.encoders.values()), EncoderSpec("clip"))
     if spec.checkpoint is None and spec.name in ("clip", "clip-image", "text"):
         spec = default_encoder(spec.name, memes.source)
@@ -79,16 +82,12 @@ def _own_columns(memes: Memes, items: list[int], taken: list[str]) -> dict[str, 
         columns["split"] = [row.split for row in rows]
     for heading in dict.fromkeys(heading for row in rows for heading in row.cells):
         cells = [row.cells.get(heading) for row in rows]
-        if cells == columns.get(heading):
-            continue
-        name = heading
-        while name in columns or name in taken:
-            name = f"original_{name}"
-        columns[name] = cells
+        if cells != columns.get(heading):
+            columns[free_heading(heading, [*columns, *taken])] = cells
     return columns
 
 
-def _lists(found: Vectors, items: np.ndarray) -> Any:
+def _lists(found: FieldVectors, items: np.ndarray) -> Any:
     """An Arrow array with a list of float32 for each item, or null."""
     import pyarrow
 
@@ -98,7 +97,7 @@ def _lists(found: Vectors, items: np.ndarray) -> Any:
     return pyarrow.ListArray.from_arrays(offsets, values.ravel(), mask=pyarrow.array(rows < 0))
 
 
-def _write_parquet(out: Path, columns: dict[str, list[Any]], found: dict[str, Vectors], items: np.ndarray) -> None:
+def _write_parquet(out: Path, columns: dict[str, list[Any]], found: dict[str, FieldVectors], items: np.ndarray) -> None:
     """A part at a time, so that the vectors are never all in memory as float32."""
     import pyarrow.parquet
 

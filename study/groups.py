@@ -16,9 +16,10 @@ from ..pages.gallery import gallery_page
 from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import StrPath, write_atomically
+from ..tables.writing import write_table
 from ..tasks import DataOptions
-from .listing import card, check_fits, check_out, identities, is_page, write_table
-from .memes import Memes, Vectors
+from .listing import card, check_fits, check_out, identities, is_page
+from .memes import FieldVectors, Memes
 from .themes import cluster, default_count, telling_words
 
 _TYPICAL_MEMES = 4
@@ -92,7 +93,7 @@ def _find_groups(memes: Memes, count: int | None, allow_missing: bool) -> Groups
     return Groups(repost, template, theme, [Theme(*parts) for parts in zip(words, typical, members, strict=True)])
 
 
-def _distinct_memes(memes: Memes, fields: Sequence[Vectors], repost: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _distinct_memes(memes: Memes, fields: Sequence[FieldVectors], repost: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One item for each meme, so that a viral one is no theme by itself; and each item's place among them, or -1.
 
     They are in the order of their contents' hashes, which is a shuffle that the order of the rows cannot change.
@@ -167,7 +168,8 @@ def group(
     if themes is not None and themes < 1:
         raise MemeError(f"--themes must be 1 or more, not {themes}.")
     check_out(out, data, overwrite)
-    memes = Memes.open(data, cache, device, options, allow_missing_images, out)
+    corpus = Corpus.open(data, cache, options, device=device, outputs=[out])
+    memes = Memes.of(corpus.ready(allow_missing=allow_missing_images))
     check_fits(out, len(memes))
     found = _find_groups(memes, themes, allow_missing_images)
     if out and is_page(out):

@@ -1,22 +1,19 @@
 """Writing a list of memes as a table or as a gallery."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..pages.cards import Card, Picture
 from ..support.errors import MemeError
-from ..support.files import StrPath, atomic_file, check_apart, write_atomically
+from ..support.files import StrPath, check_apart
 from ..tables.label_store.files import check_output
-from ..tables.table import cell_text, csv_text
+from ..tables.table import cell_text
+from ..tables.writing import TABLES
 from .memes import Memes
 
-TABLES = (".csv", ".jsonl", ".parquet")
 LISTINGS = (*TABLES, ".html")
 _MOST_IN_A_PAGE = 20_000
-
-Columns = Mapping[str, Sequence[Any]]
 
 
 def check_out(out: StrPath | None, data: StrPath, overwrite: bool, suffixes: tuple[str, ...] = LISTINGS) -> None:
@@ -45,38 +42,7 @@ def identities(memes: Memes, items: Sequence[int]) -> dict[str, list[Any]]:
     return {"id": [memes.source.data.items[item].id for item in items], "image": [ref and ref.name for ref in refs]}
 
 
-def records(columns: Columns) -> list[dict[str, Any]]:
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-
 def card(memes: Memes, item: int, fields: Mapping[str, str]) -> Card:
     ref = memes.images[item]
     pictures = [Picture("image", ref.path)] if ref else []
     return Card(cell_text(memes.source.data.items[item].id), memes.captions[item], pictures, fields)
-
-
-def write_table(out: Path, columns: Columns) -> None:
-    """In the format that the suffix names. None is a blank."""
-    suffix = out.suffix.lower()
-    if suffix == ".csv":
-        write_atomically(out, csv_text([list(columns), *zip(*columns.values(), strict=True)]))
-    elif suffix == ".jsonl":
-        write_atomically(out, "".join(json.dumps(record, default=str) + "\n" for record in records(columns)))
-    else:
-        import pyarrow.parquet
-
-        with atomic_file(out) as file:
-            pyarrow.parquet.write_table(arrow_table(columns), file)
-
-
-def arrow_table(columns: Columns) -> Any:
-    """A column of mixed types, as a spreadsheet may have, becomes text."""
-    import pyarrow
-
-    arrays = {}
-    for name, cells in columns.items():
-        try:
-            arrays[name] = pyarrow.array(cells)
-        except (pyarrow.ArrowException, OverflowError):
-            arrays[name] = pyarrow.array([None if cell is None else cell_text(cell) for cell in cells])
-    return pyarrow.table(arrays)

@@ -12,19 +12,16 @@ from ..cache import Cache
 from ..featurize.catalog import EncoderSpec, PinnedEncoder
 from ..featurize.corpus import Corpus
 from ..featurize.defaults import default_encoder
-from ..featurize.engine.featurizer import Featurizer
 from ..featurize.mixing import entries_of
+from ..featurize.resolved import per_corpus
 from ..support.console import say
-from ..support.errors import MemeError
-from ..support.files import StrPath
-from ..tables.label_store.files import check_spared
 from ..tables.table import ImageRef
-from ..tasks import TASKS, DataOptions, Dataset
+from ..tasks import TASKS
 from ..tasks.memes import as_memes, caption_field
 
 
 @dataclass(frozen=True, eq=False)
-class Vectors:
+class FieldVectors:
     """One encoder's vectors of the pictures or of the captions, as the cache stores them."""
 
     encoder: PinnedEncoder
@@ -53,26 +50,8 @@ class Memes:
 
     @classmethod
     def of(cls, source: Corpus) -> Memes:
+        _name_unused_fields(source)
         return cls(source, source.with_data(as_memes(source.data)))
-
-    @classmethod
-    def open(
-        cls,
-        data: StrPath,
-        cache: StrPath | None,
-        device: str,
-        options: DataOptions | None,
-        allow_missing: bool,
-        out: StrPath | None = None,
-    ) -> Memes:
-        """`out` is a file that the caller will replace, which must be none of the data's tables and hold no labels."""
-        source = Corpus.open(data, Featurizer(Cache(cache), device), options)
-        check_spared(out, source.data.tables)
-        source = source.ready(allow_missing=allow_missing)
-        if not source.data.items:
-            raise MemeError(f"{data} holds no memes.")
-        _name_unused_fields(source.data)
-        return cls.of(source)
 
     def __len__(self) -> int:
         return len(self.corpus)
@@ -107,7 +86,7 @@ class Memes:
         data = self.corpus.data
         return self.corpus.with_data(replace(data, items=[data.items[item] for item in items]))
 
-    def vectors(self, encode: bool = True, allow_missing: bool = False) -> dict[str, Vectors]:
+    def vectors(self, encode: bool = True, allow_missing: bool = False) -> dict[str, FieldVectors]:
         """By field, `image` and `text`, for those that have any. Without `encode`, only what is cached so far."""
         if encode:
             pinned = self.encode(allow_missing=allow_missing)
@@ -115,11 +94,11 @@ class Memes:
             pinned = {field: self.corpus.featurizer.choose(spec, self.corpus) for field, spec in self.encoders.items()}
         return self.read_all(pinned)
 
-    def read_all(self, encoders: dict[str, PinnedEncoder]) -> dict[str, Vectors]:
+    def read_all(self, encoders: dict[str, PinnedEncoder]) -> dict[str, FieldVectors]:
         found = {field: self.read(encoder, field) for field, encoder in encoders.items()}
         return {field: vectors for field, vectors in found.items() if len(vectors.matrix)}
 
-    def read(self, encoder: PinnedEncoder, field: str) -> Vectors:
+    def read(self, encoder: PinnedEncoder, field: str) -> FieldVectors:
         block = self.corpus.block(encoder, field)
         # A cache of its own, since another thread may be adding to the corpus's.
         store = entries_of(Cache(self.corpus.cache.folder), encoder, f"{block.slot.modality}-{block.output}")
@@ -134,10 +113,12 @@ class Memes:
             start = part.stop
         # The last place serves the items that have no key, whose index is -1.
         row_of_key = np.append(np.where(held, np.cumsum(held) - 1, -1), -1)
-        return Vectors(encoder, matrix, np.maximum(lengths, 1e-9), row_of_key[block.index])
+        return FieldVectors(encoder, matrix, np.maximum(lengths, 1e-9), row_of_key[block.index])
 
 
-def _name_unused_fields(data: Dataset) -> None:
+@per_corpus
+def _name_unused_fields(corpus: Corpus) -> None:
+    data = corpus.data
     first = data.items[0]
     unused = [*list(first.images)[1:], *(field for field in first.texts if field != caption_field(data))]
     if unused:

@@ -19,9 +19,10 @@ from ..support.files import StrPath, write_atomically
 from ..support.images import UnreadableImageError, decode_image, read_image_bytes
 from ..support.language import split_words
 from ..support.language_detection import other_languages
+from ..tables.writing import as_records, write_table
 from ..tasks import DataOptions
-from .listing import card, check_fits, check_out, identities, is_page, records, write_table
-from .memes import Memes, Vectors
+from .listing import card, check_fits, check_out, identities, is_page
+from .memes import FieldVectors, Memes
 
 _CAPTION_WEIGHT = 0.7
 """At full weight, the captions that name a thing crowd out every picture that only shows it."""
@@ -37,7 +38,7 @@ class SearchIndex:
     captions on one scale, whichever encoders made their vectors.
     """
 
-    def __init__(self, memes: Memes, vectors: dict[str, Vectors]) -> None:
+    def __init__(self, memes: Memes, vectors: dict[str, FieldVectors]) -> None:
         self.memes = memes
         self.pictures, self.captions = vectors.get("image"), vectors.get("text")
         self.searchable = np.zeros(len(memes), bool)
@@ -87,7 +88,7 @@ class SearchIndex:
                 return standard_scores(vectors, vectors.matrix[vectors.index[item]])
         return self._nothing()
 
-    def _embed_text(self, vectors: Vectors, text: str) -> np.ndarray:
+    def _embed_text(self, vectors: FieldVectors, text: str) -> np.ndarray:
         return self.memes.corpus.embed_texts(vectors.encoder, [text])[0]
 
     def _quoting(self, text: str) -> list[int]:
@@ -108,14 +109,14 @@ def _spaced_words(text: str) -> str:
     return f" {' '.join(split_words(text))} "
 
 
-def standard_scores(vectors: Vectors, query: np.ndarray) -> np.ndarray:
+def standard_scores(vectors: FieldVectors, query: np.ndarray) -> np.ndarray:
     """(items,): cosines with `query`, shifted and scaled to mean 0 and deviation 1. -inf without a vector."""
     cosines = _cosines(vectors, query)
     standard = (cosines - cosines.mean()) / (cosines.std() or 1)
     return np.append(standard, np.float32(-np.inf))[vectors.index]
 
 
-def _cosines(vectors: Vectors, query: np.ndarray) -> np.ndarray:
+def _cosines(vectors: FieldVectors, query: np.ndarray) -> np.ndarray:
     """(distinct inputs,) float32. The highest are computed in float32, and the rest to three or four digits."""
     import torch
 
@@ -157,7 +158,8 @@ def search(
         raise MemeError(f"--top must be 1 or more, not {top}.")
     check_out(out, data, overwrite)
     image = like if like is None or isinstance(like, Image.Image) else _read_query(like)
-    memes = Memes.open(data, cache, device, options, allow_missing_images, out)
+    corpus = Corpus.open(data, cache, options, device=device, outputs=[out])
+    memes = Memes.of(corpus.ready(allow_missing=allow_missing_images))
     check_fits(out, min(top, len(memes)))
     if image is not None and "image" not in memes.encoders:
         raise MemeError(f"{data} has no images to compare with --like. Search it by words.")
@@ -174,7 +176,7 @@ def search(
         write_atomically(Path(out), gallery_page(_title(text, like), cards))
     elif out:
         write_table(Path(out), columns)
-    return {"memes": len(memes), "searched": searched, "results": records(columns), "out": out and str(out)}
+    return {"memes": len(memes), "searched": searched, "results": as_records(columns), "out": out and str(out)}
 
 
 def _warn_if_unreadable(text: str, memes: Memes) -> None:

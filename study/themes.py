@@ -10,7 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..support.language import split_words
-from .memes import Vectors
+from ..support.numerics import principal_axes, unit_rows
+from .memes import FieldVectors
+from .statistics.kernel_features import centred_directions, mean_direction
 
 _MOST_THEMES = 50
 _FEWEST_MEMES = 8
@@ -33,50 +35,25 @@ def default_count(memes: int) -> int:
     return 0 if memes < _FEWEST_MEMES else int(np.clip(round(math.sqrt(memes / 5)), 2, _MOST_THEMES))
 
 
-def cluster(fields: Sequence[Vectors], items: np.ndarray, count: int) -> Clustering:
+def cluster(fields: Sequence[FieldVectors], items: np.ndarray, count: int) -> Clustering:
     """K-means on the main directions in which pictures and captions vary. It is fitted on the first of `items`."""
     from sklearn.cluster import KMeans
-    from sklearn.decomposition import PCA
 
     fitted = items[: max(_FITTED_MEMES, count)]
-    centres = [_centre(vectors, fitted) for vectors in fields]
-
-    def joined(some: np.ndarray) -> np.ndarray:
-        return np.hstack([_offsets(vectors, centre, some) for vectors, centre in zip(fields, centres, strict=True)])
-
-    sample = joined(fitted)
+    centres = [mean_direction(vectors) for vectors in fields]
+    sample = centred_directions(fields, centres, fitted)
     if count == 1 or not sample.any():
         return Clustering(np.zeros(len(items), np.int64), np.ones(len(items), np.float32))
-    projection = PCA(min(_DIMENSIONS, *sample.shape), svd_solver="randomized", random_state=0).fit(sample)
+    mean = sample.mean(0)
+    axes = principal_axes(sample - mean, _DIMENSIONS)
     parts = (items[start : start + _MEMES_AT_ONCE] for start in range(0, len(items), _MEMES_AT_ONCE))
-    points = np.vstack([_unit(projection.transform(joined(part))) for part in parts])
+    points = np.vstack([unit_rows((centred_directions(fields, centres, part) - mean) @ axes) for part in parts])
     # Asked for more themes than there are different points, k-means would warn.
     count = min(count, len(np.unique(points[: len(fitted)], axis=0)))
     means = KMeans(count, n_init=4, random_state=0)  # pyright: ignore[reportArgumentType]
     theme = np.asarray(means.fit(points[: len(fitted)]).predict(points))
-    directions = _unit(means.cluster_centers_)
+    directions = unit_rows(means.cluster_centers_)
     return Clustering(theme, np.einsum("ij,ij->i", points, directions[theme]))
-
-
-def _centre(vectors: Vectors, items: np.ndarray) -> np.ndarray:
-    directions = vectors.directions(items[vectors.present[items]])
-    return directions.sum(axis=0) / max(len(directions), 1)
-
-
-def _offsets(vectors: Vectors, centre: np.ndarray, items: np.ndarray) -> np.ndarray:
-    """(items, width): the way each leans from the corpus's average, at length 1 so that both fields count alike.
-
-    An item without this field leans no way.
-    """
-    present = vectors.index[items] >= 0
-    leaning = vectors.directions(items[present]) - centre
-    offsets = np.zeros((len(items), len(centre)), np.float32)
-    offsets[present] = _unit(leaning)
-    return offsets
-
-
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6)
 
 
 def telling_words(captions: Sequence[Sequence[str]]) -> list[list[str]]:

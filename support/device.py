@@ -14,7 +14,7 @@ from torch.overrides import TorchFunctionMode
 
 from .console import say_once
 from .errors import MemeError
-from .turns import turns_on
+from .locks import lock_for
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 _INSTALL = "uninstall torch and torchvision, then follow https://pytorch.org/get-started/locally"
@@ -71,7 +71,7 @@ def _named_device(name: str) -> torch.device:
 def _computes(name: str) -> bool:
     """Runs a kernel: a card that is too old or too new for this build of torch still hands out memory."""
     try:
-        with turns_on(torch.device(name).type):
+        with lock_for(torch.device(name).type):
             return torch.ones(1, device=name).add(1).item() == 2
     except (RuntimeError, AssertionError, ImportError):
         return False

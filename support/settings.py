@@ -30,7 +30,7 @@ class Settings(BaseModel):
 
     @classmethod
     def restored(cls, stored: Mapping[str, Any], owner: str) -> Self:
-        """From a manifest, which also names the head or family, and in format 1 has every other one's settings."""
+        """From a manifest, which also names the head or family and may have other settings."""
         return cls.checked({name: value for name, value in stored.items() if name in cls.model_fields}, owner)
 
 

@@ -273,7 +273,7 @@ class ColumnChooser:
 
 def answer_columns(table: Table) -> list[str]:
     """Where Label Studio puts its answers: under the question's name, which in its templates is `choice`."""
-    return table.label_columns or ["choice"] * ("choice" in table.headings)
+    return table.label_columns or [name for name in table.columns if name == "choice"]
 
 
 def usual_label_columns(table: Table) -> list[str]:

@@ -203,18 +203,18 @@ class ImageFinder:
         """Images may be spread over folders. A folder that repeats the names of a better one is another set."""
         places = self._usual_places(table)
 
-        def standing(folder: str) -> tuple[bool, int]:
+        def rank(folder: str) -> tuple[bool, int]:
             path = self.listing.root / folder
             is_for_split = bool(stage) and stage_of(split_of_folder(folder)) == stage
             return is_for_split, len(places) - places.index(path) if path in places else 0
 
         folder_of: dict[str, str] = {}
-        for folder in sorted(holders, key=lambda folder: (standing(folder), len(holders[folder])), reverse=True):
+        for folder in sorted(holders, key=lambda folder: (rank(folder), len(holders[folder])), reverse=True):
             held = holders[folder]
             better = next((folder_of[name] for name in held if name in folder_of), None)
             if better is None:
                 folder_of |= dict.fromkeys(held, folder)
-            elif standing(better) == standing(folder) and not held.keys() < holders[better].keys():
+            elif rank(better) == rank(folder) and not held.keys() < holders[better].keys():
                 first, second = (self.listing.root / rival for rival in sorted([better, folder]))
                 raise MemeError(
                     f"Both {first} and {second} hold images that {table.name} names. "

@@ -15,10 +15,13 @@ def table_of_images(listing: Listing, has_splits: bool = True, path: Path | None
     folders = {posixpath.dirname(name) for name in names}
     splits = _splits(folders) if has_splits else {}
     classes = _classes(folders, splits)
-    headings = ["id", "image", *["folder"] * any(folders), *["split"] * bool(splits)]
-    table = Table(
-        path or listing.root, name_columns(headings), [], label_columns=["folder"] * bool(classes), is_bare=True
-    )
+    headings = ["id", "image"]
+    if any(folders):
+        headings.append("folder")
+    if splits:
+        headings.append("split")
+    label_columns = ["folder"] if classes else []
+    table = Table(path or listing.root, name_columns(headings), [], label_columns=label_columns, is_bare=True)
     for line, name in enumerate(names, 1):
         folder, shown = posixpath.dirname(name), printable(name)
         cells = {

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..support.errors import MemeError, counted, first_few
-from .account import Account
+from .read_log import ReadLog
 from .table import Row, Table, cell_text
 
 
@@ -66,13 +66,13 @@ class Join:
             lines += [(row.line, cells + extra) for _, extra in found] or [(row.line, cells)]
         return replace(table, headings=table.headings | added, lines=lines)
 
-    def describe(self, account: Account) -> None:
-        name, keys = account.name(self.other.path), ", ".join(self.other.headings[key] for key in self.keys)
-        account.add("tables", f"{name}: joined on `{keys}`")
+    def describe(self, log: ReadLog) -> None:
+        name, keys = log.name(self.other.path), ", ".join(self.other.headings[key] for key in self.keys)
+        log.add("tables", f"{name}: joined on `{keys}`")
         if left := len(self.other.lines) - len(self.used):
-            account.add("unused", f"{counted(left, 'row')} of {name}, which match no other")
+            log.add("unused", f"{counted(left, 'row')} of {name}, which match no other")
         if self.unmatched:
-            account.add("note", f"{name} has nothing for {counted(self.unmatched, 'row')}")
+            log.add("note", f"{name} has nothing for {counted(self.unmatched, 'row')}")
 
 
 def _key(row: Row, columns: list[str]) -> tuple[str, ...]:

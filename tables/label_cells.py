@@ -29,7 +29,7 @@ class LabelQuestion(MemeError):
         self.place = place
 
 
-class Ticks(dict[str, Any]):
+class Checkboxes(dict[str, Any]):
     """The cells of several label columns, by heading."""
 
 
@@ -78,7 +78,7 @@ class CellReader:
         return entry if name == text else name
 
     def _entries(self, cell: Any) -> list[Any] | None:
-        if isinstance(cell, Ticks):
+        if isinstance(cell, Checkboxes):
             return self._ticked(cell)
         entries = cell_list(cell)
         if entries is None:
@@ -106,7 +106,7 @@ class CellReader:
             self.placeholders[text] += 1
         return self._verdicts[text]
 
-    def _ticked(self, cells: Ticks) -> list[Any] | None:
+    def _ticked(self, cells: Checkboxes) -> list[Any] | None:
         given = {heading: cell for heading, cell in cells.items() if not self._is_void(cell)}
         if not given or any(cell_text(cells[heading]).strip() for heading in cells.keys() - given.keys()):
             return None
@@ -120,12 +120,12 @@ class CellReader:
 
 
 def is_blank(cell: Any) -> bool:
-    return all(map(is_blank, cell.values())) if isinstance(cell, Ticks) else not cell_text(cell).strip()
+    return all(map(is_blank, cell.values())) if isinstance(cell, Checkboxes) else not cell_text(cell).strip()
 
 
 def has_zero(cell: Any) -> bool:
     """Whether it says outright that a label does not apply."""
-    if isinstance(cell, Ticks):
+    if isinstance(cell, Checkboxes):
         return any(_TICKS.get(label_key(cell_text(value))) is False for value in cell.values())
     return cell_list(cell) is not None
 

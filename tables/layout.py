@@ -15,7 +15,6 @@ from typing import NamedTuple
 from ..support.errors import MemeError, check_choice, first_few
 from ..support.files import StrPath
 from ..support.images import is_image_file
-from .account import Account
 from .columns import USUAL_HEADINGS
 from .folders import Listing, list_folder
 from .formats.json_files import NotATableError
@@ -26,6 +25,7 @@ from .image_folders import table_of_images
 from .joining import is_copy, is_joinable, shared_columns
 from .options import DataOptions
 from .own_output import is_answers, is_own_output
+from .read_log import ReadLog
 from .splits import SPLITS, TEST, TRAIN, VAL, split_in, split_of_folder, stage_of
 from .table import Table, normalise
 
@@ -44,7 +44,7 @@ class Content(IntEnum):
     MEMES = 2
 
 
-class Source(NamedTuple):
+class SplitTable(NamedTuple):
     table: Table
     split: str
 
@@ -68,13 +68,13 @@ class _File:
 
 
 @dataclass
-class Layout:
+class FolderLayout:
     path: Path
     listing: Listing
     options: DataOptions
     known: Collection[str]
     judge: Callable[[Table], Content]
-    account: Account
+    log: ReadLog
     causes: dict[Path, str] = field(default_factory=dict)
     """Why a table was left."""
     id_lists: list[IdList] = field(default_factory=list)
@@ -82,7 +82,7 @@ class Layout:
     _read: dict[Path, list[Table]] = field(default_factory=dict)
     _faults: list[MemeError] = field(default_factory=list)
 
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[SplitTable]:
         """Training tables first."""
         named = [(self.locate(file), split) for split in (TRAIN, VAL, TEST) for file in self.options.values(split)]
         taken = {path for path, _ in named} | {self.locate(file) for file in self.options.values("join")}
@@ -102,7 +102,7 @@ class Layout:
 
     def locate(self, written: StrPath) -> Path:
         """A path from the working folder, else from the data's."""
-        places = (Path(os.path.abspath(folder / Path(written).expanduser())) for folder in (Path(), self.account.root))
+        places = (Path(os.path.abspath(folder / Path(written).expanduser())) for folder in (Path(), self.log.root))
         if found := next((place for place in places if place.exists()), None):
             return found
         raise MemeError(f"{written} does not exist, neither here nor in {self.account.root}.")
@@ -112,7 +112,7 @@ class Layout:
             self._read[path] = read_tables(path, self.known, self.options.encoding)
         return self._read[path]
 
-    def joinable(self, sources: list[Source]) -> list[Table]:
+    def joinable(self, sources: list[SplitTable]) -> list[Table]:
         """The tables that were left, but have more columns for the first table's rows."""
         taken = {source.table.path for source in sources} | {self.locate(f) for f in self.options.values("join")}
         spare = (file.path for file in self._files() if file.path not in taken and self._content(file.path) is not None)
@@ -216,7 +216,7 @@ class Layout:
         if others and not is_sure and len(others[0].site) < len(by_split[0][0].site):
             return self._without_splits(others, files)
         if others:
-            self.account.label_question = (
+            self.log.label_question = (
                 f"No table in {self.path} is named for training. "
                 f"If {self.account.name(others[0].path)} is, add --train {quoted(others[0].path)}."
             )
@@ -317,29 +317,33 @@ class Layout:
             )
         return MemeError(f"{found} Give one in place of the folder, or name them with --train, --val and --test.")
 
-    def _open(self, path: Path, split: str, is_given: bool) -> list[Source]:
+    def _open(self, path: Path, split: str, is_given: bool) -> list[SplitTable]:
         if path.is_dir():
             listing = self.listing if path == self.listing.root else list_folder(path)
-            return [Source(table_of_images(listing, has_splits=split in ("", TRAIN)), split)]
+            return [SplitTable(table_of_images(listing, has_splits=split in ("", TRAIN)), split)]
         if not is_table(path.name) and is_image_file(str(path)):
-            return [Source(table_of_images(Listing(path.parent, [path.name]), path=path), split)]
+            return [SplitTable(table_of_images(Listing(path.parent, [path.name]), path=path), split)]
         if not is_table(path.name) and not is_given and path.suffix.lower() != ".txt":
             raise MemeError(f"{path} is no table and no image. Tables end in {', '.join(SUFFIXES[:8])} or .csv.gz.")
         tables = self.tables_in(path)
-        chosen = self._sheets(tables, split) if len(tables) > 1 or self.options.sheet else [Source(tables[0], split)]
+        chosen = (
+            self._sheets(tables, split) if len(tables) > 1 or self.options.sheet else [SplitTable(tables[0], split)]
+        )
         left = [table.sheet for table in tables if not any(table is source.table for source in chosen)]
         left += [f"{name} (hidden)" for name in tables[0].hidden_sheets]
         if left:
-            self.account.add("unused", f"sheets of {self.account.name(path)}: {first_few(left)}")
+            self.log.add("unused", f"sheets of {self.account.name(path)}: {first_few(left)}")
         return chosen
 
-    def _sheets(self, tables: list[Table], split: str) -> list[Source]:
+    def _sheets(self, tables: list[Table], split: str) -> list[SplitTable]:
         by_name = {table.sheet: table for table in tables}
         if self.options.sheet and tables[0].sheet:
-            return [Source(by_name[check_choice(f"sheet of {tables[0].path}:", self.options.sheet, by_name)], split)]
+            return [
+                SplitTable(by_name[check_choice(f"sheet of {tables[0].path}:", self.options.sheet, by_name)], split)
+            ]
         best = max(map(self.judge, tables))
         tables = [table for table in tables if self.judge(table) == best]
-        named = [Source(table, split_in(table.sheet)) for table in tables if split_in(table.sheet)]
+        named = [SplitTable(table, split_in(table.sheet)) for table in tables if split_in(table.sheet)]
         if len(named) > 1 and len({source.split for source in named}) == len(named):
             return named
         if len(tables) > 1 and best:
@@ -347,10 +351,10 @@ class Layout:
                 f"{tables[0].path} has several sheets of data: {first_few(table.sheet for table in tables)}. "
                 f'Choose one, as in --sheet "{tables[0].sheet}", or call them train, val and test.'
             )
-        return [Source(tables[0], split)]
+        return [SplitTable(tables[0], split)]
 
     def _names(self, files: Iterable[_File]) -> str:
-        return first_few((self.account.name(file.path) for file in files), 10)
+        return first_few((self.log.name(file.path) for file in files), 10)
 
 
 def _table_of(file: _File) -> object:

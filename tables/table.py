@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import ast
-import csv
-import io
 import json
 import re
 import unicodedata
@@ -137,24 +135,6 @@ def name_columns(headings: Iterable[object]) -> dict[str, str]:
             name, written = f"{name}_{place}", f"{written}_{place}"
         named[name] = written
     return named
-
-
-def csv_text(rows: Iterable[Iterable[object]], exact: bool = False) -> str:
-    """CSV in which no cell is a formula to a spreadsheet. `exact` leaves cells alone, for a program to read."""
-
-    def as_text(value: object) -> str:
-        text = cell_text(value)
-        is_formula = re.match(r"\s*[=+\-@]|[\t\r]", text) and not re.fullmatch(r"[+-]?[\d.]+(e-?\d+)?", text)
-        return f"'{text}" if is_formula and not exact else text
-
-    content = io.StringIO()
-    csv.writer(content).writerows(map(as_text, row) for row in rows)
-    return content.getvalue()
-
-
-def unguarded(text: str) -> str:
-    """Without the apostrophe that `csv_text` puts before a formula."""
-    return text[1:] if text.startswith("'") and re.match(r"'\s*[=+\-@]", text) else text
 
 
 @dataclass(frozen=True, slots=True)

@@ -109,7 +109,7 @@ class Task(ABC):
         """Named categorical values for each example."""
         return {}
 
-    def kin(self, data: Dataset) -> list[Sequence[Hashable | None]]:
+    def grouping_columns(self, data: Dataset) -> list[Sequence[Hashable | None]]:
         """Columns whose values relate examples, as a caption and an image do. No label may go into them."""
         return []
 

@@ -52,7 +52,9 @@ def break_down(data: Dataset, by: str) -> Breakdown:
 
     is_time = unit in _PERIODS or (not unit and sum(map(is_date, counts)) > len(counts) / 2)
     title, name_of = _periods(list(counts), heading, unit or "month") if is_time else (heading, _spellings(counts))
-    names = sorted(set(name_of.values()), key=_natural_order) + [BLANK] * ("" in cells and BLANK not in counts)
+    names = sorted(set(name_of.values()), key=_natural_order)
+    if "" in cells and BLANK not in counts:
+        names.append(BLANK)
     if len(names) > _MOST_GROUPS:
         raise MemeError(
             f"--by {by} makes {len(names):,} groups, past the limit of {_MOST_GROUPS}. Choose a column with fewer "

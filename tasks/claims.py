@@ -15,7 +15,8 @@ from urllib.parse import quote
 from ..support.errors import MemeError
 from ..tables.columns import LABEL_SHAPES, ColumnChooser
 from ..tables.options import DataOptions
-from ..tables.table import ImageRef, Row, Table, csv_text
+from ..tables.table import ImageRef, Row, Table
+from ..tables.writing import csv_text
 from .base import Dataset, Task, View
 from .items import Example, Item
 from .words import words
@@ -89,7 +90,7 @@ class Claims(Task):
             images = {f"{side}_image": _image(row, side, name, split or table.path.stem, home) for side in _SIDES}
             yield Item(name, row.line, texts, images, [Example(name, row.text(label_column))])
 
-    def kin(self, data: Dataset) -> list[Sequence[Hashable | None]]:
+    def grouping_columns(self, data: Dataset) -> list[Sequence[Hashable | None]]:
         """A story is its claims and the documents that use their words. Unrelated pairs would join all stories."""
         pairs = zip(data.queries, data.contexts, strict=True)
         return [[document if _is_about(claim, document) else None for claim, document in pairs]]

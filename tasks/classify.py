@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from ..tables.columns import USUAL_HEADINGS, ColumnChooser
-from ..tables.label_cells import Ticks
+from ..tables.label_cells import Checkboxes
 from ..tables.options import DataOptions
-from ..tables.table import ImageRef, Row, Table, cell_text, csv_text
+from ..tables.table import ImageRef, Row, Table, cell_text
+from ..tables.writing import csv_text
 from .base import Dataset, Task
 from .items import NOTHING, Example, Item
 
@@ -81,7 +82,7 @@ def _label(row: Row, columns: dict[str, str | None]) -> Any:
     """`columns` leads from the label columns' headings to their names."""
     cells = {heading: row.cells.get(column or "") for heading, column in columns.items()}
     if len(cells) > 1:
-        return Ticks(cells)
+        return Checkboxes(cells)
     cell = next(iter(cells.values()), "")
     return cell if isinstance(cell, int | list | dict) else cell_text(cell).strip()
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
-from meme.support.checkpoints.published import COMMITS
+from meme.support.checkpoints.published import published
 
 WORDS = """the a is and of not no saves steals suffers walks good bad poor day town cat dog fox owl bee ant elk yak
 hero villain victim other red blue green story true false hoax said report filler key yes what category between"""
@@ -289,7 +289,7 @@ STAND_INS = {
 
 
 def snapshot(hub, name):
-    return Path(hub, f"models--{name.replace('/', '--')}", "snapshots", COMMITS.get(name, "5" * 40))
+    return Path(hub, f"models--{name.replace('/', '--')}", "snapshots", published(name).commit or "5" * 40)
 
 
 def fill_hub(hub):

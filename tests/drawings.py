@@ -8,13 +8,13 @@ CAPTIONS = ("WHEN THE CAT STEALS", "NOBODY SAVES A DOG", "ONE MORE BAD DAY", "IT
 
 
 def scene(seed):
-    chance = random.Random(seed)
-    image = Image.new("RGB", (300, 280), tuple(chance.randrange(60, 190) for _ in range(3)))
+    rng = random.Random(seed)
+    image = Image.new("RGB", (300, 280), tuple(rng.randrange(60, 190) for _ in range(3)))
     draw = ImageDraw.Draw(image)
     for _ in range(70):
-        x, y = chance.randrange(-20, 290), chance.randrange(-20, 270)
-        box = (x, y, x + chance.randrange(10, 60), y + chance.randrange(10, 60))
-        chance.choice([draw.ellipse, draw.rectangle])(box, tuple(chance.randrange(230) for _ in range(3)))
+        x, y = rng.randrange(-20, 290), rng.randrange(-20, 270)
+        box = (x, y, x + rng.randrange(10, 60), y + rng.randrange(10, 60))
+        rng.choice([draw.ellipse, draw.rectangle])(box, tuple(rng.randrange(230) for _ in range(3)))
     return image
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+FIXTURES = Path(__file__).parent / "fixtures"
 ROLES = ("hero", "villain", "victim", "other")
 VERBS = dict(zip(ROLES, ("saves", "steals", "suffers", "walks"), strict=True))
 ANIMALS = ("cat", "dog", "fox", "owl", "bee", "ant", "elk", "yak")
@@ -47,18 +48,18 @@ def rewrite(path, rows, separator=","):
 
 def roles_data(folder, train=64, val=32, test=8, telling_text=True, bystanders=True):
     """The image's colour, and by default the verb, give the first entity's role. `town` is always other."""
-    chance, number = random.Random(0), 0
+    rng, number = random.Random(0), 0
     for split, count in (("train", train), ("val", val), ("unseen_test", test)):
         records = []
         for index in range(count):
-            role, animal, number = ROLES[index % 4], chance.choice(ANIMALS), number + 1
+            role, animal, number = ROLES[index % 4], rng.choice(ANIMALS), number + 1
             picture(folder / "images" / f"{number}.png", COLOURS[index % 4], number)
             lists = {name: [animal] * (name == role) for name in ROLES}
-            lists["other"] += ["town"] * (bystanders and chance.random() < 0.5)
+            lists["other"] += ["town"] * (bystanders and rng.random() < 0.5)
             entities = (
                 {"entity_list": [name for names in lists.values() for name in names]} if "test" in split else lists
             )
-            text = f"the {animal} {VERBS[role] if telling_text else 'is'} {chance.randrange(10**4)}"
+            text = f"the {animal} {VERBS[role] if telling_text else 'is'} {rng.randrange(10**4)}"
             records.append({"OCR": text, "image": f"{number}.png", **entities})
         write_lines(folder / "annotations" / f"{split}.jsonl", records)
     return folder

@@ -106,7 +106,12 @@ def test_every_task_reads_describes_and_answers_its_examples(tmp_path, name):
     data = load_dataset(SAMPLES[name](tmp_path / "data", 10, 5, 0))
     task = data.task
     assert task.name == name and data.targets.labelled.all() and task.context in data.texts
-    columns = [*task.signals(data).values(), *task.kin(data), *task.categories(data).values(), task.fixed_answers(data)]
+    columns = [
+        *task.signals(data).values(),
+        *task.grouping_columns(data),
+        *task.categories(data).values(),
+        task.fixed_answers(data),
+    ]
     assert {len(column) for column in columns} == {len(data)}
     for template in [task.question, task.instruction, *(text for pair in task.probes.values() for text in pair)]:
         assert template.format(context="c", query="q", lead="l")

@@ -1,7 +1,5 @@
-import fcntl
 import os
 import random
-import resource
 import shutil
 import socket
 import struct
@@ -13,16 +11,18 @@ from pathlib import Path
 import faults
 import numpy as np
 import pytest
-from samples import read_lines, table_data, write_table
+from samples import FIXTURES, read_lines, table_data, write_table
 
-from meme.artifacts import find_runs
+from meme.artifacts import Run
 from meme.cache import Cache, verify_cache
 from meme.featurize import featurize, prune_cache
 from meme.featurize.reposts import cached as reposts
 from meme.inference import load_vectors
 
+fcntl = pytest.importorskip("fcntl", reason="Windows lacks these signals and limits.")
+resource = pytest.importorskip("resource")
+
 KILLS = int(os.environ.get("MEME_KILLS", 3))
-FIXTURES = Path(__file__).parent / "fixtures"
 RECIPE = """[recipe.classify.steps]
 kernel = false
 linear = { features = "clip", folds = 0 }
@@ -39,7 +39,7 @@ def cached_entries(folder="cache"):
 @pytest.mark.parametrize("seed", range(KILLS))
 def test_a_killed_command_leaves_nothing_half_done(meme, table, seed):
     """`make stress` runs fifty of these."""
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     Path("a.toml").write_text(RECIPE)
     chain = ["run", table, "--config", "a.toml", "--device", "cpu"]
     meme(*chain, "--out", "unbroken", "--cache", "whole")
@@ -53,12 +53,10 @@ def test_a_killed_command_leaves_nothing_half_done(meme, table, seed):
         (["cache", "export", table, "--out", "packed", "--cache", "whole"], 12),
         (["predict", "unbroken", table, "--out", "a.jsonl", "--overwrite"], 12),
     ][seed % 7]
-    killed = faults.run(
-        *arguments, fault=chance.choice(["SIGKILL", "SIGKILL", "SIGINT"]), at=chance.randint(1, moments)
-    )
+    killed = faults.run(*arguments, fault=rng.choice(["SIGKILL", "SIGKILL", "SIGINT"]), at=rng.randint(1, moments))
     assert killed.returncode != 0 and "Traceback" not in killed.stderr
     assert all(verify_cache(folder)["ok"] for folder in ("cache", "whole", "packed"))
-    for run in find_runs(["out"]) if list(Path().glob("out/runs/[!.]*")) else ():
+    for run in map(Run, Path().glob("out/runs/[!.]*")):
         assert run.weights() and len(run.held_out().examples) == 90
     kept = cached_entries()
     assert meme("featurize", table, "--device", "cpu")["encoded"] == 192 - kept

@@ -25,12 +25,12 @@ NOT_IMPORTED = {
     "xgboost": "support/libraries.py imports it by name",
 }
 TOOLS = {
-    "build": "tests/test_workflow.py builds the wheel",
+    "build": "tests/workflow/test_workflow.py builds the wheel",
     "import-linter": "make lint",
     "pyright": "make lint",
     "pytest-xdist": "make test",
     "ruff": "make lint",
-    "setuptools": "tests/test_workflow.py builds the wheel with no network",
+    "setuptools": "tests/workflow/test_workflow.py builds the wheel with no network",
     "uv": "make wheels, make floors",
 }
 providers = cache(packages_distributions)

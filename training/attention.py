@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 
-class Source(NamedTuple):
+class AttendedTokens(NamedTuple):
     """Tokens to attend to."""
 
     tokens: torch.Tensor
@@ -35,7 +35,7 @@ class EntityAttention(nn.Module):
         self.value_segments = nn.Parameter(torch.zeros(len(sources), hidden))
         self.output = nn.Sequential(nn.ReLU(), nn.Dropout(dropout), nn.Linear(hidden, classes))
 
-    def forward(self, query: torch.Tensor, sources: Sequence[Source]) -> torch.Tensor:
+    def forward(self, query: torch.Tensor, sources: Sequence[AttendedTokens]) -> torch.Tensor:
         """From an (examples, width) query to (examples, classes) logits."""
         query = self.query(query)
         affinities = []

@@ -99,7 +99,7 @@ def examples_of(corpus: Corpus) -> Examples:
         text=corpus.text_hashes,
         image=corpus.image_hashes,
         query=query,
-        format_1_hash=corpus.format_1_hashes(),
+        plain_hash=corpus.plain_hashes(),
         hashes=hashes_of(corpus),
     )
 

@@ -42,7 +42,7 @@ Split = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass
-class Outcome(Generic[AnyFit]):
+class HoldoutResult(Generic[AnyFit]):
     fit: AnyFit
     """The one to save."""
     raw: np.ndarray
@@ -74,11 +74,13 @@ class Holdout(Generic[AnyFit]):
     template_groups: np.ndarray | None = None
     """(examples,), as in `Relations`. With these, it also holds out whole templates where that is needed."""
 
-    def run(self, train: np.ndarray, val: np.ndarray, settings: ModelSettings) -> Outcome[AnyFit]:
+    def run(self, train: np.ndarray, val: np.ndarray, settings: ModelSettings) -> HoldoutResult[AnyFit]:
         raw = np.full(self.examples.shares.shape, np.nan, np.float32)
         if len(val):
             self._check_scorable(val)
-            splits = [(train, val), *(fold_splits(self.examples, train, settings.folds) if settings.folds else ())]
+            splits = [(train, val)]
+            if settings.folds:
+                splits += fold_splits(self.examples, train, settings.folds)
             watching = 1
         else:
             splits = fold_splits(self.examples, train, settings.folds or FOLDS)
@@ -101,15 +103,20 @@ class Holdout(Generic[AnyFit]):
             raw[held_out] = fit.predict(held_out)
             return None
 
-        on_every_row = [] if final else [(np.union1d(train, val), val[:0])]
-        for fit in self._each(fit_as_chosen, splits[watching:] + on_every_row):
+        remaining = splits[watching:]
+        if final is None:
+            every_row, no_row = np.union1d(train, val), np.empty(0, np.int64)
+            remaining.append((every_row, no_row))
+        for fit in self._each(fit_as_chosen, remaining):
             final = fit or final
         assert final is not None
         folds = np.full(len(raw), -1)
         for fold, (_, held_out) in enumerate(splits):
             folds[held_out] = fold
         folds[val] = -1
-        return Outcome(final, raw, folds, history, self._on_new_templates(train, val if len(val) else train, choice))
+        return HoldoutResult(
+            final, raw, folds, history, self._on_new_templates(train, val if len(val) else train, choice)
+        )
 
     def _on_new_templates(self, train: np.ndarray, rows: np.ndarray, choice: int | None) -> np.ndarray | None:
         """(examples, classes), filled for `rows` by fits on the `train` examples of other templates."""

@@ -12,7 +12,7 @@ _MOST_HALVINGS = 30
 _ENOUGH_DECREASE = 1e-4
 
 
-class _Step(NamedTuple):
+class _Update(NamedTuple):
     move: np.ndarray
     gradient_change: np.ndarray
     curvature: float
@@ -23,7 +23,7 @@ def minimise(
     loss_and_gradient: Callable[[np.ndarray], tuple[float, np.ndarray]], start: np.ndarray, tolerance: float
 ) -> np.ndarray:
     """For a smooth convex loss of a vector. It stops when a step gains less than `tolerance`."""
-    point, steps = start, deque[_Step](maxlen=_REMEMBERED_STEPS)
+    point, steps = start, deque[_Update](maxlen=_REMEMBERED_STEPS)
     loss, gradient = loss_and_gradient(point)
     for _ in range(_MOST_STEPS):
         move = -_newton_step(gradient, steps)
@@ -37,14 +37,14 @@ def minimise(
         # The first step knows no curvature, so a small gain there does not mean that the minimum is near.
         has_converged = bool(steps) and loss - new_loss < tolerance
         change = new_gradient - gradient
-        steps.append(_Step(move, change, float(move @ change)))
+        steps.append(_Update(move, change, float(move @ change)))
         point, loss, gradient = point + move, new_loss, new_gradient
         if has_converged or steps[-1].curvature < 1e-20:
             break
     return point
 
 
-def _newton_step(gradient: np.ndarray, steps: Sequence[_Step]) -> np.ndarray:
+def _newton_step(gradient: np.ndarray, steps: Sequence[_Update]) -> np.ndarray:
     """The gradient times the inverse Hessian that the remembered steps suggest."""
     if not steps:
         return gradient / max(float(np.linalg.norm(gradient)), 1e-12)

@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -11,15 +11,15 @@ from typing import Any, Literal
 import numpy as np
 
 from ..artifacts.arrays import State
-from ..artifacts.examples import Examples, HeldOut, standing_of
-from ..artifacts.manifest import EncoderRecord, Manifest
+from ..artifacts.examples import Examples, HeldOut, row_uses
+from ..artifacts.manifest import Description, Manifest
 from ..artifacts.run import Run
 from ..artifacts.saving import Trained
 from ..features import FeatureSet
 from ..featurize import Corpus
 from ..featurize.catalog import PinnedEncoder
 from ..featurize.mixing import parts
-from ..support import language, probability
+from ..support import language, numerics, probability
 from ..support.files import content_key, digest, file_key
 from ..tasks import Task
 from ..tasks.decision import Decision
@@ -27,7 +27,7 @@ from ..tasks.folds import assign_folds
 from .decision import calibrate, tune
 from .examples import data_record, examples_of
 from .fold_offsets import without_fold_offsets
-from .holdout import Outcome
+from .holdout import HoldoutResult
 from .machine import describe_machine
 from .naming.proposer import proposer_state
 from .scores import run_scores
@@ -40,6 +40,7 @@ class Plan:
 
     kind: Literal["head", "finetune"]
     name: str
+    description: Description
     corpus: Corpus
     """From `examples.development`."""
     model: type
@@ -70,7 +71,7 @@ class Plan:
         return out / f"{re.sub(r'[^a-zA-Z0-9+-]+', '_', self.name)[:80]}_{self.config[:8]}_seed{seed}"
 
     def trained(
-        self, seed: int, state: State, outcome: Outcome[Any], notes: str = "", learned_from_val: bool = False
+        self, seed: int, state: State, outcome: HoldoutResult[Any], notes: str = "", learned_from_val: bool = False
     ) -> Trained:
         schema = self.corpus.data.schema
         decision, held_out = _decided(examples_of(self.corpus), outcome, schema.metric)
@@ -83,7 +84,9 @@ class Plan:
             seed=seed,
             schema=schema,
             settings=self.settings,
-            encoders=[encoder_record(encoder, self.tokens) for encoder in self.features.encoders],
+            encoders=self.features.encoders,
+            reads_tokens=self.tokens,
+            description=self.description,
             data=data_record(self.corpus),
             scores=run_scores(schema, held_out, decision, learned_from_val),
             decision=decision,
@@ -99,7 +102,7 @@ def as_stored(settings: ModelSettings, features: FeatureSet, **more: Any) -> dic
     return more | settings.model_dump() | {"features": str(features)}
 
 
-def _decided(examples: Examples, outcome: Outcome[Any], metric: str) -> tuple[Decision, HeldOut]:
+def _decided(examples: Examples, outcome: HoldoutResult[Any], metric: str) -> tuple[Decision, HeldOut]:
     """One label is only calibrated, which changes no answer.
 
     Several labels get thresholds, and each fold is answered by those that the other folds give.
@@ -113,28 +116,15 @@ def _decided(examples: Examples, outcome: Outcome[Any], metric: str) -> tuple[De
 
     decision = rule(usable)
     answers = examples.answers(decision, raw)
-    folds = assign_folds(examples.group)
-    for fold in np.unique(folds) if examples.multi_label else ():
-        own = folds == fold
-        if (usable & ~own).any():
-            answers[own] = examples.take(own).answers(rule(usable & ~own), raw[own])
+    if examples.multi_label:
+        folds = assign_folds(examples.group)
+        for fold in np.unique(folds):
+            own = folds == fold
+            if (usable & ~own).any():
+                answers[own] = examples.take(own).answers(rule(usable & ~own), raw[own])
     for_stacking = without_fold_offsets(raw, outcome.folds, examples.group, examples.multi_label)
     probabilities, on_new_templates = decision.probabilities(raw), outcome.raw_on_new_templates
-    return decision, HeldOut(examples, standing_of(raw), for_stacking, probabilities, answers, on_new_templates)
-
-
-def encoder_record(encoder: PinnedEncoder, tokens: bool = False) -> EncoderRecord:
-    own = {name: value for name, value in asdict(encoder).items() if name in EncoderRecord.__dataclass_fields__}
-    return replace(
-        EncoderRecord(**own),
-        source=encoder.source and encoder_record(encoder.source),
-        fingerprint=encoder.fingerprint,
-        tokens=tokens and bool(encoder.kind.tokens),
-    )
-
-
-def pinned_encoder(record: EncoderRecord) -> PinnedEncoder:
-    return PinnedEncoder.from_json(asdict(record))
+    return decision, HeldOut(examples, row_uses(raw), for_stacking, probabilities, answers, on_new_templates)
 
 
 def _fingerprints(encoder: PinnedEncoder) -> list[str]:
@@ -148,7 +138,7 @@ def _shared_code() -> list[str]:
     """The hashes of the source that every run depends on. It is found by import, so a move cannot hide any."""
     folders = [Path(inspect.getfile(member)).parent for member in (FeatureSet, Task, Plan)]
     paths = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
-    paths += [Path(inspect.getfile(module)) for module in (language, probability)]
+    paths += [Path(inspect.getfile(module)) for module in (language, numerics, probability)]
     return [file_key(path).hex() for path in paths]
 
 

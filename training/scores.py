@@ -20,14 +20,6 @@ from .resampling import interval_of, resampled_scores
 _FEWEST_ROWS = 20
 
 
-def score_with_interval(
-    metric: str, targets: Targets, answers: np.ndarray, probabilities: np.ndarray, groups: np.ndarray
-) -> tuple[float, float, float]:
-    """The score and the ends of its 95% interval. `answers` and `probabilities` are (examples, classes)."""
-    resampled = resampled_scores(metric, targets.truth, answers, probabilities, groups)
-    return measure(metric, targets.truth, answers, probabilities), *interval_of(resampled)
-
-
 def are_too_few(count: int, total: int) -> bool:
     """Whether a part of the rows is so small that its score should not stand in for the whole's."""
     return count < min(_FEWEST_ROWS, total / 2) or not count
@@ -43,16 +35,13 @@ def score(schema: Schema, held_out: HeldOut, training: Targets, decision: Decisi
         found = Score(schema.metric, None, 0, no_score=_why_no_score(len(scored.examples), rows))
     else:
         found = _with_parts(_in_detail(schema, scored, training), scored, decision)
-    without_repeats = _score_of(schema.metric, answered, ~answered.examples.repeat) if repeats else None
     return replace(
         found,
         rows=rows,
         knows_near_copies=held_out.examples.hashes is not None,
         score_on_all=_score_of(schema.metric, answered, np.ones(rows, bool)),
         repeats_of_training=repeats,
-        score_without_repeats=without_repeats,
         related_to_training=related,
-        score_unrelated=found.score if related else None,
     )
 
 
@@ -96,8 +85,10 @@ def _in_detail(schema: Schema, scored: HeldOut, training: Targets) -> Score:
 
 
 def _in_views(schema: Schema, truth: np.ndarray, answers: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
+    if schema.view:
+        return {}
     scores = {}
-    for name, view in TASKS[schema.task].views.items() if schema.view is None else ():
+    for name, view in TASKS[schema.task].views.items():
         coarser = np.eye(len(view.labels), dtype=bool)[list(view.of)]
         scores[name] = measure(schema.metric, truth @ coarser, answers @ coarser, probabilities @ coarser)
     return scores

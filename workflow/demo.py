@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..featurize import Corpus
 from ..inference.answers import WRITERS
 from ..inference.model import Model
 from ..support.console import say
@@ -29,7 +30,8 @@ def demo(
     draw_memes(out / "data")
     result = run(out / "data", out, overrides=overrides, cache=cache, device=device, overwrite=True)
     model = Model(result["model"], cache, device, keep_loaded=False)
-    prediction = model.predict(model.open(out / "data").only(["unseen_test"]))
+    corpus = Corpus.open(out / "data", model.featurizer, schema=model.schema)
+    prediction = model.predict(corpus.only(["unseen_test"]))
     write_atomically(out / "predictions.html", WRITERS[".html"](prediction.data, prediction.answers()))
     return result | {
         "data": str(out / "data"),

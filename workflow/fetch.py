@@ -22,7 +22,8 @@ from ..support.errors import check_at_least
 from ..support.files import StrPath, file_key, write_atomically
 from ..support.images import UnreadableImageError, decode_image
 from ..support.retries import seconds_before_retry
-from ..tables.table import ImageRef, csv_text
+from ..tables.table import ImageRef
+from ..tables.writing import csv_text
 from ..tasks import DataOptions, load_dataset
 
 FAILURES = "fetch-failures.csv"
@@ -80,7 +81,8 @@ class Downloader:
                 pause = seconds_before_retry(error.status, error.retry_after, tries)
                 if pause is None:
                     asked = f", Retry-After {error.retry_after}" if error.retry_after else ""
-                    raise FetchError(f"{error}{asked}" + f", after {tries} tries" * (tries > 1)) from error
+                    tried = f", after {tries} tries" if tries > 1 else ""
+                    raise FetchError(f"{error}{asked}{tried}") from error
                 resume = time.monotonic() + pause
                 if error.retry_after:
                     self._quiet_until[host] = max(resume, self._quiet_until.get(host, resume))

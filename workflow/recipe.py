@@ -44,11 +44,11 @@ class StepOptions(Settings):
     """Whether the final ensemble may use it."""
 
 
-class _Table(Settings):
+class _RecipeTable(Settings):
     model_config = ConfigDict(alias_generator=lambda name: name.replace("_", "-"))
 
 
-class _TaskTable(_Table):
+class _TaskTable(_RecipeTable):
     ensemble: Values = Field(default_factory=dict)
     head_defaults: Values = Field(default_factory=dict)
     finetune_defaults: Values = Field(default_factory=dict)
@@ -57,7 +57,7 @@ class _TaskTable(_Table):
     steps: dict[str, Values | Literal[False]] = Field(default_factory=dict)
 
 
-class _SharedTable(_Table):
+class _SharedTable(_RecipeTable):
     preprocess: Literal["whole", "library"] = "whole"
     checkpoints: dict[str, str] = Field(default_factory=dict)
     every_head: Values = Field(default_factory=dict)
@@ -101,7 +101,7 @@ def load_recipe(
     _check_dropped_steps(overrides, _merge(published, for_gpu))
     if task in for_gpu and corpus.featurizer.engine.device.type == "cuda":
         published = _merge(published, for_gpu)
-    merged = _merge(_without_optional_steps(published, overrides), overrides)
+    merged = _merge(published, overrides)
     tasks = {name: _validated(_TaskTable, merged.pop(name), name) for name in TASKS if name in merged}
     shared = _validated(_SharedTable, merged, "")
     _check_checkpoints(shared.checkpoints)
@@ -145,18 +145,6 @@ def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Values:
 def _read(preset: str) -> Values:
     found = tomllib.loads((_FOLDER / f"{preset}.toml").read_text(encoding="utf-8"))
     return _merge(_read(found.pop("extends")), found) if "extends" in found else found
-
-
-def _without_optional_steps(published: Values, overrides: Mapping[str, Any]) -> Values:
-    """A preset's optional step stays only if `overrides` name it."""
-    tasks = {}
-    for task in (name for name in TASKS if name in published):
-        named, steps = overrides.get(task, {}).get("steps", {}), {}
-        for name, given in published[task]["steps"].items():
-            if not given.get("optional") or name in named:
-                steps[name] = {key: value for key, value in given.items() if key != "optional"}
-        tasks[task] = published[task] | {"steps": steps}
-    return published | tasks
 
 
 def _validated(kind: Any, table: Any, name: str) -> Any:

@@ -8,12 +8,11 @@ from typing import Any
 
 from ..artifacts.portable import portable_settings
 from ..artifacts.run import Run, is_run
-from ..cache import Cache
 from ..ensemble.combine import combine, ensemble_config
 from ..ensemble.fitting import EnsembleSettings
 from ..featurize import Corpus
 from ..featurize.defaults import warn_of_languages
-from ..featurize.engine.featurizer import Featurizer, Wanted
+from ..featurize.engine.featurizer import Wanted
 from ..featurize.resolve import as_filled
 from ..heads.fitting import HeadChoice, HeadTraining
 from ..heads.train import train_into
@@ -27,7 +26,6 @@ from ..tasks import DataOptions
 from ..tasks.breakdown import break_down
 from ..training.data_locations import remember_data
 from ..training.examples import data_record, development, in_view, labelled, note_oddities
-from ..training.plan import encoder_record
 from ..training.scores import scores_by
 from .recipe import Recipe, Step, load_recipe
 from .run_folder import RunFolder
@@ -56,7 +54,7 @@ def run(
     `by` names a column of the data, for whose values the model is also scored.
     """
     started, folder = time.perf_counter(), RunFolder(Path(out), overwrite)
-    corpus = labelled(Corpus.open(data, Featurizer(Cache(cache), device), options))
+    corpus = labelled(Corpus.open(data, cache, options, device=device))
     if by:
         break_down(corpus.data, by)  # A mistake in it stops the command before any work.
     corpus = corpus.ready(allow_missing=allow_missing_images)
@@ -76,7 +74,7 @@ def run(
     members = [each for step in recipe.steps if step.options.member for each in trained[step.name]]
     runs = [each for step_runs in trained.values() for each in step_runs]
     given = {"preset": preset, "question": question, "precision": precision, "overrides": dict(overrides or {})}
-    encoders = [encoder_record(each.encoder) for each in wanted]
+    encoders = [each.encoder for each in wanted]
     model, is_new = _model(members, recipe.ensemble, folder, portable_settings(given, encoders))
     folder.finish(described, [*runs, *stacks])
     comparison = write_report([model, *runs], folder.report if is_new or not folder.report.exists() else None, corpus)

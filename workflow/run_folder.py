@@ -46,13 +46,17 @@ class RunFolder:
     def finish(self, described: dict[str, Any], current: Sequence[Run]) -> None:
         """Leaves only runs over the current data, so that the folder can be reported on and ensembled."""
         names = sorted({run.path.name for run in current})
-        replaced = set((self._earlier or {}).get("runs", ())) - set(names)
-        for path in sorted(self.runs.glob("[!.]*")) if self.overwrite else ():
-            if is_run(path) and path.name in replaced:
-                remove_run(Run(path))
-            elif is_run(path) and Run(path).manifest.data.hash != current[0].manifest.data.hash:
-                self._set_aside(path)
+        if self.overwrite:
+            self._clear_earlier(names, current[0].manifest.data.hash)
         write_json(self.path / _RECIPE, described | {"runs": names})
+
+    def _clear_earlier(self, current_names: Sequence[str], data_hash: str) -> None:
+        replaced = set((self._earlier or {}).get("runs", ())) - set(current_names)
+        for path in filter(is_run, sorted(self.runs.glob("[!.]*"))):
+            if path.name in replaced:
+                remove_run(Run(path))
+            elif Run(path).manifest.data.hash != data_hash:
+                self._set_aside(path)
 
     def _set_aside(self, path: Path) -> None:
         """Another command made this run, perhaps in hours, so it is moved and not deleted."""

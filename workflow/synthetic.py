@@ -70,13 +70,13 @@ def _draw(lines: list[str], cast: list[str], roles: list[str]) -> bytes:
 
 def draw_memes(folder: Path, train: int = 96, val: int = 32, test: int = 8) -> None:
     """A data set in the HVVMemes layout. Labels follow from the caption templates."""
-    chance = random.Random(0)
+    rng = random.Random(0)
     for split, count in (("train", train), ("val", val), ("unseen_test", test)):
         records = []
         for index in range(count):
-            cast = chance.sample(list(_CAST), chance.choice((1, 1, 2)))
-            roles = [ROLES[index % len(ROLES)], chance.choice(ROLES)][: len(cast)]
-            lines = [chance.choice(_LINES[role]).format(name).upper() for name, role in zip(cast, roles, strict=True)]
+            cast = rng.sample(list(_CAST), rng.choice((1, 1, 2)))
+            roles = [ROLES[index % len(ROLES)], rng.choice(ROLES)][: len(cast)]
+            lines = [rng.choice(_LINES[role]).format(name).upper() for name, role in zip(cast, roles, strict=True)]
             file = f"synthetic_{split}_{index}.png"
             write_atomically(folder / "images" / file, _draw(lines, cast, roles))
             lists = {role: [name for name, given in zip(cast, roles, strict=True) if given == role] for role in ROLES}

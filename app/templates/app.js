@@ -15,19 +15,19 @@ const source = {
   chip: (setting, value) =>
     ({ q: `“${value}”`, like: `like ${value}`, mine: `labelled ${value}` })[setting] ?? columnChip(setting, value),
 };
-const desk = new Desk(source);
+const session = new Session(source);
 
 function showTab() {
   const view = currentView();
   const isLabelling = view.tab === "label";
-  byId("desk").hidden = !isLabelling;
+  byId("session").hidden = !isLabelling;
   byId("browser").hidden = isLabelling;
   byId("search").elements.q.value = view.q ?? "";
   byId("search").elements.top.value = view.top ?? "";
   if (!isLabelling) return;
   // A reload must not pick the meme again.
   if (view.pick) history.replaceState(null, "", addressWith({ pick: "" }));
-  desk.act("show", { key: view.pick });
+  session.act("show", { key: view.pick });
   // The grid may be filtered by the labels that are about to change.
   browser.forget();
 }
@@ -63,10 +63,10 @@ async function followProgress() {
   let edition;
   for (;;) {
     try {
-      const shown = desk.state;
+      const shown = session.state;
       const status = await ask("status");
-      // A status that the desk has overtaken is old news, and a key that is pressed while it redraws is ignored.
-      if (desk.state === shown) desk.follow(status.setup);
+      // A status that the session has overtaken is old news, and a key that is pressed while it redraws is ignored.
+      if (session.state === shown) session.follow(status.setup);
       drawStatus(status);
       if (status.edition !== edition) {
         source.legend = await ask("legend");

@@ -17,7 +17,7 @@ from ...cache import Cache
 from ...support.checkpoints.locating import locate
 from ...support.device import DTYPES, computing
 from ...support.errors import MemeError
-from ...support.turns import turns_on
+from ...support.locks import lock_for
 from ..catalog import PinnedEncoder
 
 Outputs = Mapping[str, torch.Tensor | Sequence[torch.Tensor]]
@@ -60,9 +60,9 @@ class Encoder(ABC):
         self.cache = cache
         self.whole = pinned.preprocess == "whole"
         self.keep_tokens = False
-        self.turns = turns_on(device.type)
+        self.lock = lock_for(device.type)
         """Held to use the network or its outputs, since tokenizers and networks keep settings between their steps."""
-        with self.turns:
+        with self.lock:
             self.load(location)
 
     @abstractmethod
@@ -139,6 +139,14 @@ class Encoder(ABC):
         mean = torch.tensor(self.mean, device=self.device)
         std = torch.tensor(self.std, device=self.device)
         return 1 / (255 * std), -mean / std
+
+    def forward(self, read: Callable[..., torch.Tensor], *batch: torch.Tensor) -> torch.Tensor:
+        """`read(*batch)`. int8 layers are quickest with a part of the batch for each thread."""
+        if self.pinned.precision != "int8":
+            return read(*batch)
+        from .int8_layers import in_threads
+
+        return in_threads(read, *batch)
 
     def runnable(self, name: str, tower: nn.Module) -> Callable[..., Sequence[torch.Tensor]]:
         """The tower itself, or its int8 form."""

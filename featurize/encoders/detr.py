@@ -12,7 +12,7 @@ from .base import Squash
 from .regions import SIDE, Detector, Regions
 
 
-class _LibraryTransform:
+class _DetrTransform:
     def __init__(self, processor: Any) -> None:
         self.processor = processor
 
@@ -26,7 +26,7 @@ class Detr(Detector):
         self.model = self.place(model.to(memory_format=torch.channels_last))
         processor: Any = AutoImageProcessor.from_pretrained(location, trust_remote_code=False)
         self.mean, self.std = processor.image_mean, processor.image_std
-        self.transform = Squash((SIDE, SIDE), "bilinear") if self.whole else _LibraryTransform(processor)
+        self.transform = Squash((SIDE, SIDE), "bilinear") if self.whole else _DetrTransform(processor)
 
     def detect(self, batch: torch.Tensor) -> list[Regions]:
         found = self.model(pixel_values=self.normalised(batch))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...cache import Cache
 from ...cache.hashes import FileHashes
-from ...support.checkpoints.layouts import EVERY_FILE, TRANSFORMERS, Layout, file_names
+from ...support.checkpoints.layouts import EVERY_FILE, TRANSFORMERS, CheckpointLayout, file_names
 from ...support.files import digest
 from ..catalog import split_architecture
 
@@ -24,7 +24,7 @@ def weights_digest(cache: Cache, checkpoint: str, location: Path) -> str:
 
 
 def valid_digests(
-    cache: Cache, checkpoint: str, location: Path, layout: Layout, other_files: Sequence[Path] = ()
+    cache: Cache, checkpoint: str, location: Path, layout: CheckpointLayout, other_files: Sequence[Path] = ()
 ) -> Iterator[str]:
     """Today's digest, then those that the first release may have stored for the same model.
 

@@ -11,7 +11,7 @@ from transformers import AutoModelForSequenceClassification
 from ...support.checkpoints.pretrained import context_length, load_model, load_tokenizer
 from ...support.console import say
 from .base import Encoder, Outputs
-from .int8_layers import in_threads, quantise_layers
+from .int8_layers import quantise_layers
 
 
 class Entailment(Encoder):
@@ -52,5 +52,5 @@ class Entailment(Encoder):
             return self.model(**dict(zip(inputs, values, strict=True))).logits
 
         values = inputs.values()
-        states = in_threads(last_states, *values) if self.pinned.precision == "int8" else last_states(*values)
+        states = self.forward(last_states, *values)
         return {"verdict": self.classifier(states).float().log_softmax(1), "state": states}

@@ -11,7 +11,7 @@ from transformers.activations import NewGELUActivation
 from ...support.checkpoints.pretrained import context_length, load_model, load_tokenizer
 from ...support.console import say
 from .base import Encoder, Outputs
-from .int8_layers import in_threads, quantise_layers
+from .int8_layers import quantise_layers
 
 
 class Prompt(Encoder):
@@ -51,7 +51,7 @@ class Prompt(Encoder):
         subject = _subject_mask(batch, inputs["offset_mapping"]).to(self.device)[..., None]
         mask = inputs["attention_mask"].to(self.device)
         ids = inputs["input_ids"].to(self.device)
-        read = in_threads(self._read, ids, mask) if self.pinned.precision == "int8" else self._read(ids, mask)
+        read = self.forward(self._read, ids, mask)
         return {
             "answer": self._first_state(read, mask),
             "subject": (read.float() * subject).sum(1) / subject.sum(1).clamp(min=1),

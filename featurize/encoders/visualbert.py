@@ -17,7 +17,7 @@ from .base import Encoder, Outputs
 TOKENIZER = "google-bert/bert-base-uncased"
 
 
-class VisualBert(Encoder):
+class FrozenVisualBert(Encoder):
     batch_size: ClassVar[Mapping[str, int]] = {"grounded": 16}
 
     def load(self, location: Path) -> None:

@@ -24,7 +24,7 @@ _PLACE_OF_TEXT = "\N{OBJECT REPLACEMENT CHARACTER}"
 
 
 @dataclass(frozen=True)
-class _LibraryTransform:
+class _ProcessorTransform:
     processor: Any
 
     def __call__(self, image: Image.Image) -> torch.Tensor:
@@ -48,7 +48,7 @@ class VisionLanguage(Encoder):
         processor: Any = AutoProcessor.from_pretrained(location, trust_remote_code=False)
         self.mean, self.std = processor.image_processor.image_mean, processor.image_processor.image_std
         side = model.config.vision_config.image_size
-        self.transform = Squash((side, side)) if self.whole else _LibraryTransform(processor.image_processor)
+        self.transform = Squash((side, side)) if self.whole else _ProcessorTransform(processor.image_processor)
         self.opening, self.closing = _conversation(processor)
 
     def sort_key(self, payload: Any) -> Any:

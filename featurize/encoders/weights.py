@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from ...cache import Cache
 from ...support.checkpoints import hub
 from ...support.checkpoints.locating import find_local, locate, repository_of
-from ...support.checkpoints.published import COMMITS
+from ...support.checkpoints.published import published
 from ...support.console import agrees
 from ...support.errors import MemeError
 from ..catalog import EncoderKind, EncoderSpec, PinnedEncoder, split_architecture
@@ -122,8 +122,8 @@ def _holds_weights(location: Path, encoder: PinnedEncoder, cache: Cache) -> bool
 
 def _is_default(encoder: PinnedEncoder, repository: str) -> bool:
     """Anyone can add a commit to a repository by proposing a change, so another commit is not the default."""
-    if repository in COMMITS:
-        return encoder.revision in (None, COMMITS[repository])
+    if commit := published(repository).commit:
+        return encoder.revision in (None, commit)
     return encoder.checkpoint == encoder.kind.checkpoint
 
 

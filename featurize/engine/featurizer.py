@@ -14,9 +14,9 @@ from ..defaults import with_default
 from ..encoders.weights import pin
 from ..inputs import check_question, reads_images, reads_source_tokens
 from ..mixing import least_work, parts
-from ..resolve import cached_variants, lacking, lacking_by_stage, share_lacking, with_source
+from ..resolve import covering_variant, lacking, lacking_by_stage, share_lacking, with_source
 from ..resolved import ResolvedData
-from .jobs import Job, Outcome, jobs_for
+from .jobs import Job, JobResult, jobs_for
 
 if TYPE_CHECKING:
     from .local import Engine
@@ -79,9 +79,8 @@ class Featurizer:
         check_question(corpus.data.task, spec.question)
         spec = with_default(spec, corpus)
         precisions = [check_choice("precision", precision, PRECISIONS)] if precision else _DEFAULT_PRECISIONS
-        for variant in cached_variants(spec, corpus, precisions, [preprocess]):
-            if not lacking(corpus, variant, tokens):
-                return variant
+        if cached := covering_variant(spec, corpus, tokens, precisions, [preprocess]):
+            return cached
         if precision == "int8" and not self.on_ray and self.engine.device.type != "cpu":
             raise MemeError("--precision int8 runs on the CPU. Add --device cpu, or drop it to use the faster GPU.")
         spec = with_source(spec, corpus.data.task)
@@ -93,9 +92,8 @@ class Featurizer:
 
     def quickest(self, spec: EncoderSpec, corpus: ResolvedData, preprocess: str) -> PinnedEncoder:
         """As `choose`, for an encoder that may run in int8: where this machine can, and that saves time."""
-        for variant in cached_variants(spec, corpus, PRECISIONS, [preprocess]):
-            if not lacking(corpus, variant, tokens=False):
-                return variant
+        if cached := covering_variant(spec, corpus, preprocessing=[preprocess]):
+            return cached
         exact = self.choose(spec, corpus, preprocess=preprocess)
         in_int8 = replace(exact, precision="int8", filled_with=None)
         saves_time = share_lacking(corpus, in_int8) < _INT8_SPEED * share_lacking(corpus, exact)
@@ -161,9 +159,9 @@ class Featurizer:
             }
             self.cache.describe(part.fingerprint, description)
 
-    def _run(self, jobs: list[Job]) -> Outcome:
+    def _run(self, jobs: list[Job]) -> JobResult:
         if not jobs:
-            return Outcome()
+            return JobResult()
         if self.on_ray:
             from .ray_engine import run_on_ray
 

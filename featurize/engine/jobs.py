@@ -44,12 +44,12 @@ class Job:
 
 
 @dataclass
-class Outcome:
+class JobResult:
     encoded: int = 0
     unreadable: dict[bytes, str] = field(default_factory=dict)
     not_finite: list[str] = field(default_factory=list)
 
-    def add(self, other: Outcome) -> None:
+    def add(self, other: JobResult) -> None:
         self.encoded += other.encoded
         self.unreadable |= other.unreadable
         self.not_finite += other.not_finite

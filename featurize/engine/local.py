@@ -13,12 +13,12 @@ from ...support.checkpoints.locating import loading
 from ...support.console import format_wait, progress, say
 from ...support.device import choose_device, describe_device, has_bf16, has_int8_layers, usable_cores
 from ...support.errors import MemeError
-from ...support.turns import LOADING
+from ...support.locks import LOADING
 from ..catalog import PinnedEncoder
 from ..encoders.base import Encoder
 from ..encoders.weights import encoder_class, find_weights
 from ..mixing import computed_in_fp32, parts
-from .jobs import Job, Outcome, describe_work, noun_for, passes
+from .jobs import Job, JobResult, describe_work, noun_for, passes
 from .sinks import Sink
 from .sweeps import Sweep
 
@@ -59,7 +59,7 @@ class Engine:
         """(inputs, width) pooled vectors of texts or PIL images. Nothing is stored."""
         network = self.network(parts(pinned if self.runs_quickly(pinned) else computed_in_fp32(pinned))[-1])
         batch = torch.stack([network.transform(image) for image in inputs]) if modality == "image" else list(inputs)
-        with network.turns:
+        with network.lock:
             pooled = network.compute(modality, batch)["pooled"]
             return torch.stack(list(pooled)).float().cpu().numpy()
 
@@ -81,10 +81,10 @@ class Engine:
                 del self._networks[fingerprint]
             gc.collect()
 
-    def run(self, jobs: Sequence[Job]) -> Outcome:
+    def run(self, jobs: Sequence[Job]) -> JobResult:
         devices = dict.fromkeys(describe_device(self._device_for(job.encoder)) for job in jobs)
         self._say(f"Encoding on {' and '.join(devices)}: {describe_work(jobs)}.")
-        outcome = Outcome()
+        outcome = JobResult()
         with ExitStack() as stack:
             sweeps = [stack.enter_context(closing(self._sweep(together, outcome))) for together in passes(jobs)]
             # Every sweep makes a start, so that the whole wait is known early and a bad encoder fails early.
@@ -98,7 +98,7 @@ class Engine:
                 self.release(keep=[sink.job for later in sweeps[index + 1 :] for sink in later.sinks])
         return outcome
 
-    def _sweep(self, jobs: list[Job], outcome: Outcome) -> Sweep:
+    def _sweep(self, jobs: list[Job], outcome: JobResult) -> Sweep:
         sinks = [Sink(job, self.network(job.encoder), outcome, self.quiet) for job in jobs]
         return Sweep(sinks, outcome, self.device, self.cores)
 

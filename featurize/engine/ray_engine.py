@@ -10,9 +10,9 @@ from typing import Any
 from ...cache import Cache
 from ...support.console import progress, say
 from ...support.errors import MemeError, check_at_least, require_extra
-from .jobs import Job, Outcome, describe_work, input_count, passes
+from .jobs import Job, JobResult, describe_work, input_count, passes
 from .ray_privacy import kept_to_this_machine
-from .ray_resources import Crew, Node, plan_crew
+from .ray_resources import Node, WorkerPlan, plan_workers
 
 _INPUTS_PER_CPU_TASK = 256
 _INPUTS_PER_GPU_TASK = 32_768
@@ -23,7 +23,7 @@ _PATIENCE_SECONDS = 120
 Task = list[Job]
 
 
-def run_on_ray(jobs: Sequence[Job], cache: Cache, device: str, address: str | None, workers: int | None) -> Outcome:
+def run_on_ray(jobs: Sequence[Job], cache: Cache, device: str, address: str | None, workers: int | None) -> JobResult:
     """The task of a worker that dies, or whose node is lost, goes to another. A repeated entry is harmless."""
     require_extra("ray", "--engine ray", "ray")
     check_at_least(1, workers=workers)
@@ -34,9 +34,9 @@ def run_on_ray(jobs: Sequence[Job], cache: Cache, device: str, address: str | No
         _start_ray(address)
     try:
         nodes = [Node.from_resources(node["Resources"]) for node in ray.nodes() if node["Alive"]]
-        crew = plan_crew(nodes, device, workers)
-        say(f"Encoding on {crew}: {describe_work(jobs)}.")
-        return _Dispatcher(cache, crew).run(list(_tasks(jobs, crew)))
+        worker_plan = plan_workers(nodes, device, workers)
+        say(f"Encoding on {worker_plan}: {describe_work(jobs)}.")
+        return _Dispatcher(cache, worker_plan).run(list(_tasks(jobs, worker_plan)))
     finally:
         if started_here:
             ray.shutdown()
@@ -57,12 +57,12 @@ def _start_ray(address: str | None) -> None:
         raise MemeError(f"Cannot reach Ray at {address or 'this machine'}: {error}") from error
 
 
-def _tasks(jobs: Sequence[Job], crew: Crew) -> Iterator[Task]:
+def _tasks(jobs: Sequence[Job], worker_plan: WorkerPlan) -> Iterator[Task]:
     """Slices of the work. An image's jobs stay together, so that it is still decoded once."""
-    most = _INPUTS_PER_GPU_TASK if crew.gpus_each else _INPUTS_PER_CPU_TASK
+    most = _INPUTS_PER_GPU_TASK if worker_plan.gpus_each else _INPUTS_PER_CPU_TASK
     for together in passes(jobs):
         keys = list(dict.fromkeys(key for job in together for key in job.inputs))
-        size = min(most, max(1, len(keys) // (crew.workers * _LEAST_TASKS_PER_WORKER)))
+        size = min(most, max(1, len(keys) // (worker_plan.workers * _LEAST_TASKS_PER_WORKER)))
         for start in range(0, len(keys), size):
             sliced = [_only(job, keys[start : start + size]) for job in together]
             yield [job for job in sliced if job.inputs]
@@ -80,7 +80,7 @@ class _Worker:
     def started(self) -> None:
         """Returns once Ray has found room for this worker."""
 
-    def encode(self, task: Task) -> Outcome | MemeError:
+    def encode(self, task: Task) -> JobResult | MemeError:
         """An error is returned, since Ray would wrap one that is raised in its own traceback."""
         import torch
 
@@ -102,20 +102,20 @@ class _Worker:
 class _Dispatcher:
     """Gives a task only to a worker that has started, so none waits on a worker that will never find room."""
 
-    def __init__(self, cache: Cache, crew: Crew) -> None:
-        self.cache, self.crew = cache, crew
+    def __init__(self, cache: Cache, worker_plan: WorkerPlan) -> None:
+        self.cache, self.worker_plan = cache, worker_plan
         self.calls: dict[Any, tuple[Any, int | None]] = {}
         """Each call under way, with its worker and its task's index. A call to `started` has no task."""
 
-    def run(self, tasks: list[Task]) -> Outcome:
+    def run(self, tasks: list[Task]) -> JobResult:
         import ray
         from ray.exceptions import RayActorError
 
-        outcome = Outcome()
+        outcome = JobResult()
         waiting = deque(range(len(tasks)))
         losses: Counter[int | None] = Counter()
         idle = []
-        for _ in range(self.crew.workers):
+        for _ in range(self.worker_plan.workers):
             self._hire()
         with progress("Ray", sum(map(input_count, tasks)), "input") as bar:
             while waiting or self._is_encoding():
@@ -145,16 +145,18 @@ class _Dispatcher:
     def _hire(self) -> None:
         import ray
 
-        crew = self.crew
-        worker_class: Any = ray.remote(num_cpus=crew.cpus_each, num_gpus=crew.gpus_each)(_Worker)
-        self._await(worker_class.remote(self.cache.folder.absolute(), crew.device, max(1, int(crew.cpus_each))))
+        worker_plan = self.worker_plan
+        worker_class: Any = ray.remote(num_cpus=worker_plan.cpus_each, num_gpus=worker_plan.gpus_each)(_Worker)
+        self._await(
+            worker_class.remote(self.cache.folder.absolute(), worker_plan.device, max(1, int(worker_plan.cpus_each)))
+        )
 
     def _await(self, worker: Any) -> None:
         self.calls[worker.started.remote()] = worker, None
 
     def _replace_worker(self, error: Exception, losses: int, had_task: bool) -> None:
         """`losses` counts the workers that died on the same task, or without one."""
-        if losses >= _MOST_LOSSES * (1 if had_task else self.crew.workers):
+        if losses >= _MOST_LOSSES * (1 if had_task else self.worker_plan.workers):
             cause = str(error).strip().splitlines()[-1]
             raise MemeError(f"Ray's workers keep dying ({cause}). Each node needs meme, and enough memory.") from error
         say("A Ray worker was lost. Its work goes to the others.")

@@ -27,7 +27,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Crew:
+class WorkerPlan:
     """Equal workers."""
 
     workers: int
@@ -40,7 +40,7 @@ class Crew:
         return f"{self.workers} Ray workers ({self.device}; {self.cpus_each:.3g} CPU{gpus} each)"
 
 
-def plan_crew(nodes: Sequence[Node], device: str, workers: int | None) -> Crew:
+def plan_workers(nodes: Sequence[Node], device: str, workers: int | None) -> WorkerPlan:
     """By default, one worker for each GPU, or for every four cores."""
     check_choice("device for Ray", device, ("auto", "cpu", "cuda", "mps"))
     nodes = [node for node in nodes if node.cpus]
@@ -51,7 +51,7 @@ def plan_crew(nodes: Sequence[Node], device: str, workers: int | None) -> Crew:
     if device == "cpu":
         cpus = [node.cpus for node in nodes]
         workers = workers or max(1, int(sum(cpus) // _CORES_PER_CPU_WORKER), min(int(sum(cpus)), 2), len(nodes))
-        return Crew(workers, device, _largest_equal_share(cpus, workers))
+        return WorkerPlan(workers, device, _largest_equal_share(cpus, workers))
 
     gpus = [node.cuda_gpus if device == "cuda" else node.apple_gpus for node in nodes]
     if not any(gpus):
@@ -60,7 +60,7 @@ def plan_crew(nodes: Sequence[Node], device: str, workers: int | None) -> Crew:
     # A worker's part of a GPU lies on one card, so each card is shared out by itself.
     gpus_each = _largest_equal_share([1.0] * math.ceil(sum(gpus)), workers)
     cpus_per_gpu = min(node.cpus / count for node, count in zip(nodes, gpus, strict=True) if count)
-    return Crew(workers, device, _rounded_down(cpus_per_gpu * gpus_each), gpus_each)
+    return WorkerPlan(workers, device, _rounded_down(cpus_per_gpu * gpus_each), gpus_each)
 
 
 def _largest_equal_share(amounts: Sequence[float], takers: int) -> float:

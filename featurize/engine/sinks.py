@@ -13,7 +13,7 @@ from ...support.console import format_bytes, say
 from ...support.device import is_out_of_memory
 from ...support.errors import MemeError
 from ..encoders.base import Encoder, Outputs
-from .jobs import Job, Outcome
+from .jobs import Job, JobResult
 
 _GPU_BATCH_FACTOR = 16
 
@@ -21,7 +21,7 @@ Entry = tuple[np.ndarray, ...]
 """One input's arrays, in the order of its job's outputs."""
 
 
-class Encoded(NamedTuple):
+class EncodedBatch(NamedTuple):
     keys: list[bytes]
     inputs: Any
     outputs: Outputs
@@ -29,7 +29,7 @@ class Encoded(NamedTuple):
 
 
 class Sink:
-    def __init__(self, job: Job, network: Encoder, outcome: Outcome, quiet: bool) -> None:
+    def __init__(self, job: Job, network: Encoder, outcome: JobResult, quiet: bool) -> None:
         self.job = job
         self.network = network
         self.batch_size = network.batch_size[job.modality]
@@ -39,11 +39,11 @@ class Sink:
         self._quiet = quiet
         self._tokens = "tokens" in job.outputs
         self._writers = [Writer(job.store(network.cache, name).folder) for name in job.outputs]
-        self._pending: list[Encoded] = []
+        self._pending: list[EncodedBatch] = []
         self._space_is_checked = False
 
     def sort_key(self, key: bytes) -> Any:
-        with self.network.turns:
+        with self.network.lock:
             return self.network.sort_key(self.job.inputs[key])
 
     def encode(self, keys: list[bytes], inputs: Any) -> None:
@@ -52,7 +52,7 @@ class Sink:
         while start < len(keys):
             part = slice(start, start + self.batch_size)
             try:
-                with self.network.turns:
+                with self.network.lock:
                     outputs = self.network.compute(self.job.modality, inputs[part], self._tokens)
             except RuntimeError as error:
                 if not is_out_of_memory(error):
@@ -61,16 +61,16 @@ class Sink:
                     raise MemeError(self._too_large()) from error
                 self.batch_size = len(keys[part]) // 2
                 continue
-            self._pending.append(Encoded(keys[part], inputs[part], outputs))
+            self._pending.append(EncodedBatch(keys[part], inputs[part], outputs))
             start = part.stop
 
-    def take_pending(self) -> list[Encoded]:
+    def take_pending(self) -> list[EncodedBatch]:
         pending, self._pending = self._pending, []
         return pending
 
-    def store(self, results: list[Encoded]) -> None:
+    def store(self, results: list[EncodedBatch]) -> None:
         for result in results:
-            with self.network.turns:
+            with self.network.lock:
                 entries, finite = self._entries(result)
             if not self._space_is_checked:
                 self._check_space(entries)
@@ -86,7 +86,7 @@ class Sink:
         for writer in self._writers:
             writer.flush()
 
-    def _entries(self, result: Encoded) -> tuple[list[Entry], np.ndarray]:
+    def _entries(self, result: EncodedBatch) -> tuple[list[Entry], np.ndarray]:
         entries, finite = _as_stored(result.outputs, self.job.outputs)
         if not finite.all() and self.job.encoder.precision == "fp16":
             # bfloat16 has float32's range, so what overflowed on the way may still end within float16.

@@ -9,12 +9,12 @@ import torch
 from tqdm import tqdm
 
 from .decoding import Batch, Request, decoded_batches
-from .jobs import Outcome, noun_for
+from .jobs import JobResult, noun_for
 from .sinks import Sink
 
 
 class Sweep:
-    def __init__(self, sinks: list[Sink], outcome: Outcome, device: torch.device, cores: int) -> None:
+    def __init__(self, sinks: list[Sink], outcome: JobResult, device: torch.device, cores: int) -> None:
         self.sinks = sinks
         self.modality = sinks[0].job.modality
         self.label = f"{'+'.join(sink.job.encoder.name for sink in sinks)} {noun_for(self.modality)}s"

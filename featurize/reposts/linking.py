@@ -8,7 +8,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from ...support.console import progress
 from .candidates import candidate_pairs
-from .overlay import Likeness, likeness, match_frames, match_landmarks
+from .overlay import PairVerdict, likeness, match_frames, match_landmarks
 from .sketches import FIXED_BOXES
 
 _TRIES = 3
@@ -45,11 +45,11 @@ class _Linker:
         if self.reposts.connected(first, second) or (tried_enough and self.templates.connected(first, second)):
             return
         verdict = self._compare(first, second)
-        if verdict is Likeness.PART:
+        if verdict is PairVerdict.PART:
             self.parts.append((first, second))
-        elif verdict is not Likeness.NONE:
+        elif verdict is not PairVerdict.NONE:
             self.templates.merge(first, second)
-            if verdict is not Likeness.REPOST or not self._join_reposts(first, second):
+            if verdict is not PairVerdict.REPOST or not self._join_reposts(first, second):
                 self.tries[first] += 1
                 self.tries[second] += 1
 
@@ -64,21 +64,21 @@ class _Linker:
         roots = self.reposts[first], self.reposts[second]
         own, other = (self.witnesses.get(root, [root]) for root in roots)
         unchecked = (pair for pair in product(own, other) if pair != (first, second))
-        if any(self._compare(*pair) is Likeness.REWORDED for pair in unchecked):
+        if any(self._compare(*pair) is PairVerdict.REWORDED for pair in unchecked):
             return False
         self.reposts.merge(first, second)
         self.witnesses[self.reposts[first]] = [*own, *other][:_WITNESSES]
         return True
 
-    def _compare(self, first: int, second: int) -> Likeness:
+    def _compare(self, first: int, second: int) -> PairVerdict:
         own, other = self.landmarks[first], self.landmarks[second]
         by_landmarks = match_landmarks(own[len(FIXED_BOXES) :], other[len(FIXED_BOXES) :])
         frames_match = np.bitwise_count(own["hash"][0] ^ other["hash"][0]) <= _MOST_DIFFERING_BITS
         if by_landmarks is None and not frames_match:
-            return Likeness.NONE
+            return PairVerdict.NONE
         sketches = self.read_sketch(first), self.read_sketch(second)
-        verdict = likeness(*sketches, by_landmarks) if by_landmarks else Likeness.NONE
+        verdict = likeness(*sketches, by_landmarks) if by_landmarks else PairVerdict.NONE
         # A few landmarks close together give a poor alignment.
-        if verdict is Likeness.NONE and frames_match:
+        if verdict is PairVerdict.NONE and frames_match:
             return likeness(*sketches, match_frames(*sketches))
         return verdict

@@ -34,7 +34,7 @@ _STAMP = (0.13, 0.42)
 """The height and width of the corner that a watermark may take."""
 
 
-class Likeness(Enum):
+class PairVerdict(Enum):
     NONE = auto()
     PART = auto()
     """The same picture, but in half or less of one image, which may be a collage."""
@@ -106,23 +106,23 @@ def match_frames(own: np.ndarray, other: np.ndarray) -> Alignment:
     return Alignment(scale, (scale - 1) / 2)
 
 
-def likeness(own: np.ndarray, other: np.ndarray, alignment: Alignment) -> Likeness:
+def likeness(own: np.ndarray, other: np.ndarray, alignment: Alignment) -> PairVerdict:
     box = alignment.overlap(own, other)
     if min(own[box].shape) < _SMALLEST_OVERLAP:
-        return Likeness.NONE
+        return PairVerdict.NONE
     overlap = min(own[box].size / own.size, own[box].size * alignment.scale.prod() / other.size)
     if overlap < _PART_OVERLAP:
-        return Likeness.NONE
+        return PairVerdict.NONE
     # The rim is left out, since a frame that only one of them has bleeds into it.
     areas = _Areas.between(own[box][2:-2, 2:-2], alignment.redraw(own, other)[box][2:-2, 2:-2])
     if overlap >= _WHOLE_OVERLAP and areas.same_words:
         captioned = _adds_caption(own, box) or _adds_caption(other, alignment.inverse().overlap(other, own))
-        return Likeness.TEMPLATE if captioned else Likeness.REPOST
+        return PairVerdict.TEMPLATE if captioned else PairVerdict.REPOST
     if not areas.same_picture:
-        return Likeness.NONE
+        return PairVerdict.NONE
     if overlap < _WHOLE_OVERLAP:
-        return Likeness.PART
-    return Likeness.REWORDED if areas.other_words else Likeness.TEMPLATE
+        return PairVerdict.PART
+    return PairVerdict.REWORDED if areas.other_words else PairVerdict.TEMPLATE
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from ..base import Family
 from ..settings import FinetuneSettings, Length
 from .checkpoint import SETTINGS_FILES, load_tokenizer, load_weights
 from .config import BOS, EOS, IMAGE_SIDES, PAD, OfaConfig
-from .model import Encoded, OfaModel
+from .model import EncoderOutput, OfaModel
 from .positions import GRID, TOKENS
 
 _STRIDE = 16
@@ -86,7 +86,7 @@ class Ofa(Family):
         sequences = [torch.tensor([*self.prompts[row], *ending]) for row in rows]
         return pad_sequence(sequences, batch_first=True, padding_value=PAD).to(self.device)
 
-    def _encode(self, rows: np.ndarray) -> Encoded:
+    def _encode(self, rows: np.ndarray) -> EncoderOutput:
         paths = [self.paths[row] for row in rows]
         if not (distinct := list(dict.fromkeys(filter(None, paths)))):
             return self.base.encoder(self._ids(rows, [EOS]))
@@ -98,7 +98,7 @@ class Ofa(Family):
             self._ids(rows, [EOS]), grids, torch.tensor([bool(p) for p in paths], device=self.device)
         )
 
-    def _state_after(self, rows: np.ndarray, prefix: Sequence[int], encoded: Encoded) -> torch.Tensor:
+    def _state_after(self, rows: np.ndarray, prefix: Sequence[int], encoded: EncoderOutput) -> torch.Tensor:
         states = self.base.decoder(self._ids(rows, prefix), encoded)
         return states[np.arange(len(rows)), self.lengths[rows] + len(prefix) - 1]
 

@@ -28,7 +28,7 @@ def _key_mask(real: Tensor) -> Tensor:
     return torch.zeros(real.shape, device=real.device).masked_fill(~real, -torch.inf)[:, None, None]
 
 
-class _Attention(nn.Module):
+class _OfaAttention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.q_proj, self.k_proj, self.v_proj, self.out_proj = (nn.Linear(width, width) for _ in range(4))
@@ -46,10 +46,10 @@ class _Attention(nn.Module):
 class _Layer(nn.Module):
     def __init__(self, width: int, inner: int, heads: int, dropout: float, crosses: bool) -> None:
         super().__init__()
-        self.self_attn = _Attention(width, heads)
+        self.self_attn = _OfaAttention(width, heads)
         self.self_attn_layer_norm, self.self_attn_mid_layer_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         if crosses:
-            self.cross_attn = _Attention(width, heads)
+            self.cross_attn = _OfaAttention(width, heads)
             self.cross_attn_layer_norm, self.cross_attn_mid_layer_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.final_layer_norm, self.ffn_layer_norm = nn.LayerNorm(width), nn.LayerNorm(inner)
         self.fc1, self.fc2 = nn.Linear(width, inner), nn.Linear(inner, width)
@@ -111,13 +111,13 @@ class _Stack(nn.Module):
 
 
 @dataclass
-class Encoded:
+class EncoderOutput:
     states: Tensor
     real: Tensor
     positions: Tensor
 
 
-class _Encoder(_Stack):
+class _OfaEncoder(_Stack):
     def __init__(self, config: OfaConfig, tokens: nn.Embedding) -> None:
         super().__init__(
             config, tokens, config.encoder_layers, config.encoder_ffn_dim, config.encoder_attention_heads, False
@@ -128,7 +128,7 @@ class _Encoder(_Stack):
         self.patch_layernorm_embedding = nn.LayerNorm(width)
         self.pos_q_linear, self.pos_k_linear = nn.Linear(width, width), nn.Linear(width, width)
 
-    def forward(self, source: Tensor, grid: Tensor | None = None, has_image: Tensor | None = None) -> Encoded:
+    def forward(self, source: Tensor, grid: Tensor | None = None, has_image: Tensor | None = None) -> EncoderOutput:
         """`grid` is the output of `embed_images`, which the caller runs once for each image."""
         length, real = source.shape[1], source != PAD
         states = self.layernorm_embedding(self.embed_tokens(source) + self.type_embedding.weight[0])
@@ -148,12 +148,12 @@ class _Encoder(_Stack):
             text = functional.pad(self.token_bias(layer, length), (len(patches), 0, len(patches), 0))
             return absolute + text + functional.pad(image, (0, length, 0, length))
 
-        return Encoded(
+        return EncoderOutput(
             self.through_layers(self.dropout(states) * real[..., None], bias_of, _key_mask(real)), real, where
         )
 
 
-class _Decoder(_Stack):
+class _OfaDecoder(_Stack):
     def __init__(self, config: OfaConfig, tokens: nn.Embedding) -> None:
         super().__init__(
             config, tokens, config.decoder_layers, config.decoder_ffn_dim, config.decoder_attention_heads, True
@@ -168,7 +168,7 @@ class _Decoder(_Stack):
         codes = [torch.tensor([0]), positions.patch_positions(16, 16), torch.full((768,), 1024)]
         self.register_buffer("image_position_idx", torch.cat(codes))
 
-    def forward(self, target: Tensor, encoded: Encoded) -> Tensor:
+    def forward(self, target: Tensor, encoded: EncoderOutput) -> Tensor:
         length = target.shape[1]
         where = self.token_positions(length)
         absolute = _position_bias(self.self_pos_q_linear(where), self.self_pos_k_linear(where), self.heads)
@@ -183,7 +183,7 @@ class OfaModel(nn.Module):
     def __init__(self, config: OfaConfig) -> None:
         super().__init__()
         tokens = nn.Embedding(config.vocab_size, config.d_model, padding_idx=PAD)
-        self.encoder, self.decoder = _Encoder(config, tokens), _Decoder(config, tokens)
+        self.encoder, self.decoder = _OfaEncoder(config, tokens), _OfaDecoder(config, tokens)
 
     def forward(self, source: Tensor, target: Tensor, image: Tensor | None = None) -> Tensor:
         grid = None if image is None else self.encoder.embed_images(image)

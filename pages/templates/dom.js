@@ -15,7 +15,7 @@ const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 
 const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 // Rounded down, so that whatever reads 60% passes a filter of 60%.
-const percent = (chance) => `${Math.floor(100 * chance + 1e-9)}%`;
+const percent = (probability) => `${Math.floor(100 * probability + 1e-9)}%`;
 
 function saveFile(name, text) {
   // Excel reads UTF-8 only after a byte order mark.

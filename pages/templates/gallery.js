@@ -60,7 +60,9 @@ function tableOf(matches) {
     return (verdicts.length ? verdicts : [{}]).map((verdict) =>
       [card.id, ...Object.values(answerColumns).map((part) => verdict[part] ?? ""), ...own]);
   });
-  const header = ["id", ...Object.keys(answerColumns), "text", ...fields, ...kinds];
+  const ours = ["id", ...Object.keys(answerColumns), "text"];
+  const free = (name) => ([...ours, ...kinds].includes(name) ? `given_${name}` : name);
+  const header = [...ours, ...fields.map(free), ...kinds];
   return [header, ...rows].map((row) => `${row.map(csvCell).join(",")}\r\n`).join("");
 }
 

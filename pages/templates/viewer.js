@@ -1,17 +1,17 @@
 // One meme, as large as the window allows, with all of its text.
 
-function chanceBars(chances) {
-  const cells = chances.toSorted((one, other) => other[1] - one[1]).flatMap(([label, chance]) => [
-    element("span", {}, label), element("i", { style: `--length: ${100 * chance}%` }), element("span", {}, percent(chance))]);
-  return element("div", { className: "chances" }, ...cells);
+function probabilityBars(probabilities) {
+  const cells = probabilities.toSorted((one, other) => other[1] - one[1]).flatMap(([label, probability]) => [
+    element("span", {}, label), element("i", { style: `--length: ${100 * probability}%` }), element("span", {}, percent(probability))]);
+  return element("div", { className: "probabilities" }, ...cells);
 }
 
 function detailsOf(source, card) {
   const section = (title, ...parts) => parts.some(Boolean) ? [element("h3", {}, title), ...parts] : [];
   const prose = (text) => text && element("p", { className: "text", dir: "auto" }, text);
-  const answers = card.probabilities.flatMap(([name, chances]) => [
+  const answers = card.probabilities.flatMap(([name, probabilities]) => [
     ...card.verdicts.filter((verdict) => verdict.name === name).map((verdict) => verdictLine(verdict, source.legend.labels)),
-    chanceBars(chances)]);
+    probabilityBars(probabilities)]);
   const groups = card.groups.map((group) => wholeGroupLink(group));
   return [
     element("p", { className: "links" }, ...(source.actions?.(card) ?? []), ...groups),

@@ -12,8 +12,8 @@ from ...tables.label_store.cells import ENTRY_KEY, MEME_KEY, is_earlier, name_ke
 from ...tables.label_store.keys import SampleKey
 from ...tables.table import Row, Table, cell_text, normalise
 from ..statistics.draws import WAYS, Coding, Draw
-from .ballots import Ballot, BallotReader
 from .drawn import DrawnMemes
+from .label_lines import LabelLine, LabelLineReader
 from .label_tables import LabelTables
 
 OWN = "\0own"
@@ -72,7 +72,7 @@ def gather(
     located = list(zip(current, tables.finder.locate(current), strict=True))
     codebook, notes = tables.own_codebook() or codebook, []
     if codebook is None and (codebook := find_codebook(tables.memes.source.data.path)):
-        readers = [(BallotReader(table, tables.options, [], codebook), lines) for table, lines in located]
+        readers = [(LabelLineReader(table, tables.options, [], codebook), lines) for table, lines in located]
         ballots = (ballot for reader, lines in readers for line, _ in lines for ballot in reader.read(line))
         if not codebook.is_about(name for ballot in ballots for name in ballot.names or ()):
             notes.append(f"{codebook.path.name} is not used, since it has none of these labels.")
@@ -104,8 +104,9 @@ class _Gatherer:
         several = bool(self.options.multi_label or self.options.label_separator)
         several = codebook.several_given(self.options) if codebook else several
         self.found = Gathered(Coding(len(tables.memes), [], several, copies=tables.keys.copies), codebook)
-        for name in codebook.classes if codebook else ():
-            self.found.class_of(name)
+        if codebook:
+            for name in codebook.classes:
+                self.found.class_of(name)
         self.drawn = DrawnMemes(tables.frames)
         self._rules = CellReader(self.options, codebook=codebook if tables.is_strict else None)
         self._times: dict[tuple[int, str], float | None] = {}
@@ -160,7 +161,7 @@ class _Gatherer:
 
     def add_table(self, table: Table, lines: _Located) -> None:
         found, name = self.found, table.path.name
-        reader = BallotReader(table, self.options, found.coding.classes, found.codebook)
+        reader = LabelLineReader(table, self.options, found.coding.classes, found.codebook)
         ballots, outdated = [], self.tables.outdated(table.path)
         for line, row in lines:
             self.drawn.add(line, row, table)
@@ -187,7 +188,7 @@ class _Gatherer:
         has_denials = any(not ballot.names for ballot, _ in given) or reader.cells.placeholders
         self._settle_blanks(table, blank, could_be_none=bool(given) and is_by_hand and not has_denials)
 
-    def _note_absent(self, table: Table, absent: Sequence[Ballot], total: int) -> None:
+    def _note_absent(self, table: Table, absent: Sequence[LabelLine], total: int) -> None:
         keyless = [ballot for ballot in absent if not ballot.line.cells.get(MEME_KEY)]
         if keyless and len(keyless) == total:
             raise MemeError(f"No row of {table.source} is a meme of this data, by its id, image or text.")
@@ -203,14 +204,14 @@ class _Gatherer:
                 f"the data: {first_few(gone.values(), 3)}. Those labels are kept, and count again if the memes return."
             )
 
-    def _contradicts_own(self, ballot: Ballot, row: int) -> bool:
+    def _contradicts_own(self, ballot: LabelLine, row: int) -> bool:
         coding = self.found.coding
         earlier, time = coding.votes.get(row, {}).get(ballot.coder), self._times.get((row, ballot.coder))
         if earlier is None or is_earlier(time, ballot.time) or is_earlier(ballot.time, time):
             return False
         return {name_key(coding.classes[label]) for label in earlier} != set(map(name_key, ballot.names or ()))
 
-    def _vote(self, ballot: Ballot, row: int, table: Table) -> int:
+    def _vote(self, ballot: LabelLine, row: int, table: Table) -> int:
         """Gives how many other labels of the data's own table it replaces."""
         coding, names = self.found.coding, ballot.names or []
         self._check(ballot.line, names)
@@ -238,7 +239,7 @@ class _Gatherer:
                 raise line.error(f"{len(names)} labels, but --single-label allows just one")
             self.found.coding.multi_label = True
 
-    def _settle_blanks(self, table: Table, blank: list[tuple[Ballot, int]], could_be_none: bool) -> None:
+    def _settle_blanks(self, table: Table, blank: list[tuple[LabelLine, int]], could_be_none: bool) -> None:
         """With several labels to a meme, people leave the cell blank both when none applies and when not done."""
         found = self.found
         found.waiting |= dict.fromkeys(row for _, row in blank)

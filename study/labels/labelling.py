@@ -18,9 +18,9 @@ from ...tables.label_store.history import Frame
 from ...tasks import DataOptions
 from ..memes import Memes
 from ..statistics.draws import PICKED, SUGGESTED, Draw
-from ..statistics.ridge import Fit
-from ..statistics.sampling import draw_from_strata, steering
-from ..statistics.score import Score, held_out_score
+from ..statistics.ridge import RidgeFit
+from ..statistics.sampling import draw_from_strata, uncertainty_weights
+from ..statistics.score import SampleScore, held_out_score
 from .classes import set_classes
 from .coding import OWN, gather, unsigned
 from .draw_cells import drawn_cells
@@ -31,17 +31,17 @@ _QUEUE = 10
 
 
 @dataclass(frozen=True, eq=False)
-class _Model:
-    fit: Fit
+class _FittedModel:
+    fit: RidgeFit
     classes: list[str]
     queue: list[int]
     """The next suggestions, the best first."""
-    tilt: np.ndarray | None
-    score: Score | None
+    draw_weights: np.ndarray | None
+    score: SampleScore | None
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
+class SavedAnswer:
     """What it takes to undo one."""
 
     changes: list[Change]
@@ -76,10 +76,10 @@ class Labelling:
         self._proposed = proposed
         self._tables = LabelTables(self.memes, options or DataOptions(), [self.path], is_strict=False)
         self._store = self._tables.store(self.path)
-        self._chance = np.random.default_rng(seed)
+        self._rng = np.random.default_rng(seed)
         self._lock, self._fitting = RLock(), Lock()
         self._readings = 0
-        self._model: _Model | None = None
+        self._model: _FittedModel | None = None
         self._space: tuple[np.ndarray, np.ndarray] | None = None
         self._store.check_extendable()
         self._tables.read()
@@ -180,8 +180,8 @@ class Labelling:
         if model and not is_turn_of_chance:
             for row in model.queue:
                 if row not in exclude and not self._known_copies(row):
-                    return coding.not_by_chance([row], SUGGESTED)[0]
-        draws = draw_from_strata(coding, 1, self._chance, model.tilt if model else None, exclude)
+                    return coding.not_at_random([row], SUGGESTED)[0]
+        draws = draw_from_strata(coding, 1, self._rng, model.draw_weights if model else None, exclude)
         return draws[0] if draws else None
 
     def _cells_of(self, draw: Draw) -> tuple[Cells, Mapping[str, Frame]]:
@@ -200,10 +200,10 @@ class Labelling:
         with self._lock:
             coding = self._found.coding
             if not (known := self._known_copies(row)):
-                return self._with_guess(coding.not_by_chance([row], PICKED)[0])
+                return self._with_guess(coding.not_at_random([row], PICKED)[0])
             return self._with_guess(replace(coding.draws.get(known[0], Draw(row, "")), row=row))
 
-    def answer(self, draw: Draw, names: Sequence[str] | None, coder: str) -> Answer:
+    def answer(self, draw: Draw, names: Sequence[str] | None, coder: str) -> SavedAnswer:
         """`names` is None for a skip."""
         with self._lock:
             found, coding, known = self._found, self._found.coding, self._known_copies(draw.row)
@@ -216,7 +216,9 @@ class Labelling:
             cells, frames = self._cells_of(draw)
             with self._store.adding(frames) as rows:
                 changes = add_answer(rows, cells, coder, label, corrects_unsigned=unsigned(self.path) in replaced)
-            answer = Answer(changes, row, coder, replaced, row in coding.draws, row in found.waiting, self._readings)
+            answer = SavedAnswer(
+                changes, row, coder, replaced, row in coding.draws, row in found.waiting, self._readings
+            )
 
             coding.record(draw)
             found.waiting.pop(row, None)
@@ -252,7 +254,7 @@ class Labelling:
             raise MemeError(f"Each meme takes one label, not {len(names)}.")
         return list(dict.fromkeys(classes))
 
-    def undo(self, answer: Answer) -> None:
+    def undo(self, answer: SavedAnswer) -> None:
         """A meme that was drawn waits again, and a label that was corrected is back."""
         with self._lock:
             with self._store.adding() as rows:
@@ -289,7 +291,7 @@ class Labelling:
         votes = self._found.coding.votes
         return votes.get(row) or next((votes[copy] for copy in self._known_copies(row) if copy in votes), {})
 
-    def score(self) -> Score | None:
+    def score(self) -> SampleScore | None:
         """As of the last `refit`."""
         return self._model.score if self._model else None
 
@@ -300,10 +302,12 @@ class Labelling:
             space, groups = self._space
             with self._lock:
                 coding = self._found.coding.copy()
-                chance = self._chance.spawn(1)[0]
+                rng = self._rng.spawn(1)[0]
             fit = fit_coding(space, coding, groups, rows_for_testing(self.memes))
-            queue = [draw.row for draw in suggestions(space, fit, coding, groups, _QUEUE, chance)]
-            self._model = _Model(fit, coding.classes, queue, steering(fit), held_out_score(fit, coding))
+            queue = [draw.row for draw in suggestions(space, fit, coding, groups, _QUEUE, rng)]
+            self._model = _FittedModel(
+                fit, coding.classes, queue, uncertainty_weights(fit), held_out_score(fit, coding)
+            )
 
     def _with_guess(self, draw: Draw) -> Draw:
         model = self._model

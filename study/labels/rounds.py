@@ -10,10 +10,10 @@ from ..memes import Memes
 from ..statistics.active_learning import most_instructive
 from ..statistics.draws import SUGGESTED, Coding, Draw
 from ..statistics.kernel_features import meme_space
-from ..statistics.ridge import Fit, fit
+from ..statistics.ridge import RidgeFit, fit
 
 
-def study_chance(coding: Coding, seed: int) -> np.random.Generator:
+def study_rng(coding: Coding, seed: int) -> np.random.Generator:
     """It depends on how far the study is, so that no round repeats the random numbers of the one before."""
     return np.random.default_rng([seed, len(coding.votes), len(coding.draws)])
 
@@ -34,7 +34,7 @@ def rows_for_testing(memes: Memes) -> list[int]:
 
 def fit_coding(
     space: np.ndarray, coding: Coding, groups: np.ndarray | None = None, left_out: Sequence[int] = ()
-) -> Fit:
+) -> RidgeFit:
     """`groups` are as in `Memes`."""
     rows, truth = coding.labelled()
     used = ~np.isin(rows, left_out)
@@ -42,11 +42,11 @@ def fit_coding(
 
 
 def suggestions(
-    space: np.ndarray, model: Fit, coding: Coding, groups: np.ndarray, count: int, chance: np.random.Generator
+    space: np.ndarray, model: RidgeFit, coding: Coding, groups: np.ndarray, count: int, rng: np.random.Generator
 ) -> list[Draw]:
-    rows = most_instructive(space, model, coding.untouched(), groups, count, chance)
+    rows = most_instructive(space, model, coding.untouched(), groups, count, rng)
     one_of_each = {coding.copies[row]: row for row in rows}
-    return coding.not_by_chance(list(one_of_each.values()), SUGGESTED)
+    return coding.not_at_random(list(one_of_each.values()), SUGGESTED)
 
 
 def label_counts(coding: Coding) -> dict[str, int]:

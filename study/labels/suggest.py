@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...featurize.corpus import Corpus
 from ...support.console import say
 from ...support.errors import MemeError, check_at_least
 from ...support.files import StrPath, check_apart, check_output_file
@@ -14,14 +15,14 @@ from ...tables.label_store.cells import filled_cells
 from ...tables.label_store.files import check_no_labels, default_labels_path, has_history, holds_labels
 from ...tables.label_store.history import Frame, History
 from ...tables.label_store.store import LabelStore
+from ...tables.writing import TABLES, as_columns, write_table
 from ...tasks import DataOptions
-from ..listing import TABLES, write_table
 from ..memes import Memes
-from ..statistics.sampling import draw_from_strata, steering
+from ..statistics.sampling import draw_from_strata, uncertainty_weights
 from .coding import Gathered, gather
 from .draw_cells import drawn_cells
 from .label_tables import LabelTables, Tables, labels_tables
-from .rounds import fit_coding, label_counts, rows_for_testing, space_of, study_chance, suggestions
+from .rounds import fit_coding, label_counts, rows_for_testing, space_of, study_rng, suggestions
 
 
 def suggest(
@@ -54,7 +55,8 @@ def suggest(
     extends = target in paths
     _check_target(target, data, extends, overwrite)
 
-    memes = Memes.open(data, cache, device, options, allow_missing_images, None if extends else target)
+    corpus = Corpus.open(data, cache, options, device=device, outputs=[None if extends else target])
+    memes = Memes.of(corpus.ready(allow_missing=allow_missing_images))
     # The page may start the default table while this command encodes.
     is_added_to = extends or not (out or paths)
     tables = LabelTables(memes, options, [*paths, target] if is_added_to and not extends else paths)
@@ -73,16 +75,16 @@ def suggest(
     if not (coding.pool() if random or weighted else coding.untouched()).any():
         raise MemeError(f"Every meme of {data} is labelled or drawn already.")
 
-    chance = study_chance(coding, seed)
+    rng = study_rng(coding, seed)
     if model_inputs is None:
-        draws = draw_from_strata(coding, count, chance, None)
+        draws = draw_from_strata(coding, count, rng, None)
     else:
         space, groups = model_inputs
         model = fit_coding(space, coding, groups, rows_for_testing(memes))
         if weighted:
-            draws = draw_from_strata(coding, count, chance, steering(model))
+            draws = draw_from_strata(coding, count, rng, uncertainty_weights(model))
         else:
-            draws = suggestions(space, model, coding, groups, count, chance)
+            draws = suggestions(space, model, coding, groups, count, rng)
 
     samples, frames = tables.frames.record(coding, draws)
     keys = tables.keys.keys
@@ -149,7 +151,7 @@ def _write_round(target: Path, rows: list[dict[str, Any]], frames: Mapping[str, 
     if target.suffix.lower() != ".csv":
         check_no_labels(target)
         History(target.resolve()).add_frames(frames)
-        write_table(target, {column: [row[column] for row in rows] for column in rows[0]})
+        write_table(target, as_columns(rows))
         return
     if overwrite and not has_history(target):
         check_no_labels(target)

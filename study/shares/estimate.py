@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...featurize.corpus import Corpus
 from ...support.errors import MemeError
 from ...support.files import StrPath, check_apart
 from ...tables.label_store.history import SUFFIX
@@ -50,7 +51,8 @@ def estimate(
     paths = labels_tables(data, labels)
     check_apart(out, paths, "holds the labels")
     check_out(out, data, overwrite, SUFFIXES)
-    memes = Memes.open(data, cache, device, options, allow_missing_images, out)
+    corpus = Corpus.open(data, cache, options, device=device, outputs=[out])
+    memes = Memes.of(corpus.ready(allow_missing=allow_missing_images))
     breakdown = break_down(memes.source.data, by) if by else None
     tables = LabelTables(memes, options or DataOptions(), paths)
     tables.read()

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ...pages.html import render
 from ...support.files import write_atomically, write_json
-from ..listing import TABLES, write_table
+from ...tables.writing import TABLES, as_columns, write_table
 from .tables import figure_rows, tables
 
 SUFFIXES = (".html", ".png", ".svg", ".pdf", *TABLES, ".json")
@@ -18,7 +19,7 @@ def write_shares(out: Path, result: Mapping[str, Any]) -> None:
         write_json(out, result)
     elif suffix in TABLES:
         rows = list(figure_rows(result))
-        write_table(out, {column: [row[column] for row in rows] for column in rows[0]})
+        write_table(out, as_columns(rows))
     else:
         from .plot import plot_shares
 
@@ -28,10 +29,6 @@ def write_shares(out: Path, result: Mapping[str, Any]) -> None:
 
 
 def _page(result: Mapping[str, Any], plot: bytes) -> str:
-    from ...pages.html import render_file
-
     title = "Shares of the covered part" if result["covered"] else "Shares of the corpus"
-    values = {"title": title, "caveat": result["method"], "notes": result["notes"]}
-    return render_file(
-        Path(__file__).parent / "templates/shares.html", values | {"plot": plot, "tables": tables(result)}
-    )
+    shown = {"caveat": result["method"], "notes": result["notes"], "tables": tables(result)}
+    return render("shares.html", title=title, plot=plot, **shown)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .ridge import PENALTY, Fit
+from .ridge import PENALTY, RidgeFit
 
 _CANDIDATES = 600
 _TARGETS = 3000
@@ -13,7 +13,7 @@ _TARGET_REACH = 0.4
 
 
 def most_instructive(
-    space: np.ndarray, fit: Fit, eligible: np.ndarray, groups: np.ndarray, count: int, chance: np.random.Generator
+    space: np.ndarray, fit: RidgeFit, eligible: np.ndarray, groups: np.ndarray, count: int, rng: np.random.Generator
 ) -> list[int]:
     """`count` of the `eligible` (memes,) booleans, the best first, or all of them if there are fewer.
 
@@ -22,31 +22,31 @@ def most_instructive(
     `groups` is (memes,). Memes that are related to an ineligible or chosen one come only when nothing else is left.
     """
     near_boundary = _closeness(fit, _CANDIDATE_REACH)
-    design = _Design(space[:, -_COLUMNS:], fit, chance)
+    design = _Design(space[:, -_COLUMNS:], fit, rng)
     eligible = eligible.copy()
     chosen: list[int] = []
     count = min(count, int(eligible.sum()))
     while len(chosen) < count:
         fresh = eligible & ~np.isin(groups, groups[~eligible])
         allowed = np.flatnonzero(fresh if fresh.any() else eligible)
-        candidates = allowed[weighted_order(near_boundary[allowed].sum(1), _CANDIDATES, chance)]
+        candidates = allowed[weighted_order(near_boundary[allowed].sum(1), _CANDIDATES, rng)]
         candidates = candidates[np.unique(groups[candidates], return_index=True)[1]]
         # Only the best few of a shortlist are worth taking.
         wanted = min(count - len(chosen), 1 + len(candidates) // 12)
-        batch = design.choose(candidates, near_boundary[candidates][:, _turns(fit, wanted, chance)])
+        batch = design.choose(candidates, near_boundary[candidates][:, _turns(fit, wanted, rng)])
         eligible[batch] = False
         chosen += batch
     return chosen
 
 
-def weighted_order(weights: np.ndarray, count: int, chance: np.random.Generator) -> np.ndarray:
+def weighted_order(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Places drawn one after another without replacement, each with a chance in proportion to its weight."""
-    arrivals = chance.exponential(size=len(weights)) / weights
+    arrivals = rng.exponential(size=len(weights)) / weights
     first = np.argpartition(arrivals, count)[:count] if count < len(weights) else np.arange(len(weights))
     return first[np.argsort(arrivals[first])]
 
 
-def _closeness(fit: Fit, reach: float) -> np.ndarray:
+def _closeness(fit: RidgeFit, reach: float) -> np.ndarray:
     """(memes, classes or 1): each column sums to 1. It is flat for a class that the labels do not yet tell apart."""
     if not fit.truth.size:
         return np.full((len(fit.scores), 1), 1 / len(fit.scores))
@@ -58,23 +58,23 @@ def _closeness(fit: Fit, reach: float) -> np.ndarray:
     return closeness / closeness.sum(0)
 
 
-def _turns(fit: Fit, count: int, chance: np.random.Generator) -> np.ndarray:
+def _turns(fit: RidgeFit, count: int, rng: np.random.Generator) -> np.ndarray:
     """(count,): the class that each pick serves. Those with few examples get more turns."""
     if not fit.truth.size:
         return np.zeros(count, np.int64)
     need = 1 / np.sqrt(1 + fit.truth.sum(0))
-    return chance.choice(len(need), count, p=need / need.sum())
+    return rng.choice(len(need), count, p=need / need.sum())
 
 
 class _Design:
     """The covariance of a Bayesian linear model's weights, which depends on the memes but not on their labels."""
 
-    def __init__(self, space: np.ndarray, fit: Fit, chance: np.random.Generator) -> None:
+    def __init__(self, space: np.ndarray, fit: RidgeFit, rng: np.random.Generator) -> None:
         self.space = space
         seen = self._inputs(fit.rows)
         self.covariance = np.linalg.inv(seen.T @ seen + PENALTY * np.eye(seen.shape[1], dtype=np.float32))
         importance = _closeness(fit, _TARGET_REACH).sum(1)
-        rows, repeats = np.unique(chance.choice(len(space), _TARGETS, p=_normalised(importance)), return_counts=True)
+        rows, repeats = np.unique(rng.choice(len(space), _TARGETS, p=_normalised(importance)), return_counts=True)
         targets = self._inputs(rows) * np.sqrt(repeats, dtype=np.float32)[:, None]
         self.target_moments = targets.T @ targets
 

@@ -66,14 +66,14 @@ class Coding:
         if not len(self.strata):
             self.strata = np.zeros(self.size, np.int64)
 
-    def standing(self, draw: Draw) -> Draw:
+    def in_effect(self, draw: Draw) -> Draw:
         """`draw` or an earlier one of its meme: the first by chance, or else the first."""
         earlier = self.draws.get(draw.row)
         return draw if earlier is None or (draw.by_chance and not earlier.by_chance) else earlier
 
     def record(self, draw: Draw) -> None:
         if draw.drawn:
-            self.draws[draw.row] = self.standing(draw)
+            self.draws[draw.row] = self.in_effect(draw)
 
     def copy(self) -> Coding:
         votes = {row: dict(ballots) for row, ballots in self.votes.items()}
@@ -122,7 +122,7 @@ class Coding:
         """(memes,) booleans: neither labelled nor ever drawn, and no copy of such a meme."""
         return self.source_of([*self.votes, *self.draws]) < 0
 
-    def not_by_chance(self, rows: Sequence[int], way: str) -> list[Draw]:
+    def not_at_random(self, rows: Sequence[int], way: str) -> list[Draw]:
         """The draws of memes that a model suggests or a person picks, with how far their strata were by then."""
         sizes = np.bincount(self.strata)
         pools = np.bincount(self.strata[self.pool()], minlength=len(sizes))

@@ -5,12 +5,14 @@ from typing import Protocol
 
 import numpy as np
 
+from ...support.numerics import nystroem_map, principal_axes, rbf_kernel, unit_rows
+
 _SAMPLE = 4096
 _AXES = 128
 _STRETCH = 0.25
 """The power of its variance by which an axis is stretched. Few labels can only teach the broad differences."""
 _LANDMARKS = 1024
-_SHARPNESS = 1.5
+_GAMMA = 0.75
 _WIDTH = 256
 
 
@@ -30,50 +32,33 @@ def meme_space(fields: Sequence[Field]) -> np.ndarray:
     """
     size = len(fields[0].present)
     sample = np.random.default_rng(0).permutation(size)[:_SAMPLE]
-    centres = [_centre(field) for field in fields]
-    sampled = _joined(fields, centres, sample)
-    variances, axes = _leading_eigenvectors(sampled.T @ sampled, _AXES)
-    axes = axes * variances**_STRETCH
+    centres = [mean_direction(field) for field in fields]
+    sampled = centred_directions(fields, centres, sample)
+    axes = principal_axes(sampled, _AXES)
+    axes = axes * ((sampled @ axes) ** 2).sum(0) ** _STRETCH
+    landmarks = unit_rows(sampled[:_LANDMARKS] @ axes)
+    projection = nystroem_map(landmarks, _GAMMA, _WIDTH)
 
-    landmarks = _unit(sampled[:_LANDMARKS] @ axes)
-    strengths, patterns = _leading_eigenvectors(_kernel(landmarks, landmarks), _WIDTH)
-    projection = patterns / np.sqrt(strengths)
-
-    space = np.empty((size, len(strengths)), np.float32)
+    space = np.empty((size, projection.shape[1]), np.float32)
     for start in range(0, size, _SAMPLE):
         rows = np.arange(start, min(start + _SAMPLE, size))
-        points = _unit(_joined(fields, centres, rows) @ axes)
-        space[rows] = _kernel(points, landmarks) @ projection
+        points = unit_rows(centred_directions(fields, centres, rows) @ axes)
+        space[rows] = rbf_kernel(points, landmarks, _GAMMA) @ projection
     space -= space.mean(0)
     return space
 
 
-def _centre(field: Field) -> np.ndarray:
+def mean_direction(field: Field) -> np.ndarray:
     rows = np.random.default_rng(0).permutation(np.flatnonzero(field.present))[:_SAMPLE]
     return field.directions(rows).mean(0)
 
 
-def _joined(fields: Sequence[Field], centres: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:
+def centred_directions(fields: Sequence[Field], centres: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:
     """(rows, all widths): each field counts alike, and an absent one lies at its centre."""
     parts = []
     for field, centre in zip(fields, centres, strict=True):
         present = field.present[rows]
         part = np.zeros((len(rows), len(centre)), np.float32)
-        part[present] = _unit(field.directions(rows[present]) - centre)
+        part[present] = unit_rows(field.directions(rows[present]) - centre)
         parts.append(part)
     return np.hstack(parts)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
-
-
-def _kernel(points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-    return np.exp(_SHARPNESS * (points @ landmarks.T - 1))
-
-
-def _leading_eigenvectors(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The values, rising, and the vectors as columns. Those that are mere rounding error are left out."""
-    values, vectors = np.linalg.eigh(matrix)
-    kept = np.flatnonzero(values > 1e-5 * values[-1])[-count:]
-    return values[kept], vectors[:, kept]

@@ -14,7 +14,7 @@ _INTERCEPT_SCALE = 10.0
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class RidgeFit:
     scores: np.ndarray
     """(memes, classes): about the chance of each label. Each is from the fit without the meme's group."""
     rows: np.ndarray
@@ -50,7 +50,7 @@ class Fit:
 
 def fit(
     space: np.ndarray, rows: np.ndarray, truth: np.ndarray, multi_label: bool = False, groups: np.ndarray | None = None
-) -> Fit:
+) -> RidgeFit:
     """`space` is (memes, width), and `truth` is (rows, classes). Without `groups`, no memes are related."""
     from scipy.linalg import cho_solve, cholesky, solve_triangular
     from scipy.sparse import csr_array
@@ -75,7 +75,7 @@ def fit(
     for label, own_errors in enumerate(errors.T):
         pulls = csr_array((own_errors[related], cells), shape=(len(shared), len(rows))) @ whitened
         scores[unlabelled, label] -= np.einsum("ij,ij->i", others, pulls[place])
-    return Fit(scores, rows, truth, multi_label, groups)
+    return RidgeFit(scores, rows, truth, multi_label, groups)
 
 
 def _with_intercept(points: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from .active_learning import weighted_order
 from .draws import RANDOM, WEIGHTED, Coding, Draw
-from .ridge import Fit
+from .ridge import RidgeFit
 
 _EVEN_PART = 0.3
 """The part of every meme's chance that the model has no say in, so that a wrong model does little harm."""
@@ -15,7 +15,7 @@ _FEWEST_LABELS = 20
 
 
 def draw_from_strata(
-    coding: Coding, count: int, chance: np.random.Generator, tilt: np.ndarray | None, exclude: Collection[int] = ()
+    coding: Coding, count: int, rng: np.random.Generator, draw_weights: np.ndarray | None, exclude: Collection[int] = ()
 ) -> list[Draw]:
     """Among the memes that no sample has reached, if there are any. Else from every stratum, by its size."""
     by_chance = coding.drawn_by_chance()
@@ -28,7 +28,7 @@ def draw_from_strata(
         left = np.bincount(coding.strata[pool], minlength=len(sizes))
         for stratum, wanted in _allocate(count - len(draws), sizes, drawn, left * is_new if left @ is_new else left):
             members = pool & (coding.strata == stratum)
-            found = draw_by_chance(members, wanted, chance, tilt, coding.copies)
+            found = draw_at_random(members, wanted, rng, draw_weights, coding.copies)
             pool &= coding.source_of([draw.row for draw in found]) < 0
             drawn[stratum] += len(found)
             draws += [replace(draw, corpus_size=int(sizes[stratum])) for draw in found]
@@ -44,25 +44,29 @@ def _allocate(count: int, sizes: np.ndarray, drawn: np.ndarray, left: np.ndarray
     return [(stratum, int(each)) for stratum, each in enumerate(wanted) if each]
 
 
-def draw_by_chance(
-    pool: np.ndarray, count: int, chance: np.random.Generator, tilt: np.ndarray | None, copies: np.ndarray | None = None
+def draw_at_random(
+    pool: np.ndarray,
+    count: int,
+    rng: np.random.Generator,
+    draw_weights: np.ndarray | None,
+    copies: np.ndarray | None = None,
 ) -> list[Draw]:
-    """Draws from the `pool` (memes,) booleans, evenly or in proportion to `tilt` (memes,).
+    """Draws from the `pool` (memes,) booleans, evenly or in proportion to `draw_weights` (memes,).
 
     A drawn meme takes its identical `copies` out of the pool.
     """
     rows = np.flatnonzero(pool)
-    weights = np.ones(len(rows)) if tilt is None else tilt[rows].astype(np.float64)
+    weights = np.ones(len(rows)) if draw_weights is None else draw_weights[rows].astype(np.float64)
     firsts = rows if copies is None else copies[rows]
     numbers, masses = np.bincount(firsts), np.bincount(firsts, weights)
     left, remaining = len(rows), weights.sum()
     draws = []
-    for place in weighted_order(weights, count + len(rows) - int(np.count_nonzero(numbers)), chance):
+    for place in weighted_order(weights, count + len(rows) - int(np.count_nonzero(numbers)), rng):
         first = firsts[place]
         if not numbers[first]:
             continue
         probability = min(float(weights[place] / remaining), 1.0)
-        draws.append(Draw(int(rows[place]), RANDOM if tilt is None else WEIGHTED, probability, left, len(pool)))
+        draws.append(Draw(int(rows[place]), RANDOM if draw_weights is None else WEIGHTED, probability, left, len(pool)))
         if len(draws) == count:
             break
         left, remaining = left - int(numbers[first]), remaining - masses[first]
@@ -70,7 +74,7 @@ def draw_by_chance(
     return draws
 
 
-def steering(fit: Fit) -> np.ndarray | None:
+def uncertainty_weights(fit: RidgeFit) -> np.ndarray | None:
     """(memes,): higher where the model is likelier to err, as Neyman's allocation has it. None if it knows nothing."""
     if len(fit.rows) < _FEWEST_LABELS:
         return None

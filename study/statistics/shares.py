@@ -50,11 +50,11 @@ def model_weights(sample: Sample, predictions: np.ndarray, groups: np.ndarray) -
     return _slopes(parts) * np.sqrt(parts[0].trust)
 
 
-def _parts(sample: Sample, predictions: np.ndarray, groups: np.ndarray) -> list["_Group"]:
-    return [_Group(sample, predictions, groups == group) for group in range(groups.max() + 1)]
+def _parts(sample: Sample, predictions: np.ndarray, groups: np.ndarray) -> list["_Subgroup"]:
+    return [_Subgroup(sample, predictions, groups == group) for group in range(groups.max() + 1)]
 
 
-def _slopes(parts: list["_Group"]) -> np.ndarray:
+def _slopes(parts: list["_Subgroup"]) -> np.ndarray:
     """(classes,). One slope serves all the groups, since a small group cannot tell its own."""
     covariance = sum(part.moment(part.truth, part.predicted) for part in parts)
     variance = sum(part.moment(part.predicted, part.predicted) for part in parts)
@@ -69,7 +69,7 @@ def difference(first: Interval, second: Interval) -> Interval:
     return Interval(gap, gap - below, gap + above)
 
 
-class _Group:
+class _Subgroup:
     """Its memes are the known ones, which stand for themselves, and the rest, for which the drawn ones stand."""
 
     def __init__(self, sample: Sample, predictions: np.ndarray, members: np.ndarray) -> None:

@@ -116,12 +116,12 @@ class _Stratum:
         parts = 1 / (pools * np.maximum(pools - 1, 0.5))
         parts /= parts.sum()
         pools = pools - copies_out
-        tilts = [
+        relative_probabilities = [
             draw.probability_now * pool if draw.probability_now else _tilt_of(draw)
             for draw, pool in zip(self.answered, pools, strict=True)
         ]
         later_parts = 1 - np.cumsum(parts)
-        weights[drawn] = parts * pools / tilts + later_parts
+        weights[drawn] = parts * pools / relative_probabilities + later_parts
         for timed, out in ((self.ordered, ordered_out), (self.copies, copies_out)):
             weights[[row for _, row in timed]] = _parts_while_out(parts, out, len(timed))
         # Which of them came first is unknown, so they share alike.

@@ -12,7 +12,7 @@ from typing import TypeVar
 from ..console import format_bytes, say, say_once
 from ..retries import seconds_before_retry
 from .layouts import EVERY_FILE, SETTING_SUFFIXES, WEIGHT_SUFFIXES, file_names, is_in_reach
-from .published import COMMITS
+from .published import published
 
 _TIMEOUT_SECONDS = 8
 _LONGEST_WAIT_SECONDS = 310
@@ -33,7 +33,7 @@ def snapshots(repository: str) -> list[Path]:
 
 def usual_snapshot(repository: str) -> Path | None:
     """A default checkpoint's fixed commit, or another's last fetched of `main`. It may be partial."""
-    return _snapshot(repository, COMMITS.get(repository))
+    return _snapshot(repository, published(repository).commit)
 
 
 def complete_snapshot(repository: str, commit: str | None, weights: bool) -> Path | None:
@@ -49,7 +49,7 @@ def download(repository: str, commit: str | None, weights: bool) -> Path:
     from huggingface_hub import HfApi, RepoFile, snapshot_download
 
     api = HfApi()
-    revision = commit or COMMITS.get(repository)
+    revision = commit or published(repository).commit
     commit = _patiently(lambda: api.model_info(repository, revision=revision, timeout=_TIMEOUT_SECONDS)).sha
     entries = _patiently(lambda: list(api.list_repo_tree(repository, revision=commit, recursive=True)))
     sizes = {entry.path: entry.size for entry in entries if isinstance(entry, RepoFile)}
@@ -66,7 +66,7 @@ def download(repository: str, commit: str | None, weights: bool) -> Path:
 
 def unchecked_snapshot(repository: str, commit: str | None, weights: bool) -> Path | None:
     """For a machine that cannot reach the hub: a copy that is not known to lack anything, with a note that says so."""
-    commit = commit or COMMITS.get(repository)
+    commit = commit or published(repository).commit
     for snapshot in (_snapshot(repository, commit), _snapshot(repository, None)):
         if snapshot is None or _missing_files(repository, snapshot, weights):
             continue

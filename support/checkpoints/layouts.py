@@ -11,7 +11,7 @@ TOKENIZER_FILES = ("tokenizer*.json", "special_tokens_map.json", "added_tokens.j
 
 
 @dataclass(frozen=True)
-class Layout:
+class CheckpointLayout:
     settings: tuple[str, ...]
     """Patterns of file names."""
     weights: tuple[str, ...] = ()
@@ -38,7 +38,7 @@ _OPEN_CLIP_WEIGHTS = (
     "open_clip_pytorch_model.pth",
 )
 
-TRANSFORMERS = Layout(
+TRANSFORMERS = CheckpointLayout(
     (
         "config.json",
         "*processor_config.json",
@@ -49,10 +49,12 @@ TRANSFORMERS = Layout(
     ),
     ("model.safetensors", "*-of-*.safetensors", "pytorch_model.bin", "*-of-*.bin", *_ANY_WEIGHTS),
 )
-CHAT = Layout((*TRANSFORMERS.settings, "chat_template.*"), TRANSFORMERS.weights)
-TIMM = Layout(("config.json",), (*_TORCH_WEIGHTS, *_OPEN_CLIP_WEIGHTS, *_ANY_WEIGHTS))
-OPEN_CLIP = Layout(("open_clip_config.json", *TOKENIZER_FILES), (*_OPEN_CLIP_WEIGHTS, *_TORCH_WEIGHTS, *_ANY_WEIGHTS))
-EVERY_FILE = Layout((*(f"*{suffix}" for suffix in SETTING_SUFFIXES), "*.onnx"), _ANY_WEIGHTS)
+CHAT = CheckpointLayout((*TRANSFORMERS.settings, "chat_template.*"), TRANSFORMERS.weights)
+TIMM = CheckpointLayout(("config.json",), (*_TORCH_WEIGHTS, *_OPEN_CLIP_WEIGHTS, *_ANY_WEIGHTS))
+OPEN_CLIP = CheckpointLayout(
+    ("open_clip_config.json", *TOKENIZER_FILES), (*_OPEN_CLIP_WEIGHTS, *_TORCH_WEIGHTS, *_ANY_WEIGHTS)
+)
+EVERY_FILE = CheckpointLayout((*(f"*{suffix}" for suffix in SETTING_SUFFIXES), "*.onnx"), _ANY_WEIGHTS)
 """For a library that is not listed: every file that it might read."""
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ...support import limits
 from ...support.errors import MemeError
-from ..table import Line, Table, unguarded
+from ..table import Line, Table
+from ..writing import unguarded
 from .grids import early_lines, find_header, table_from_grid
 from .text_files import check_line_lengths, split_lines
 

@@ -9,7 +9,8 @@ from typing import Any
 from ...support.errors import MemeError
 from ..columns import USUAL_HEADINGS
 from ..label_cells import CellReader
-from ..table import Row, cell_text, label_key, unguarded
+from ..table import Row, cell_text, label_key
+from ..writing import unguarded
 
 NAMING = ("id", "image", "text")
 ANSWERING = ("label", "coder", "time")

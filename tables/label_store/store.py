@@ -12,7 +12,8 @@ from filelock import FileLock
 
 from ...support.errors import MemeError, WriteError
 from ...support.files import atomic_file, copy_permissions
-from ..table import Table, csv_text
+from ..table import Table
+from ..writing import csv_text
 from .cells import COLUMNS, ENTRY_KEY, MEME_KEY, Cells
 from .edits import Check, Edits, Identify, SavedLine
 from .files import is_labels_table, read_labels

@@ -8,7 +8,6 @@ from pathlib import Path
 from ...support.console import say
 from ...support.errors import MemeError, check_choice, first_few
 from ...support.files import StrPath
-from ...tables.account import Account
 from ...tables.codebook import Codebook, find_codebook
 from ...tables.columns import USUAL_HEADINGS, ColumnChooser, ColumnError
 from ...tables.folders import Listing, list_folder
@@ -19,9 +18,10 @@ from ...tables.image_files import ImageFinder, home_of
 from ...tables.joining import Join
 from ...tables.label_store.as_data import as_data
 from ...tables.label_store.files import has_history, is_labels_table
-from ...tables.layout import Content, Layout, Source
+from ...tables.layout import Content, FolderLayout, SplitTable
 from ...tables.options import DataOptions
 from ...tables.own_output import holds_answers
+from ...tables.read_log import ReadLog
 from ...tables.sidecars import add_sidecars
 from ...tables.splits import TEST, TRAIN, UNLABELLED, VAL, split_in, stage_of
 from ...tables.table import Table, normalise
@@ -33,7 +33,7 @@ from ..metrics import METRICS
 from ..schema import Schema
 from . import questions, summary
 from .labels import Labeller
-from .parts import Part, check_labels_not_renamed, check_same_inputs, tell_ids_apart
+from .loaded_tables import LoadedTable, check_labels_not_renamed, check_same_inputs, tell_ids_apart
 from .rows import attach_images, attach_rows, check_ids
 from .splitting import check_other_split_files, split_by_image_folders, split_by_lists
 from .votes import gather_votes, note_conflicts
@@ -61,7 +61,7 @@ def attach_labels(
     tables: Sequence[tuple[str, list[Item]]],
     options: DataOptions,
     given: Schema | None,
-    account: Account,
+    log: ReadLog,
     codebook: Codebook | None = None,
 ) -> Schema:
     """Settles the classes, gives each labelled example its votes, and keeps the others out of training."""
@@ -69,7 +69,7 @@ def attach_labels(
     schema = Schema(task.name, task.labels or (), task.labels or (), metric, None, options.remembered())
     if given and not task.labels:
         schema = replace(schema, labels=given.labels, spellings=given.spellings, multi_label=given.multi_label)
-    schema = Labeller(schema, bool(task.labels or given), given is not None, account, codebook).attach(tables)
+    schema = Labeller(schema, bool(task.labels or given), given is not None, log, codebook).attach(tables)
     if schema.multi_label and not options.metric:
         # Macro-F1 over many rare labels is mostly noise.
         schema = replace(schema, metric=given.metric if given else "micro-f1")
@@ -88,18 +88,18 @@ class _Loader:
         self.path, self.given, self.schema = path, given, schema
         self.remembered = schema.options if schema else DataOptions()
         self.options = self.remembered.updated(given)
-        self.account = Account(path if path.is_dir() else path.parent)
+        self.log = ReadLog(path if path.is_dir() else path.parent)
         self.listing = list_folder(path) if path.is_dir() else Listing(path.parent)
         self.known = {name for task in TASKS.values() for name in task.columns}
         known = self.known | set(map(normalise, self.options.headings))
-        self.layout = Layout(path, self.listing, self.options, known, self._judge, self.account)
+        self.layout = FolderLayout(path, self.listing, self.options, known, self._judge, self.log)
         if given.images:
             self.given = replace(given, images=self.layout.locate(given.images))
         self.finder = self._finder()
         self.codebook = find_codebook(path)
         joined = (self.layout.tables_in(self.layout.locate(file))[0] for file in given.values("join"))
         self.joins = [Join(self._current(table)) for table in joined]
-        self.parts: list[Part] = []
+        self.parts: list[LoadedTable] = []
         self.is_model_labelled = False
         self.sidecars: list[Path] = []
         self.id_lists: list[Path] = []
@@ -118,16 +118,16 @@ class _Loader:
                     raise
                 self.layout.causes[table.path] = str(error).removeprefix(table.source).strip(": .")
         self._check(sources)
-        tell_ids_apart(self.parts, self.account)
+        tell_ids_apart(self.parts, self.log)
         tables = [(part.table.source, part.items) for part in self.parts]
         codebook = None if task.labels else self.codebook
-        schema = attach_labels(task, tables, self._to_remember(), self.schema, self.account, codebook)
+        schema = attach_labels(task, tables, self._to_remember(), self.schema, self.log, codebook)
         by_file: dict[Path, list[Item]] = {}
         for part in self.parts:
             has_sheets = sum(other.table.path == part.table.path for other in self.parts) > 1
             by_file[Path(f"{part.table.path}#{part.table.sheet}") if has_sheets else part.table.path] = part.items
         items = [item for part in self.parts for item in part.items]
-        question = self.account.label_question or self._ask(task, sources)
+        question = self.log.label_question or self._ask(task, sources)
         is_bare = all(part.table.is_bare for part in self.parts)
         files = tuple(self._files_read())
         data = Dataset(task, schema, self.path, items, by_file, question, is_bare, files, self.is_model_labelled)
@@ -145,27 +145,27 @@ class _Loader:
         return [*(table.path for table in tables), *self.id_lists, *self.sidecars]
 
     def describe(self, data: Dataset) -> str:
-        account = self.account
+        log = self.log
         for part in self.parts:
-            summary.describe_table(part, account)
+            summary.describe_table(part, log)
         for join in self.joins:
-            join.describe(account)
-        summary.describe_columns(((part.table, part.options) for part in self.parts), data.task.fixed_columns, account)
-        summary.describe_classes(data.items, data.schema, account)
-        used = summary.describe_images(data.items, account) | set(map(str, data.tables))
-        summary.describe_leftovers(self.listing, used, self.layout.causes, account)
+            join.describe(log)
+        summary.describe_columns(((part.table, part.options) for part in self.parts), data.task.fixed_columns, log)
+        summary.describe_classes(data.items, data.schema, log)
+        used = summary.describe_images(data.items, log) | set(map(str, data.tables))
+        summary.describe_leftovers(self.listing, used, self.layout.causes, log)
         if self.given.images and not data.images:
-            account.add("unused", "--images, since no column names images")
+            log.add("unused", "--images, since no column names images")
         if self.given.label_columns and not any(part.options.label_columns for part in self.parts):
-            account.add("unused", f"--label-column {first_few(self.given.label_columns)}, which no table has")
+            log.add("unused", f"--label-column {first_few(self.given.label_columns)}, which no table has")
         if data.is_bare and self.parts[0].options.label_columns == ("folder",) and not self.schema:
-            account.add("note", 'the subfolders are taken for classes (if they are not, add --label-column "")')
+            log.add("note", 'the subfolders are taken for classes (if they are not, add --label-column "")')
         for hint in self.finder.hints:
-            account.add("unused", hint)
-        note_conflicts([item for item in data.items if item.split in DEVELOPMENT], account)
-        if account.label_question and not self.schema:
-            account.add("note", account.label_question)
-        return account.text(f"Read {self.path} ({data.task.name}):")
+            log.add("unused", hint)
+        note_conflicts([item for item in data.items if item.split in DEVELOPMENT], log)
+        if log.label_question and not self.schema:
+            log.add("note", log.label_question)
+        return log.text(f"Read {self.path} ({data.task.name}):")
 
     def _finder(self) -> ImageFinder:
         if self.given.images:
@@ -173,7 +173,7 @@ class _Loader:
             if not folder.is_dir():
                 raise MemeError(f"--images must be a folder, but {folder} is a file.")
             return ImageFinder(list_folder(folder), is_named=True)
-        home = home_of(self.account.root)
+        home = home_of(self.log.root)
         if home == self.path:
             return ImageFinder(self.listing)
         listing = list_folder(home, _DEPTH_BESIDE_A_TABLE)
@@ -187,7 +187,7 @@ class _Loader:
             return Content.MEMES
         return Content.PROSE if chooser.prose(DataOptions()) else Content.NOTHING
 
-    def _sources(self) -> list[Source]:
+    def _sources(self) -> list[SplitTable]:
         sources = []
         for saved, split in self.layout.sources():
             table = self._current(saved)
@@ -198,12 +198,12 @@ class _Loader:
                 continue
             for join in self.joins:
                 table = join.apply(table)
-            sources.append(Source(table, split))
+            sources.append(SplitTable(table, split))
         if not sources:
             raise MemeError(f"{self.path} has no rows.")
         return sources
 
-    def _task(self, sources: list[Source]) -> Task:
+    def _task(self, sources: list[SplitTable]) -> Task:
         plain = TASKS[Classify.name]
         wanted = self.schema.task if self.schema else self.given.task
         if self.given.task not in (None, wanted):
@@ -219,7 +219,7 @@ class _Loader:
             task = found
         return task or plain
 
-    def _read(self, task: Task, table: Table, split: str) -> Part:
+    def _read(self, task: Task, table: Table, split: str) -> LoadedTable:
         chooser = self._chooser(task, table, split)
         if not task.query and not is_labels_table(table):
             chooser, sidecars = add_sidecars(chooser, self.known)
@@ -239,15 +239,15 @@ class _Loader:
         attach_images(items, table, self.finder)
         items = gather_votes(items, options, bool(self.given.votes or self.given.coder_column), table.source)
         check_ids(items, table, options)
-        return Part(table, split, options, items)
+        return LoadedTable(table, split, options, items)
 
     def _divide(self, items: list[Item], table: Table, split: str, options: DataOptions) -> None:
         """Gives the rows the splits that lists of ids or the images' folders name."""
         lists = self.layout.id_lists
-        if lists and split_by_lists(items, table, options, lists, self.account):
+        if lists and split_by_lists(items, table, options, lists, self.log):
             self.id_lists += [each.path for each in lists]
         elif not (split or table.is_bare) and split_by_image_folders(items):
-            self.account.add("note", 'the splits are those of the images\' folders (if not, add --split-column "")')
+            self.log.add("note", 'the splits are those of the images\' folders (if not, add --split-column "")')
         elif not (split or self.schema) and options.label_columns:
             self._check_no_splits_are_missed(items, table)
 
@@ -258,18 +258,18 @@ class _Loader:
         beside = (self.finder.listing.root / name for name in self.finder.listing.files if name.endswith(".txt"))
         for path in beside:
             if read_id_lists(path, split_in(path.stem), self.known):
-                self.account.add("unused", f"{self.account.name(path)}; if it lists a split, give the folder as DATA")
+                self.log.add("unused", f"{self.account.name(path)}; if it lists a split, give the folder as DATA")
 
     def _mind_answers(self, table: Table, items: list[Item]) -> None:
         """A model's answers are labels only where the user names their column."""
         if self.given.label_columns:
             self.is_model_labelled = True
-            self.account.add("note", f"the labels of {self.account.name(table.path)} are a model's answers")
+            self.log.add("note", f"the labels of {self.account.name(table.path)} are a model's answers")
             return
         for item in items:
             for example in item.examples:
                 example.label = None
-        self.account.label_question = questions.ask_about_answers(table)
+        self.log.label_question = questions.ask_about_answers(table)
 
     def _chooser(self, task: Task, table: Table, split: str) -> ColumnChooser:
         if not self.parts:
@@ -286,7 +286,7 @@ class _Loader:
         passed_over = summary.unused_columns(first.table, first.options, task.fixed_columns)
         return ColumnChooser(table, self.finder, split, given, preferred, passed_over)
 
-    def _check(self, sources: list[Source]) -> None:
+    def _check(self, sources: list[SplitTable]) -> None:
         first = self.parts[0]
         for each in self.layout.id_lists:
             if each.is_given and each.path not in self.id_lists:
@@ -309,7 +309,7 @@ class _Loader:
         is_usual = normalise(text) in ("", *USUAL_HEADINGS["text"], *USUAL_HEADINGS["caption"])
         return self.options if is_usual or self.schema else replace(self.options, text_column=text)
 
-    def _ask(self, task: Task, sources: list[Source]) -> str:
+    def _ask(self, task: Task, sources: list[SplitTable]) -> str:
         """Why there are no labels to learn from, or for a model none to score. Empty if there are."""
         first = self.parts[0]
         labelled = {item.split for part in self.parts for item in part.items if any(e.votes for e in item.examples)}

@@ -10,8 +10,8 @@ import numpy as np
 
 from ...support.console import say
 from ...support.errors import MemeError
-from ...tables.account import Account
 from ...tables.options import DataOptions
+from ...tables.read_log import ReadLog
 from ...tables.table import ImageRef, cell_text
 from ..base import Dataset
 from ..catalog import TASKS
@@ -37,11 +37,11 @@ def dataset_from_records(
         raise MemeError(f"There are {len(records):,} rows but {len(labels):,} labels. Give one label for each row.")
     given = [None] * len(records) if labels is None else list(labels)
     items = [_item(row, record, given[row]) for row, record in enumerate(records)]
-    task, account = TASKS["classify"], Account(IN_MEMORY)
-    settled = attach_labels(task, [("The labels", items)], options or DataOptions(), schema, account)
-    if account.label_question and schema is None:
-        raise MemeError(account.label_question)
-    for note in account.remarks["note"]:
+    task, log = TASKS["classify"], ReadLog(IN_MEMORY)
+    settled = attach_labels(task, [("The labels", items)], options or DataOptions(), schema, log)
+    if log.label_question and schema is None:
+        raise MemeError(log.label_question)
+    for note in log.remarks["note"]:
         say(f"Note: {note}.")
     return Dataset(task, settled, IN_MEMORY, items, {IN_MEMORY: items})
 

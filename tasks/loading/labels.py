@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 from ...support import limits
 from ...support.errors import MemeError, counted, first_few
-from ...tables.account import Account
 from ...tables.codebook import Codebook
 from ...tables.label_cells import (
     CellReader,
+    Checkboxes,
     LabelQuestion,
-    Ticks,
     check_not_joined,
     check_not_votes,
     has_zero,
     is_blank,
 )
+from ...tables.read_log import ReadLog
 from ...tables.splits import TRAIN, VAL
 from ...tables.table import cell_list, cell_text, label_key
 from ..items import Example, Item, Vote
@@ -44,7 +44,7 @@ class Labeller:
     """Whether the schema's classes are given, by a task or a model."""
     for_model: bool
     """A model answers rows whatever their labels are, so none is refused."""
-    account: Account
+    log: ReadLog
     codebook: Codebook | None = None
 
     def attach(self, tables: Sequence[tuple[str, list[Item]]]) -> Schema:
@@ -54,17 +54,17 @@ class Labeller:
             marks = [mark for source, items in tables for mark in self._marks(source, items, reader)]
             if self.codebook and not self.for_model:
                 if not self.codebook.is_about(cell_text(name) for mark in marks for name in mark.names):
-                    self.account.add("unused", f"{self.codebook.path.name}, which has none of these labels")
+                    self.log.add("unused", f"{self.codebook.path.name}, which has none of these labels")
                     return replace(self, codebook=None).attach(tables)
                 self._check_against_codebook(marks, reader)
             if not self.is_fixed:
                 self._settle(marks)
             self._cast(marks)
         except LabelQuestion as question:
-            self.account.label_question = f"{question.place or tables[0][0]}: {question}"
+            self.log.label_question = f"{question.place or tables[0][0]}: {question}"
         if reader.placeholders:
             found = first_few(f"{text} ({count:,})" for text, count in reader.placeholders.most_common())
-            self.account.add("note", f"read as no label: {found}. --keep-label makes such a value a class")
+            self.log.add("note", f"read as no label: {found}. --keep-label makes such a value a class")
         for _, items in tables:
             for item in items:
                 for example in item.examples:
@@ -102,7 +102,7 @@ class Labeller:
     def _blank_is_none(self, cells: list[Any], split: str) -> bool:
         """Where labels are joined or ticked, people leave a row blank if none applies."""
         options = self.schema.options
-        can_be_several = options.label_separator or options.multi_label or isinstance(cells[0], Ticks)
+        can_be_several = options.label_separator or options.multi_label or isinstance(cells[0], Checkboxes)
         if not can_be_several or options.label_position or "" in options.values("missing_label"):
             return False
         blanks = sum(map(is_blank, cells))
@@ -113,7 +113,7 @@ class Labeller:
                 f'{blanks:,} of {len(cells):,} rows are blank. If they are not labelled yet, add --missing-label ""; '
                 'if no label applies to them, add --keep-label "".'
             )
-        self.account.add("note", 'a blank row has none of the labels (if it is not labelled yet: --missing-label "")')
+        self.log.add("note", 'a blank row has none of the labels (if it is not labelled yet: --missing-label "")')
         return True
 
     def _settle(self, marks: list[_Mark]) -> None:
@@ -123,7 +123,7 @@ class Labeller:
         # A rare one of many labels may well be in the validation split alone.
         training = known if multi_label else [mark for mark in known if mark.item.split != VAL] or known
         columns = self.schema.options.label_columns
-        ticked = columns if any(isinstance(_first_cell(mark.example), Ticks) for mark in known[:1]) else ()
+        ticked = columns if any(isinstance(_first_cell(mark.example), Checkboxes) for mark in known[:1]) else ()
         spellings = _spellings([*ticked, *(name for mark in training for name in mark.names)])
         if len(spellings) > limits.CLASSES:
             raise MemeError(
@@ -136,7 +136,7 @@ class Labeller:
     def _is_multi_label(self, marks: list[_Mark]) -> bool:
         options = self.schema.options
         if self.codebook:
-            self.account.add("classes", f"as {self.codebook.path.name} has them")
+            self.log.add("classes", f"as {self.codebook.path.name} has them")
             return self.codebook.several_given(options)
         cells = [_first_cell(mark.example) for mark in marks]
         if options.label_position:
@@ -151,7 +151,7 @@ class Labeller:
             )
         if options.multi_label is False:
             return False
-        if options.label_separator or any(isinstance(cell, Ticks) for cell in cells):
+        if options.label_separator or any(isinstance(cell, Checkboxes) for cell in cells):
             return True
         if several and not options.multi_label:
             check_not_votes([mark.names for mark in marks])
@@ -181,7 +181,7 @@ class Labeller:
                 mark.example.votes = shared.setdefault(votes, votes)
         if unknown:
             found = first_few(f"{name} ({count:,})" for name, count in unknown.most_common())
-            self.account.add("unused", f"labels that training does not have: {found}")
+            self.log.add("unused", f"labels that training does not have: {found}")
 
     def _check_spared(self, name: str, mark: _Mark) -> None:
         """Test tables often hold a placeholder, and must not stop training."""
@@ -212,7 +212,7 @@ def _as_written(label: Any, reader: CellReader) -> Any:
     if isinstance(label, Ballots):
         cells = [_as_written(ballot.cell, reader) for ballot in label]
         return cells[0] if len(cells) == 1 else cells or None
-    if not isinstance(label, Ticks):
+    if not isinstance(label, Checkboxes):
         return label
     try:
         return reader.read(label)

@@ -9,7 +9,7 @@ from ...tables.joining import shared_columns
 from ...tables.layout import quoted
 from ...tables.options import DataOptions
 from ...tables.table import Table
-from .parts import Part
+from .loaded_tables import LoadedTable
 
 
 def how_to_join(table: Table, other: Table) -> str:
@@ -35,7 +35,7 @@ def ask_about_answers(table: Table) -> str:
     return f"{found}{given} To take the answers all the same, add --label-column {column}."
 
 
-def ask_for_label_column(part: Part, given: DataOptions, joinable: list[Table], finder: ImageFinder) -> str:
+def ask_for_label_column(part: LoadedTable, given: DataOptions, joinable: list[Table], finder: ImageFinder) -> str:
     table = part.table
     if table.is_bare:
         return (

@@ -58,7 +58,7 @@ def attach_images(items: list[Item], table: Table, finder: ImageFinder) -> None:
 def check_ids(items: Sequence[Item], table: Table, options: DataOptions) -> None:
     seen: dict[tuple[str, str], Item] = {}
     lines: set[int] = set()
-    votes = " If the rows are coders' votes, add --votes." * bool(options.label_columns)
+    votes = " If the rows are coders' votes, add --votes." if options.label_columns else ""
     for item in items:
         if item.line in lines and options.join:
             raise MemeError(f"{table.source}, line {item.line}: several rows of the joined table match it.{votes}")

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from ...support.errors import MemeError, counted, first_few
 from ...support.images import SUFFIXES
-from ...tables.account import Account
 from ...tables.id_lists import IdList
 from ...tables.image_files import is_url
 from ...tables.options import DataOptions
+from ...tables.read_log import ReadLog
 from ...tables.splits import TRAIN, split_of_folder, stage_of
 from ...tables.table import Table, cell_text
 from ..items import Item
@@ -28,10 +28,10 @@ _IGNORE = 'To leave such lists unused, add --split-column "".'
 
 
 def split_by_lists(
-    items: list[Item], table: Table, options: DataOptions, lists: Sequence[IdList], account: Account
+    items: list[Item], table: Table, options: DataOptions, lists: Sequence[IdList], log: ReadLog
 ) -> bool:
     """Gives each row the split whose list names it, in whichever column holds most of the listed ids."""
-    names = first_few(dict.fromkeys(account.name(each.path) for each in lists))
+    names = first_few(dict.fromkeys(log.name(each.path) for each in lists))
     usual = filter(None, [options.id_column, options.image_column])
     columns = [
         [_cell(item, heading) for item in items] for heading in dict.fromkeys([*usual, *table.headings.values()])
@@ -66,9 +66,9 @@ def split_by_lists(
             item.split = each.split
         elif lists_training:
             item.split = UNLISTED
-    account.add("note", f'the splits are those that {names} list (if not, add --split-column "")')
+    log.add("note", f'the splits are those that {names} list (if not, add --split-column "")')
     if found < len(listed):
-        account.add("unused", f"{counted(len(listed) - found, 'listed id')} that no row has")
+        log.add("unused", f"{counted(len(listed) - found, 'listed id')} that no row has")
     return True
 
 

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from ...support.errors import counted, first_few
 from ...support.images import SUFFIXES
-from ...tables.account import Account
 from ...tables.folders import Listing
 from ...tables.formats.parquet_files import is_stored
 from ...tables.formats.read import is_table
 from ...tables.options import DataOptions
+from ...tables.read_log import ReadLog
 from ...tables.splits import TRAIN, UNLABELLED, VAL
 from ...tables.table import Table
 from ..items import Item
 from ..schema import Schema
-from .parts import Part
+from .loaded_tables import LoadedTable
 
 _ROLES = ("id", "image", "text", "caption", "label", "coder", "group", "split")
 
@@ -30,25 +30,25 @@ def unused_columns(table: Table, options: DataOptions, fixed: Collection[str]) -
     return [name for name in table.columns if name not in used | empty]
 
 
-def describe_table(part: Part, account: Account) -> None:
+def describe_table(part: LoadedTable, log: ReadLog) -> None:
     table, items = part.table, part.items
     splits = Counter(item.split for item in items)
-    name = account.name(table.path) + (f", sheet {table.sheet}" if table.sheet else "")
-    name = "none; a row for each image" if table.path == account.root else name
+    name = log.name(table.path) + (f", sheet {table.sheet}" if table.sheet else "")
+    name = "none; a row for each image" if table.path == log.root else name
     if part.split or part.options.split_column or TRAIN in splits:
-        account.add("tables", f"{name}: {', '.join(f'{count:,} {split}' for split, count in splits.items())}")
+        log.add("tables", f"{name}: {', '.join(f'{count:,} {split}' for split, count in splits.items())}")
     else:
-        account.add("tables", f"{name}: {len(items):,} without labels")
+        log.add("tables", f"{name}: {len(items):,} without labels")
     if UNLABELLED in splits and len(splits) > 1 and not table.is_bare:
         lines = first_few(item.line for item in items if item.split == UNLABELLED)
-        account.add("note", f"{name} has no label in line {lines}; such rows are not learnt from or scored")
+        log.add("note", f"{name} has no label in line {lines}; such rows are not learnt from or scored")
     if table.skipped:
-        account.add("unused", f"in {name}: {first_few(table.skipped)}")
+        log.add("unused", f"in {name}: {first_few(table.skipped)}")
     for note in table.notes:
-        account.add("note", note)
+        log.add("note", note)
 
 
-def describe_columns(tables: Iterable[tuple[Table, DataOptions]], fixed: Collection[str], account: Account) -> None:
+def describe_columns(tables: Iterable[tuple[Table, DataOptions]], fixed: Collection[str], log: ReadLog) -> None:
     used: dict[str, dict[str, None]] = {role: {} for role in (*_ROLES, "also")}
     unused: dict[str, None] = {}
     for table, options in tables:
@@ -58,12 +58,12 @@ def describe_columns(tables: Iterable[tuple[Table, DataOptions]], fixed: Collect
         unused |= {table.headings[name]: None for name in unused_columns(table, options, fixed)}
     parts = [f"{role} {_quoted(headings)}" for role, headings in used.items() if headings]
     lacking = [f"no {role}" for role in ("image", "text", "label") if not used[role] and not fixed]
-    account.add("columns", "; ".join(parts + lacking))
+    log.add("columns", "; ".join(parts + lacking))
     if unused:
-        account.add("unused", f"columns that no model reads: {_quoted(unused)}")
+        log.add("unused", f"columns that no model reads: {_quoted(unused)}")
 
 
-def describe_classes(items: list[Item], schema: Schema, account: Account) -> None:
+def describe_classes(items: list[Item], schema: Schema, log: ReadLog) -> None:
     """Test labels are not even counted."""
     ballots = [example.votes for item in items if item.split in (TRAIN, VAL) for example in item.examples]
     votes = [vote for ballot in ballots for vote in ballot]
@@ -74,23 +74,23 @@ def describe_classes(items: list[Item], schema: Schema, account: Account) -> Non
     listed = first_few((f"{schema.labels[place]} ({counts[place]:,})" for place in places), 8)
     if schema.multi_label:
         listed = f"several to a row: {listed}; none of them ({sum(not vote.classes for vote in votes):,})"
-    account.add("classes", listed)
+    log.add("classes", listed)
     if max(map(len, ballots)) > 1:
         coders = {vote.coder for vote in votes} - {""}
         by = f" by {counted(len(coders), 'coder')}" if coders else ""
-        account.add("classes", f"these are {len(votes):,} votes{by} on {counted(sum(map(bool, ballots)), 'meme')}")
+        log.add("classes", f"these are {len(votes):,} votes{by} on {counted(sum(map(bool, ballots)), 'meme')}")
     elif schema.options.votes:
-        account.add("note", "--votes found no meme with more than one vote")
+        log.add("note", "--votes found no meme with more than one vote")
 
 
-def describe_images(items: list[Item], account: Account) -> set[str]:
+def describe_images(items: list[Item], log: ReadLog) -> set[str]:
     """Returns the paths that are there."""
     refs = {ref.path: ref for item in items for ref in item.images.values() if ref}
     present = {path for path in refs if os.path.isfile(path)}
     folders = Counter(os.path.dirname(path) for path in refs if path in present)
     places: Counter[str] = Counter()
     for folder, count in folders.items():
-        places["the tables" if is_stored(folder) else _folder_name(Path(os.path.normpath(folder)), account)] += count
+        places["the tables" if is_stored(folder) else _folder_name(Path(os.path.normpath(folder)), log)] += count
     parts = [_by_folder(places)] if places else []
     absent = [ref for path, ref in refs.items() if path not in present]
     if unfetched := sum(bool(ref.url) for ref in absent):
@@ -98,11 +98,11 @@ def describe_images(items: list[Item], account: Account) -> set[str]:
     if len(absent) > unfetched:
         parts.append(f"{len(absent) - unfetched:,} not found")
     if parts:
-        account.add("images", "; ".join(parts))
+        log.add("images", "; ".join(parts))
     return {os.path.normpath(path) for path in present}
 
 
-def describe_leftovers(listing: Listing, used: Collection[str], causes: dict[Path, str], account: Account) -> None:
+def describe_leftovers(listing: Listing, used: Collection[str], causes: dict[Path, str], log: ReadLog) -> None:
     left = [name for name in listing.files if os.path.normpath(f"{listing.root}/{name}") not in used]
     sidecars = [name for name in left if name in listing.sidecars]
     tables = [name for name in left if is_table(name) and name not in listing.sidecars]
@@ -110,20 +110,20 @@ def describe_leftovers(listing: Listing, used: Collection[str], causes: dict[Pat
     others = [name for name in left if not is_table(name) and not name.lower().endswith(SUFFIXES)]
     if tables:
         explained = (f"{name} ({cause})" if (cause := causes.get(listing.root / name)) else name for name in tables)
-        account.add("unused", f"tables {first_few(explained, 8)}")
+        log.add("unused", f"tables {first_few(explained, 8)}")
     if images:
-        places = Counter({_folder_name(listing.root / folder, account): count for folder, count in images.items()})
-        account.add("unused", f"images that no row names: {_by_folder(places)}")
+        places = Counter({_folder_name(listing.root / folder, log): count for folder, count in images.items()})
+        log.add("unused", f"images that no row names: {_by_folder(places)}")
     if sidecars:
-        account.add("unused", f"JSON files about single images or videos: {first_few(sidecars, 2)}")
+        log.add("unused", f"JSON files about single images or videos: {first_few(sidecars, 2)}")
     if others:
-        account.add("unused", f"skipped files {first_few(others)}")
+        log.add("unused", f"skipped files {first_few(others)}")
     if listing.problems:
-        account.add("unused", f"skipped {first_few(listing.problems)}")
+        log.add("unused", f"skipped {first_few(listing.problems)}")
 
 
-def _folder_name(folder: Path, account: Account) -> str:
-    return "the folder itself" if folder == account.root else f"{account.name(folder)}/"
+def _folder_name(folder: Path, log: ReadLog) -> str:
+    return "the folder itself" if folder == log.root else f"{log.name(folder)}/"
 
 
 def _by_folder(counts: Counter[str]) -> str:

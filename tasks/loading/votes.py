@@ -5,8 +5,8 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from ...support.errors import MemeError, counted, first_few
-from ...tables.account import Account
 from ...tables.options import DataOptions
+from ...tables.read_log import ReadLog
 from ...tables.table import cell_list, cell_text, label_key
 from ..items import Item
 
@@ -94,7 +94,7 @@ def _content(item: Item) -> Hashable:
     return *item.texts.values(), *item.images.values()
 
 
-def note_conflicts(items: list[Item], account: Account) -> None:
+def note_conflicts(items: list[Item], log: ReadLog) -> None:
     """Says which rows show the same meme under different labels."""
     first_with: dict[Hashable, Item] = {}
     lines: dict[int, str] = {}
@@ -104,7 +104,7 @@ def note_conflicts(items: list[Item], account: Account) -> None:
             if first is not item and _answers(first) != _answers(item):
                 lines.setdefault(id(first), f"{first.line} and {item.line}")
     if lines:
-        account.add(
+        log.add(
             "note",
             f"conflicting labels for {counted(len(lines), 'repeated meme')} (lines {first_few(lines.values(), 3)}). "
             "Each row counts by itself; if the rows are coders' votes, add --votes",

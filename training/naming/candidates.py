@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .captions import Caption, Span, word_key
+from .captions import Span, TokenisedCaption, word_key
 from .memory import CLUES, KnownName, NameMemory, clue_keys
 
 KINDS = ("new", "known", "implied")
@@ -34,9 +34,9 @@ class Candidate(NamedTuple):
     """Candidates of one kind have the same columns."""
 
 
-def candidates(caption: Caption, memory: NameMemory, spotted: Collection[str] = ()) -> list[Candidate]:
+def candidates(caption: TokenisedCaption, memory: NameMemory, spotted: Collection[str] = ()) -> list[Candidate]:
     """`spotted` phrases are candidates, however unlikely their words."""
-    reading = _Reading(caption, memory)
+    reading = _CaptionEvidence(caption, memory)
     found = []
     for name, span in caption.phrases.items():
         if known := memory.names.get(name):
@@ -55,10 +55,10 @@ def listing_rate(known: KnownName) -> float:
     return (known.written_and_listed + 1) / (known.written + 3)
 
 
-class _Reading:
+class _CaptionEvidence:
     """What the memory says of one caption. Lists have an entry for each word."""
 
-    def __init__(self, caption: Caption, memory: NameMemory) -> None:
+    def __init__(self, caption: TokenisedCaption, memory: NameMemory) -> None:
         self.caption, self.memory = caption, memory
         counts = {clue: memory.counts(clue, keys) for clue, keys in zip(CLUES, clue_keys(caption), strict=True)}
         self.log_rates: dict[str, list[float]] = {

@@ -30,7 +30,7 @@ def word_key(word: str) -> int:
     return zlib.crc32(word.encode())
 
 
-class Caption:
+class TokenisedCaption:
     """Web addresses and handles are blanked out."""
 
     def __init__(self, text: str) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from ...artifacts.arrays import State, pack, unpack
-from .captions import Caption, name_form, word_key
+from .captions import TokenisedCaption, name_form, word_key
 
 _LEAST_CUE_COUNT = 2
 _LEAST_CUE_SHARE = 0.05
@@ -29,7 +29,7 @@ class Annotated:
     """A training caption with the names that were listed for it."""
 
     def __init__(self, text: str, spellings: Sequence[str]) -> None:
-        self.caption = Caption(text)
+        self.caption = TokenisedCaption(text)
         self.spellings = [spelling.strip() for spelling in spellings if name_form(spelling)]
         self.names = set(map(name_form, self.spellings))
         self.clue_keys = clue_keys(self.caption)
@@ -45,7 +45,7 @@ class Annotated:
         return np.array([[word in named_words for word in words], is_first, is_last, is_first, is_last, is_last], bool)
 
 
-def clue_keys(caption: Caption) -> np.ndarray:
+def clue_keys(caption: TokenisedCaption) -> np.ndarray:
     """(clues, words): the key of each of `CLUES` at each word."""
     keys = caption.keys
     endings = [word_key(word[-3:]) for word in caption.words]
@@ -101,7 +101,7 @@ class NameMemory:
             cued[key].append((names[name], both / (captions + _CUE_DOUBT)))
         return dict(cued)
 
-    def hidden_in(self, caption: Caption) -> set[str]:
+    def hidden_in(self, caption: TokenisedCaption) -> set[str]:
         """The names that the caption has if spaces and a plural's ending are ignored, as OCR runs words together."""
         letters, by_opening = "".join(caption.words), self._by_opening
         openings = {letters[start : start + _SHORTEST_HIDDEN] for start in range(len(letters))}

@@ -1,4 +1,4 @@
-"""A filter that gives each candidate the chance that annotators would list it."""
+"""A filter that gives each candidate the probability that annotators would list it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ...support.probability import to_probabilities
 from ...tasks.folds import assign_folds
 from ..logistic import fit_logistic
 from .candidates import KINDS, Candidate, candidates, listing_rate
-from .captions import Caption
+from .captions import TokenisedCaption
 from .memory import Annotated, NameMemory
 
 PROPOSER = "proposer"
@@ -95,13 +95,15 @@ class Proposer:
         filters = {kind: vars(each) for kind, each in self.filters.items()}
         return nest("memory", self.memory.state()) | {"filters": pack(filters)}
 
-    def chances(self, text: str, spotted: Collection[str] = ()) -> dict[str, float]:
+    def probabilities(self, text: str, spotted: Collection[str] = ()) -> dict[str, float]:
         """By spelling, likeliest first. `spotted` has the `name_form` of what a named-entity model found."""
-        found = candidates(Caption(text), self.memory, spotted)
-        chances = {candidate.spelling: self._chance(candidate, candidate.name in spotted) for candidate in found}
-        return dict(sorted(chances.items(), key=lambda pair: -pair[1]))
+        found = candidates(TokenisedCaption(text), self.memory, spotted)
+        probabilities = {
+            candidate.spelling: self._probability(candidate, candidate.name in spotted) for candidate in found
+        }
+        return dict(sorted(probabilities.items(), key=lambda pair: -pair[1]))
 
-    def _chance(self, candidate: Candidate, is_spotted: bool) -> float:
+    def _probability(self, candidate: Candidate, is_spotted: bool) -> float:
         own = self.filters[candidate.kind]
         log_odds = own.log_odds(candidate) + _SPOTTED_LOG_ODDS * (is_spotted and candidate.kind == "new")
         learned = to_probabilities(np.array([[log_odds]]), multi_label=True).item()

@@ -53,7 +53,8 @@ def _alphas(ballots: Ballots, data: Dataset) -> Check:
         unanimous = sum(len({vote.classes for vote in votes}) == 1 for votes in ballots)
         rows.append(["(all classes)", _figure(alphas[0]), with_share(unanimous, len(ballots))])
     # Of two classes, each against the rest is the same question again.
-    for place, label in enumerate(labels) if data.schema.multi_label or len(labels) > 2 else ():
+    one_by_one = labels if data.schema.multi_label or len(labels) > 2 else []
+    for place, label in enumerate(one_by_one):
         chosen = [[place in vote.classes for vote in votes] for votes in ballots]
         alphas.append(_alpha(chosen))
         rows.append([label, _figure(alphas[-1]), with_share(sum(len(set(own)) == 1 for own in chosen), len(ballots))])

@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
-from ...cache import Cache
 from ...featurize import Corpus
-from ...featurize.engine.featurizer import Featurizer
 from ...pages.text_tables import FORMATS, as_csv
 from ...support.errors import MemeError
 from ...support.files import StrPath, write_atomically
-from ...tables.label_store.files import check_output, check_spared
+from ...tables.label_store.files import check_output
 from ...tasks import DataOptions
 from ...training.examples import check_trainable, development
 from .balance import balance, classes_compared, missing_images
@@ -44,9 +42,7 @@ def audit(
             check_output(Path(path), overwrite, suffixes)
     if out and review and Path(out).resolve() == Path(review).resolve():
         raise MemeError(f"{out} is named twice. Give --out and --review a file each.")
-    whole = Corpus.open(data, Featurizer(Cache(cache), device), options)
-    for path in (out, review):
-        check_spared(path, whole.data.tables)
+    whole = Corpus.open(data, cache, options, device=device, outputs=[out, review])
     check_trainable(whole.data)
     whole = whole.ready(needs_images=False)
     whole.files.remembers = False  # Looking at the data gives later stages no leave to mask images.

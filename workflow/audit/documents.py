@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from ...pages.html import render
 from ...pages.text_tables import FORMATS, TextTable, as_text, markdown_text, wrapped
 from ...report.exhibits import pictures_of
-from ...report.html import render
 from ...report.wording import sentences
 from .check import Check
 

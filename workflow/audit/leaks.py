@@ -95,7 +95,9 @@ def _duplicates(pairs: _Pairs, probes: Probes) -> Check:
 def _comparable_columns(corpus: Corpus) -> dict[str, np.ndarray]:
     """(examples,) numbers, equal where two examples match in that way, and -1 where there is nothing to match."""
     data, task = corpus.data, corpus.data.task
-    columns: dict[str, Sequence[Hashable | None]] = {"same in all": [gist or None for gist in corpus.gists.tolist()]}
+    columns: dict[str, Sequence[Hashable | None]] = {
+        "same in all": [content or None for content in corpus.word_and_image_hashes.tolist()]
+    }
     # An entity is meant to come back in many memes, but a claim is not.
     for name in filter(None, [task.context, task.query if task.long_context else None]):
         if any(data.column(name)):

@@ -12,7 +12,7 @@ from scipy import sparse
 from ...artifacts.examples import Examples
 from ...features.cosine import cosines
 from ...features.projection import fit_projection, project
-from ...features.terms import TERMS_VERSION, in_buckets, terms
+from ...features.terms import TERMS_VERSION, fit_idf, terms, tf_idf
 from ...featurize import Corpus
 from ...featurize.blocks import Block, blocks
 from ...featurize.catalog import EncoderSpec
@@ -35,7 +35,6 @@ Inputs = list[Any]
 _COMPONENTS = 64
 _PENALTY = 2.0
 _TOLERANCE = 2e-4
-_LEAST_EXAMPLES_OF_A_TERM = 2
 _MOST_TERMS = 5000
 
 
@@ -82,7 +81,8 @@ class Probes:
         found: dict[str, Inputs] = {}
         for name, kind in ((task.context, "context"), (task.query, "query words")):
             if name and any(self.corpus.data.column(name)):
-                found[name] = [_tf_idf(hashed[kind])]
+                # IDF reads no labels, so all rows may take part.
+                found[name] = [tf_idf(hashed[kind], *fit_idf(hashed[kind], _MOST_TERMS))]
         for name, block in self.vectors.items():
             projection = fit_projection(self.corpus, block, np.arange(len(self.corpus)), _COMPONENTS)
             reduced = project(self.corpus, block, projection)[block.index].astype(np.float32)
@@ -174,17 +174,6 @@ def _vectors(corpus: Corpus, image_encoder: str | None, precision: str | None) -
         for block in blocks(corpus, encoder, encoder.kind.vectors[0])
         if block.slot.modality == modality and (block.index >= 0).any()
     }
-
-
-def _tf_idf(held: sparse.csr_array) -> sparse.csr_array:
-    """From (examples, buckets) of 0 and 1. It reads no labels, so all rows may take part."""
-    buckets, counts = np.unique(held.indices, return_counts=True)
-    commonest = np.sort(np.argsort(-counts, kind="stable")[:_MOST_TERMS])
-    common = commonest[counts[commonest] >= _LEAST_EXAMPLES_OF_A_TERM]
-    rarity = np.log(len(held.indptr) / counts[common]) + 1
-    weighted = in_buckets(held, buckets[common]) * rarity
-    lengths = np.sqrt((weighted**2).sum(1) + 1e-9)
-    return sparse.csr_array(weighted * (1 / lengths)[:, None], dtype=np.float32)
 
 
 def numbers(columns: Sequence[Any]) -> np.ndarray:

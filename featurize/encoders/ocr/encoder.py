@@ -12,7 +12,7 @@ from PIL import Image
 from ....support.errors import require_extra
 from ..base import Encoder, Outputs, text_entry
 from .languages import UNREAD, tesseract_languages
-from .lines import NO_READING, Reading, read_with_rapidocr
+from .lines import NO_READING, LineReading, read_with_rapidocr
 from .reading_order import join_words, reading_order
 from .tesseract import read_with_tesseract, tesseract_data
 
@@ -37,7 +37,7 @@ def _pixels(image: Image.Image) -> torch.Tensor:
     return torch.from_numpy(np.array(image))
 
 
-def _believed(rapid: Reading, tesseract: Reading) -> str:
+def _believed(rapid: LineReading, tesseract: LineReading) -> str:
     """The text of a line, or nothing. In doubt Tesseract comes first, as it knows the script that the user named."""
     if _is_beyond_doubt(rapid):
         return rapid.text
@@ -48,7 +48,7 @@ def _believed(rapid: Reading, tesseract: Reading) -> str:
     return tesseract.text if tesseract.confidence >= _TESSERACT_LEAST else ""
 
 
-def _is_beyond_doubt(rapid: Reading) -> bool:
+def _is_beyond_doubt(rapid: LineReading) -> bool:
     return rapid.confidence >= _RAPIDOCR_SURE and len(rapid.text) >= _LONGER_THAN_CHANCE
 
 

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 
-class Reading(NamedTuple):
+class LineReading(NamedTuple):
     text: str
     confidence: float
     """From 0 to 1."""
 
 
-NO_READING = Reading("", 0.0)
+NO_READING = LineReading("", 0.0)
 
 _BLANK, _SPACE = 0, -1
 """Where RapidOCR's alphabet has "no new character", and the space."""
@@ -25,7 +25,7 @@ _FEWEST_CHARACTERS = 0.5
 """For each square of the line. In an unknown script, RapidOCR is sure of a few look-alikes and passes over the rest."""
 
 
-def read_with_rapidocr(recogniser: Any, line: np.ndarray) -> Reading:
+def read_with_rapidocr(recogniser: Any, line: np.ndarray) -> LineReading:
     """`line` is (height, width, 3), in blue, green and red."""
     squares = line.shape[1] / line.shape[0]
     _, trained_height, trained_width = recogniser.rec_image_shape
@@ -35,7 +35,7 @@ def read_with_rapidocr(recogniser: Any, line: np.ndarray) -> Reading:
     return reading if characters >= _FEWEST_CHARACTERS * squares else NO_READING
 
 
-def decode(probabilities: np.ndarray, alphabet: Sequence[str]) -> Reading:
+def decode(probabilities: np.ndarray, alphabet: Sequence[str]) -> LineReading:
     """Greedy CTC decoding that also believes in faint spaces. `probabilities` is (steps along the line, alphabet)."""
     likeliest = probabilities.argmax(1)
     is_new = np.diff(likeliest, prepend=_BLANK) != 0
@@ -49,4 +49,4 @@ def decode(probabilities: np.ndarray, alphabet: Sequence[str]) -> Reading:
         if probabilities[previous : step + 1, _SPACE].max() > _FAINT_SPACE:
             text += " "
         text += character_at[step]
-    return Reading(text, float(probabilities[steps].max(1).mean()))
+    return LineReading(text, float(probabilities[steps].max(1).mean()))

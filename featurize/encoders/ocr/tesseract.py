@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 from scipy import ndimage
 
 from ....support.errors import MemeError
-from .lines import NO_READING, Reading
+from .lines import NO_READING, LineReading
 
 _LINE_HEIGHT = 64
 _MARGIN = 8
@@ -38,7 +38,7 @@ def tesseract_data(languages: Sequence[str]) -> list[Path]:
     return [Path(folder[1], f"{language}.traineddata") for language in languages]
 
 
-def read_with_tesseract(lines: Sequence[np.ndarray], languages: Sequence[str]) -> list[Reading]:
+def read_with_tesseract(lines: Sequence[np.ndarray], languages: Sequence[str]) -> list[LineReading]:
     """Each line is shown in several ways, and its fullest sure reading is kept. `languages` are Tesseract's codes."""
     views = [_views(line) for line in lines]
     readings = iter(_run_tesseract([view for own in views for view in own], languages))
@@ -69,7 +69,7 @@ def _enclosed(light: np.ndarray) -> np.ndarray:
     return light & np.logical_not(reached)
 
 
-def _run_tesseract(pages: Sequence[Image.Image], languages: Sequence[str]) -> list[Reading]:
+def _run_tesseract(pages: Sequence[Image.Image], languages: Sequence[str]) -> list[LineReading]:
     import pytesseract
 
     # One file of many pages, since starting Tesseract takes longer than reading a line.
@@ -77,15 +77,15 @@ def _run_tesseract(pages: Sequence[Image.Image], languages: Sequence[str]) -> li
         path = Path(folder, "lines.tif")
         pages[0].save(path, save_all=True, append_images=pages[1:])
         table: Any = pytesseract.image_to_data(str(path), "+".join(languages), "--psm 7", output_type="dict")
-    words_of: dict[int, list[Reading]] = defaultdict(list)
+    words_of: dict[int, list[LineReading]] = defaultdict(list)
     for page, word, percent in zip(table["page_num"], table["text"], table["conf"], strict=True):
         if word.strip():
-            words_of[page].append(Reading(word, percent / 100))
+            words_of[page].append(LineReading(word, percent / 100))
     return [_joined(words_of[page]) for page in range(1, len(pages) + 1)]
 
 
-def _joined(words: Sequence[Reading]) -> Reading:
+def _joined(words: Sequence[LineReading]) -> LineReading:
     if not words:
         return NO_READING
     confidence = fmean([word.confidence for word in words], weights=[len(word.text) for word in words])
-    return Reading(" ".join(word.text for word in words), confidence)
+    return LineReading(" ".join(word.text for word in words), confidence)
