@@ -36,7 +36,7 @@ def featurize(
     needs_images = any(reads_images(spec.kind) for spec in specs)
     corpus = Corpus.open(data, featurizer, options).ready(needs_images, allow_missing_images)
     chosen = corpus.encode(specs, tokens, precision, preprocess, allow_missing_images)
-    warn_of_languages(chosen, corpus.data.contexts)
+    warn_of_languages(chosen, corpus.data)
     return {
         "cache": str(featurizer.cache.folder),
         "task": corpus.data.task.name,

@@ -9,6 +9,7 @@ from ..support.console import say
 from ..support.errors import first_few
 from ..support.language import parse_languages
 from ..support.language_detection import other_languages
+from ..tasks import Dataset
 from .catalog import ENCODERS, EncoderSpec, PinnedEncoder
 from .images.files import ImageFiles
 from .resolved import ResolvedData, per_corpus
@@ -32,7 +33,10 @@ _said: WeakKeyDictionary[ImageFiles, set[str]] = WeakKeyDictionary()
 def default_checkpoints(corpus: ResolvedData) -> dict[str, str]:
     """By encoder name, for `clip` and `text`. Text that is read from images counts, so call this after OCR."""
     if reason := _reason_for_any_language(corpus):
-        _say_once(corpus, f"{reason}, so multilingual encoders are used: {' and '.join(FOR_ANY_LANGUAGE.values())}.")
+        names = " and ".join(FOR_ANY_LANGUAGE.values())
+        _say_once(
+            corpus, f"{reason}, so the default encoders are multilingual: {names}. --language en keeps the others."
+        )
         return dict(FOR_ANY_LANGUAGE)
     return dict(FOR_ENGLISH)
 
@@ -49,20 +53,25 @@ def default_encoder(name: str, corpus: ResolvedData) -> EncoderSpec:
     return with_default(EncoderSpec(name), corpus)
 
 
-def warn_of_languages(encoders: Iterable[PinnedEncoder], texts: Sequence[str]) -> None:
+def warn_of_languages(encoders: Iterable[PinnedEncoder], data: Dataset) -> None:
     """Says so if encoders that know only English are given texts in other languages."""
     readers = [encoder for encoder in encoders if encoder.kind.reads != ("image",)]
     english_only = sorted({encoder.checkpoint for encoder in readers if published(encoder.checkpoint).english_only})
-    if english_only and (finding := _other_languages(texts, _SHARE_TO_MENTION)):
+    if english_only and (finding := _named_language(data) or _other_languages(data.contexts, _SHARE_TO_MENTION)):
         say(f"{finding}, and these encoders read only English: {first_few(english_only)}. Do not rely on those rows.")
+
+
+def _named_language(data: Dataset) -> str | None:
+    """The opening of a sentence, if the user has named a language other than English."""
+    named = data.schema.options.language or ""
+    return f"--language is {named}" if any(each.language != "en" for each in parse_languages(named)) else None
 
 
 @per_corpus
 def _reason_for_any_language(corpus: ResolvedData) -> str | None:
     """What the user named outweighs what is detected."""
-    if named := corpus.data.schema.options.language:
-        is_english = all(language.language == "en" for language in parse_languages(named))
-        return None if is_english else f"--language is {named}"
+    if corpus.data.schema.options.language:
+        return _named_language(corpus.data)
     return _other_languages([text for texts in corpus.data.texts.values() for text in texts], _SHARE_TO_SWITCH)
 
 

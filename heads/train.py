@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ..artifacts.run import Run, check_runs_folder, is_run, single_run
 from ..featurize import Corpus
+from ..featurize.defaults import warn_of_languages
 from ..support.console import progress, say
 from ..support.errors import check_at_least, counted
 from ..support.files import StrPath
@@ -51,6 +52,7 @@ def train_head(
         HeadTraining(in_view(corpus, view, choice.kind.usual_view), choice, stacked, precision, preprocess)
         for choice in grid
     ]
+    warn_of_languages([encoder for each in trainings for encoder in each.plan.features.encoders], corpus.data)
     return train_into(Path(out), trainings, range(first_seed, first_seed + seeds))
 
 

@@ -115,9 +115,9 @@ class Model:
             return Prediction(corpus, np.zeros((0, len(self.labels))), self.decision, None)
         inputs, usable = self._as_in_training(corpus), {}
         # An encoder that is wanted with tokens comes last, so that the form that has them is kept.
-        for encoder, tokens in sorted(self._wanted, key=lambda wanted: wanted.tokens):
+        for encoder, tokens in sorted(dict.fromkeys(self._wanted), key=lambda wanted: wanted.tokens):
             usable[encoder] = self._usable(encoder, inputs, tokens)
-        warn_of_languages(list(usable), inputs.data.contexts)
+        warn_of_languages(list(usable), inputs.data)
         self.featurizer.fill(
             inputs, [Wanted(usable[encoder], tokens) for encoder, tokens in self._wanted], allow_missing
         )

@@ -117,7 +117,7 @@ def _encode(recipe: Recipe, corpus: Corpus, precision: str | None, allow_missing
     if unavailable:
         raise _how_to_go_on(recipe, corpus.data.task.name, unavailable)
     wanted = list(dict.fromkeys(wanted))
-    warn_of_languages([each.encoder for each in wanted], corpus.data.contexts)
+    warn_of_languages([each.encoder for each in wanted], corpus.data)
     featurizer.check_loadable(corpus, wanted)
     featurizer.fill(corpus, wanted, allow_missing)
     if any(not isinstance(step.choice, HeadChoice) and step.choice.kind.reads_pixels for step in recipe.steps):

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...cache import Cache
+from ...support.console import say
 from ...support.errors import MemeError, check_choice, first_few
 from ..catalog import PRECISIONS, PREPROCESSING, EncoderSpec, PinnedEncoder
 from ..defaults import with_default
@@ -81,6 +82,10 @@ class Featurizer:
         precisions = [check_choice("precision", precision, PRECISIONS)] if precision else _DEFAULT_PRECISIONS
         if cached := covering_variant(spec, corpus, tokens, precisions, [preprocess]):
             return cached
+        if not precision and (other := covering_variant(spec, corpus, tokens, preprocessing=[preprocess])):
+            say(
+                f"The cache has {spec.name} for this data in {other.precision}. --precision {other.precision} uses that."
+            )
         if precision == "int8" and not self.on_ray and self.engine.device.type != "cpu":
             raise MemeError("--precision int8 runs on the CPU. Add --device cpu, or drop it to use the faster GPU.")
         spec = with_source(spec, corpus.data.task)

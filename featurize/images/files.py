@@ -29,7 +29,7 @@ class ImageFiles:
     absent: dict[str, list[tuple[ImageRecord, str]]] = field(default_factory=dict)
     """Not on this machine, though a record may know their keys. Each has its entries' names."""
     deleted: set[str] = field(default_factory=set)
-    """Absent, though other images of the same table are here."""
+    """Absent, though they were here, or most of the images that came with them are."""
     excused: set[str] = field(default_factory=set)
     """Absent or unreadable, and a command was told to go on without them."""
     changed: set[str] = field(default_factory=set)
@@ -67,10 +67,12 @@ class ImageFiles:
                 self.changed.add(ref.path)
             self._add_present(record, ref.path, key)
             self.file_hashes[ref.path] = content_key(ref.content) if ref.content else file_hash_of(key, record.entries)
+        if not absent:
+            return
+        stand_ins = record.stand_ins()
+        self._recall(absent, stand_ins)
         if len(absent) < len(record.images.named):
-            self.deleted.update(path for _, path in absent)
-        if absent:
-            self._recall(absent, record.stand_ins())
+            self.deleted.update(_deleted(absent, record, stand_ins))
 
     def _add_present(self, record: ImageRecord, path: str, key: bytes) -> None:
         fault = record.entries.get(UNREADABLE + key.hex())
@@ -205,3 +207,11 @@ class ImageFiles:
         if self.remembers:
             for record in self.records:
                 record.save()
+
+
+def _deleted(absent: list[tuple[str, str]], record: ImageRecord, stand_ins: list[dict[str, Any]]) -> list[str]:
+    """A few new images beside a cache that came without its images do not show that those were deleted."""
+    travelled = {name for entries in stand_ins if entries is not record.entries for name in entries}
+    elsewhere = {name for name, _ in absent if name in travelled and name not in record.entries}
+    came_without_images = len(elsewhere) > sum(name in travelled for name, _ in record.images.named) / 2
+    return [path for name, path in absent if not (came_without_images and name in elsewhere)]

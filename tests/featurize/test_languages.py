@@ -169,3 +169,11 @@ def test_a_vowel_sign_can_tell_classes_apart(meme):
     write_table(Path("memes.csv"), [["text", "label"], *rows])
     (trained,) = meme("train-head", "memes.csv", "--head", "linear", "--features", "words", "--out", "runs")["runs"]
     assert Run(trained["path"]).score == 1
+
+
+def test_an_english_encoder_warns_of_a_named_language_in_training_and_answering(meme, table):
+    meme("featurize", table, "--encoder", "text")
+    train = ("train-head", table, "--out", "runs", "--features", "text", "--head", "linear")
+    assert "read only English" not in meme.run(*train).err
+    for command in (("predict", "runs", table, "--out", "a.csv"), train):
+        assert "--language is de, and these encoders read only English" in meme.run(*command, "--language", "de").err

@@ -193,3 +193,19 @@ def test_a_damaged_shard_of_the_gpus_is_removed_and_filled(meme, grown):
     shard.write_bytes(b"")
     assert featurize(grown, ["clip"])["encoded"] == 21 + 1  # Every image, and the new text.
     assert meme("cache", "verify")["ok"]
+
+
+def test_a_new_image_may_join_a_table_whose_others_stayed_on_the_box(meme):
+    box, laptop = table_data(Path("box"), 12, 0, 0), table_data(Path("laptop"), 13, 0, 0)
+    meme("featurize", box, "--encoder", "resnet50", "--cache", "on box")
+    meme("cache", "export", box, "--out", "exported", "--cache", "on box")
+    meme("cache", "merge", "exported")
+    whole = shutil.copytree(laptop, "whole")
+    for image in (box / "img").iterdir():
+        (laptop / "img" / image.name).unlink()
+    for encoded in (1, 0):
+        result = meme("featurize", laptop, "--encoder", "resnet50", "--allow-missing-images")
+        assert (result["encoded"], result["masked_images"]) == (encoded, 0)
+    assert not meme("cache", "prune", "--keep", laptop, "--yes")["plan"]
+    Path(whole, "img/3.png").unlink()
+    assert "1 images" in meme.fails("featurize", whole, "--encoder", "resnet50")
