@@ -4,10 +4,12 @@ import functools
 import inspect
 import json
 from collections.abc import Callable
+from copy import copy
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 import typer
+from typer.models import OptionInfo
 
 from .arguments import option
 from .config import apply_config, read_recipe
@@ -22,6 +24,23 @@ _SHARED = {
     "config": (option(Path | None, "A TOML file of settings.", callback=apply_config, is_eager=True), None),
     "as_json": (option(bool, "Print one JSON object.", "--json"), False),
 }
+
+
+_METAVARS = {"cache": "DIR", "images": "DIR", "plots": "DIR", "model": "RUN", "stack": "RUN", "data": "DATA"}
+"""Of the options that take a path, those whose path is no file."""
+
+
+def _with_metavar(parameter: inspect.Parameter) -> inspect.Parameter:
+    """Typer would show the Python type, as in <list[Path]>."""
+    declared, info = get_args(parameter.annotation) or (None, None)
+    if not isinstance(info, OptionInfo) or info.metavar:
+        return parameter
+    kind: Any = declared
+    while get_args(kind):
+        kind = get_args(kind)[0]
+    info = copy(info)
+    info.metavar = {Path: _METAVARS.get(parameter.name, "FILE"), int: "N", float: "NUMBER", str: "NAME"}.get(kind)
+    return parameter.replace(annotation=Annotated[declared, info])
 
 
 def _is_list(annotation: Any) -> bool:
@@ -54,6 +73,7 @@ def with_shared_options(command: Command) -> Callable[..., None]:
     parameters += [
         inspect.Parameter(name, keyword, annotation=kind, default=default) for name, (kind, default) in added.items()
     ]
+    parameters = list(map(_with_metavar, parameters))
     wrapper.__signature__ = inspect.Signature(parameters)  # pyright: ignore[reportAttributeAccessIssue]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return wrapper

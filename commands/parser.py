@@ -6,9 +6,6 @@ from typing import Any
 
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
-_FOLDERS = ("cache", "images", "plots")
-_RUNS = ("model", "stack")
-
 
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -28,8 +25,6 @@ class Command(TyperCommand):
             section = getattr(parameter, "rich_help_panel", None) or "Options"
             if not isinstance(parameter, TyperOption):
                 section = "Arguments"
-            elif not parameter.is_flag:
-                parameter.metavar = parameter.metavar or _metavar(parameter.name or "", parameter.type.name)
             if record := parameter.get_help_record(ctx):
                 rows.append((section, record))
         _write_sections(formatter, sorted(rows, key=lambda row: row[0] not in ("Arguments", "Options")))
@@ -43,14 +38,6 @@ class CommandGroup(TyperGroup):
             section = getattr(command, "rich_help_panel", None) or "Commands"
             rows.append((section, (name, command.get_short_help_str(limit=1000))))
         _write_sections(formatter, rows)
-
-
-def _metavar(name: str, typers_own: str) -> str:
-    """Typer shows the Python type, as in <list[Path]>."""
-    kind = typers_own.lower()
-    if "path" not in kind:
-        return "N" if "int" in kind else "NUMBER" if "float" in kind else "NAME"
-    return "DIR" if name in _FOLDERS else "RUN" if name in _RUNS else "FILE"
 
 
 def _write_sections(formatter: Any, rows: Iterable[tuple[str, tuple[str, str]]]) -> None:

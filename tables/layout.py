@@ -105,7 +105,7 @@ class FolderLayout:
         places = (Path(os.path.abspath(folder / Path(written).expanduser())) for folder in (Path(), self.log.root))
         if found := next((place for place in places if place.exists()), None):
             return found
-        raise MemeError(f"{written} does not exist, neither here nor in {self.account.root}.")
+        raise MemeError(f"{written} does not exist, neither here nor in {self.log.root}.")
 
     def tables_in(self, path: Path) -> list[Table]:
         if path not in self._read:
@@ -218,7 +218,7 @@ class FolderLayout:
         if others:
             self.log.label_question = (
                 f"No table in {self.path} is named for training. "
-                f"If {self.account.name(others[0].path)} is, add --train {quoted(others[0].path)}."
+                f"If {self.log.name(others[0].path)} is, add --train {quoted(others[0].path)}."
             )
         # Alone, `my_test_data.csv` is no test split.
         is_alone = len(by_split) == 1 and not others and not is_sure
@@ -332,7 +332,7 @@ class FolderLayout:
         left = [table.sheet for table in tables if not any(table is source.table for source in chosen)]
         left += [f"{name} (hidden)" for name in tables[0].hidden_sheets]
         if left:
-            self.log.add("unused", f"sheets of {self.account.name(path)}: {first_few(left)}")
+            self.log.add("unused", f"sheets of {self.log.name(path)}: {first_few(left)}")
         return chosen
 
     def _sheets(self, tables: list[Table], split: str) -> list[SplitTable]:

@@ -83,9 +83,7 @@ class Featurizer:
         if cached := covering_variant(spec, corpus, tokens, precisions, [preprocess]):
             return cached
         if not precision and (other := covering_variant(spec, corpus, tokens, preprocessing=[preprocess])):
-            say(
-                f"The cache has {spec.name} for this data in {other.precision}. --precision {other.precision} uses that."
-            )
+            say(f"The cache has {spec.name} for this data, which --precision {other.precision} would use.")
         if precision == "int8" and not self.on_ray and self.engine.device.type != "cpu":
             raise MemeError("--precision int8 runs on the CPU. Add --device cpu, or drop it to use the faster GPU.")
         spec = with_source(spec, corpus.data.task)

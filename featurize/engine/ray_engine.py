@@ -171,7 +171,7 @@ class _Dispatcher:
         finished, _ = ray.wait(list(self.calls), timeout=None if self._is_encoding() else _PATIENCE_SECONDS)
         if not finished:
             raise MemeError(
-                f"For {_PATIENCE_SECONDS} s, Ray has had no room for any of {self.crew}. See `ray status`, "
+                f"For {_PATIENCE_SECONDS} s, Ray has had no room for any of {self.worker_plan}. See `ray status`, "
                 "then run the command again: what was encoded is kept."
             )
         return finished[0]

@@ -258,13 +258,13 @@ class _Loader:
         beside = (self.finder.listing.root / name for name in self.finder.listing.files if name.endswith(".txt"))
         for path in beside:
             if read_id_lists(path, split_in(path.stem), self.known):
-                self.log.add("unused", f"{self.account.name(path)}; if it lists a split, give the folder as DATA")
+                self.log.add("unused", f"{self.log.name(path)}; if it lists a split, give the folder as DATA")
 
     def _mind_answers(self, table: Table, items: list[Item]) -> None:
         """A model's answers are labels only where the user names their column."""
         if self.given.label_columns:
             self.is_model_labelled = True
-            self.log.add("note", f"the labels of {self.account.name(table.path)} are a model's answers")
+            self.log.add("note", f"the labels of {self.log.name(table.path)} are a model's answers")
             return
         for item in items:
             for example in item.examples:

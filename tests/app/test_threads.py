@@ -99,7 +99,7 @@ def test_different_networks_take_turns_only_on_apples_gpu(meme, monkeypatch, is_
 
 
 def test_a_thread_that_waits_goes_before_one_that_comes_back():
-    shared, order = locks.Turns(), []
+    shared, order = locks.FairLock(), []
 
     def search():
         with shared:
