@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from ..study.labels.classes import classes_of_format_1
 from ..study.labels.labelling import Labelling, SavedAnswer
 from ..study.statistics.draws import Draw
 from ..support.console import say
@@ -101,7 +100,7 @@ class LabellingSession:
             # The data was read with the model's classes, but the user may be asking another question.
             schema = replace(corpus.data.schema, labels=(), spellings=(), multi_label=False)
             corpus = corpus.with_data(replace(corpus.data, schema=schema))
-        return Labelling(corpus, self.path, self._options, classes_of_format_1(self.path))
+        return Labelling(corpus, self.path, self._options)
 
     def start_learning(self) -> None:
         """Once the memes are encoded. Until then, all are drawn at random."""

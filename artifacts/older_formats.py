@@ -29,8 +29,7 @@ def upgraded_manifest(stored: dict[str, Any], version: int) -> dict[str, Any]:
 def columns_of_format_2(columns: Columns) -> Columns:
     """It stored the groups, and knew nothing of templates."""
     in_training = columns["split"] == "train"
-    renamed = {"format_1_hash": "plain_hash", "standing": "use"}
-    return {renamed.get(name, name): values for name, values in columns.items()} | {
+    return {name.replace("format_1_hash", "plain_hash"): values for name, values in columns.items()} | {
         "related": shared_with_training(columns["group"], in_training),
         "known_name": shared_with_training(columns["query"], in_training),
         "known_template": np.zeros_like(in_training),

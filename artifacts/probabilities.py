@@ -18,7 +18,7 @@ def held_out_bytes(held_out: HeldOut, labels: tuple[str, ...]) -> memoryview:
 
     arrays = held_out.examples.arrays() | {
         "y": held_out.examples.targets.y,
-        "use": held_out.use,
+        "standing": held_out.use,
         "calibrated": held_out.probabilities.astype(np.float32),
         "answers": held_out.answers,
     }
@@ -54,7 +54,7 @@ def read_held_out(path: Path, manifest: Manifest) -> HeldOut:
     if "related" not in columns:
         columns = columns_of_format_2(columns)
     del columns["y"]
-    use, probabilities, answers = (columns.pop(name) for name in ("use", "calibrated", "answers"))
+    use, probabilities, answers = (columns.pop(name) for name in ("standing", "calibrated", "answers"))
     on_new_templates = columns.pop("raw_on_new_templates", None)
     hashes = {name.removeprefix(_HASH): columns.pop(name) for name in list(columns) if name.startswith(_HASH)}
     examples = Examples(manifest.schema.multi_label, **columns, hashes=Hashes(**hashes) if hashes else None)

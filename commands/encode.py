@@ -85,7 +85,7 @@ def cache_export(
     options: Any,
     cache: Any,
     data: Data,
-    out: Annotated[Path, Option(help="The new cache's folder.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The new cache's folder.")],
     encoders: Encoders = None,
     tokens: Annotated[bool, Option(help="Include cached tokens.")] = True,
 ) -> Result:

@@ -26,7 +26,15 @@ _SHARED = {
 }
 
 
-_METAVARS = {"cache": "DIR", "images": "DIR", "plots": "DIR", "model": "RUN", "stack": "RUN", "data": "DATA"}
+_METAVARS = {
+    "cache": "DIR",
+    "images": "DIR",
+    "plots": "DIR",
+    "model": "RUN",
+    "stack": "RUN",
+    "data": "DATA",
+    "keep": "DATA",
+}
 """Of the options that take a path, those whose path is no file."""
 
 

@@ -22,11 +22,13 @@ class Command(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
         rows = []
         for parameter in self.get_params(ctx):
-            section = getattr(parameter, "rich_help_panel", None) or "Options"
-            if not isinstance(parameter, TyperOption):
-                section = "Arguments"
-            if record := parameter.get_help_record(ctx):
-                rows.append((section, record))
+            if not (record := parameter.get_help_record(ctx)):
+                continue
+            if isinstance(parameter, TyperOption):
+                rows.append((parameter.rich_help_panel or "Options", record))
+            else:
+                name_without_type = record[0].split()[0]
+                rows.append(("Arguments", (name_without_type, record[1])))
         _write_sections(formatter, sorted(rows, key=lambda row: row[0] not in ("Arguments", "Options")))
 
 

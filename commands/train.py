@@ -39,7 +39,7 @@ _SAMPLERS = "micro, macro, in-between, interpolate, short-cycle, long-cycle or s
 def demo(
     overrides: Any,
     cache: Any,
-    out: Annotated[Path, Option(help="Where it works.")] = Path("meme-demo"),
+    out: Annotated[Path, Option(metavar="DIR", help="Where it works.")] = Path("meme-demo"),
     device: Device = "auto",
 ) -> Result:
     """Run the whole pipeline on synthetic memes that it draws itself."""
@@ -58,10 +58,11 @@ def run(
     overrides: Any,
     cache: Any,
     data: Data,
-    out: Annotated[Path, Option(help="A folder for model/, runs/ and report.html.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A folder for model/, runs/ and report.html.")],
     preset: Annotated[str, Option(help="quick, best or paper.")] = "quick",
     question: Annotated[
-        str | None, Option(help="Your own question for the instruction model of --preset best, such as 'Is it a joke?'")
+        str | None,
+        Option(metavar="TEXT", help="Your own question for the model of --preset best, such as 'Is it a joke?'"),
     ] = None,
     by: By = None,
     device: Device = "auto",
@@ -187,7 +188,7 @@ def finetune(
 @with_shared_options
 def ensemble(
     runs: Runs,
-    out: Annotated[Path, Option(help="The model's folder.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The model's folder.")],
     method: Annotated[str, Option(help="mean, median, xgboost, geometric or greedy.")] = "mean",
     cutoff: Annotated[float, Option(help="Drop runs under this share of the best score.")] = 0.8,
     tune: Annotated[bool, Option(help="Calibrate, and fit a decision rule to the metric.")] = True,

@@ -24,7 +24,7 @@ def card_of(subject: Subject) -> str:
     paragraphs, checkpoints = methods(subject), checkpoints_of(subject.parts)
     by_class = ["## Scores by class", as_markdown(class_table(subject.scores["per_class"])).strip()]
     blocks = [
-        f"# Model card: {markdown_text(subject.configuration.title)}",
+        f"# Model card: {markdown_text(subject.configuration.name)}",
         *map(markdown_text, summary(subject)),
         metric_meaning(subject.schema.metric),
         markdown_text(f"{subject.caveat} On memes from other places, times or languages, expect lower scores."),

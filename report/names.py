@@ -49,45 +49,45 @@ def inputs_in_words(inputs: Sequence[InputDescription]) -> str:
     return listed(phrase.replace("{}", quoted(names)) for phrase, names in encoders.items())
 
 
-def titles_of(manifests: Sequence[Manifest]) -> list[str]:
+def names_of(manifests: Sequence[Manifest]) -> list[str]:
     """Each run's kind, followed by just what tells it from the others of that kind."""
     of_kind = defaultdict(list)
     for manifest in manifests:
         of_kind[kind_of(manifest)].append(manifest)
-    titles = [_title(manifest, of_kind[kind_of(manifest)]) for manifest in manifests]
+    names = [_name(manifest, of_kind[kind_of(manifest)]) for manifest in manifests]
     namesakes = defaultdict(list)
-    for title, manifest in zip(titles, manifests, strict=True):
-        namesakes[title].append(manifest)
+    for name, manifest in zip(names, manifests, strict=True):
+        namesakes[name].append(manifest)
     return [
-        title if len(namesakes[title]) == 1 else f"{title} ({short_hash(manifest, namesakes[title])})"
-        for title, manifest in zip(titles, manifests, strict=True)
+        name if len(namesakes[name]) == 1 else f"{name} ({_short_hash(manifest, namesakes[name])})"
+        for name, manifest in zip(names, manifests, strict=True)
     ]
 
 
-def short_hash(manifest: Manifest, namesakes: Sequence[Manifest]) -> str:
+def _short_hash(manifest: Manifest, namesakes: Sequence[Manifest]) -> str:
     """Of its configuration, or where another has the same, of its files."""
     is_repeated = sum(other.config == manifest.config for other in namesakes) > 1
     return (digest(manifest.checksums) if is_repeated else manifest.config)[:8]
 
 
-def differences(own: Mapping[str, Any], others: Sequence[Mapping[str, Any]]) -> list[str]:
+def _differences(own: Mapping[str, Any], others: Sequence[Mapping[str, Any]]) -> list[str]:
     """Each of its names with its value, where some other has another."""
     return [f"{name} {value}" for name, value in own.items() if any(other.get(name) != value for other in others)]
 
 
-def _title(manifest: Manifest, of_its_kind: Sequence[Manifest]) -> str:
-    title = capitalised(kind_of(manifest))
+def _name(manifest: Manifest, of_its_kind: Sequence[Manifest]) -> str:
+    name = capitalised(kind_of(manifest))
     if manifest.kind == "ensemble":
-        title += f" of {manifest.members}"
+        name += f" of {manifest.members}"
 
     shared = set.intersection(*(set(features_of(other)) for other in of_its_kind))
     if own := [feature.name for feature in features_of(manifest) if feature not in shared]:
-        title += f" {'with' if shared else 'on'} {listed(own)}"
+        name += f" {'with' if shared else 'on'} {listed(own)}"
 
     # Settings come second, since runs with other features are told apart already.
     alike = [_traits(other) for other in of_its_kind if features_of(other) == features_of(manifest)]
     repeats = [other.machine for other in of_its_kind if other.config == manifest.config]
-    return ", ".join([title, *differences(_traits(manifest), alike), *differences(manifest.machine, repeats)])
+    return ", ".join([name, *_differences(_traits(manifest), alike), *_differences(manifest.machine, repeats)])
 
 
 def _traits(manifest: Manifest) -> dict[str, str]:

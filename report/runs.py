@@ -116,8 +116,7 @@ class _Report:
     def document(self, suffix: str) -> str:
         if suffix == ".html":
             return self._page()
-        named_by = "name" if suffix == ".csv" else "title"
-        return FORMATS[suffix](comparison_table(self.rows, ("precision", "recall", "f1"), named_by))
+        return FORMATS[suffix](comparison_table(self.rows, ("precision", "recall", "f1")))
 
     def _page(self) -> str:
         subject, paragraphs = self.subject, methods(self.subject)

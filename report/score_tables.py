@@ -29,10 +29,10 @@ def verdict(rows: Rows) -> str:
     best, *others = rows
     if not others or best["mean"] is None:
         return ""
-    leads = f"Of the {len(rows)} runs compared, “{best['title']}” scores highest ({percent(best['mean'])})"
+    leads = f"Of the {len(rows)} runs compared, “{best['name']}” scores highest ({percent(best['mean'])})"
     tested = [row for row in others if row["p_value"] is not None]
-    level = [row["title"] for row in tested if row["p_value"] > SIGNIFICANT]
-    worse = [row["title"] for row in tested if row["p_value"] <= SIGNIFICANT]
+    level = [row["name"] for row in tested if row["p_value"] > SIGNIFICANT]
+    worse = [row["name"] for row in tested if row["p_value"] <= SIGNIFICANT]
     if not tested:
         found = f"{leads}, but the examples are too few to tell whether that is chance."
     elif not worse:
@@ -44,13 +44,13 @@ def verdict(rows: Rows) -> str:
     return sentences(found, after_choice(best))
 
 
-def _named(titles: Sequence[str]) -> str:
-    return quoted(titles) if len(titles) <= _MOST_RUNS_NAMED else f"{len(titles)} of them"
+def _named(names: Sequence[str]) -> str:
+    return quoted(names) if len(names) <= _MOST_RUNS_NAMED else f"{len(names)} of them"
 
 
-def comparison_table(rows: Rows, measures: Sequence[str] = (), named_by: str = "title") -> TextTable:
+def comparison_table(rows: Rows, measures: Sequence[str] = ()) -> TextTable:
     """`measures` are given for each class. A column that is empty for every run is left out."""
-    cells = [{"run": row[named_by]} | _score_cells(row, measures) for row in rows]
+    cells = [{"run": row["name"]} | _score_cells(row, measures) for row in rows]
     header = list(dict.fromkeys(name for row in cells for name in row))
     header = [name for name in header if any(row.get(name) for row in cells)]
 
@@ -105,6 +105,6 @@ def class_table(per_class: Mapping[str, Mapping[str, float]]) -> TextTable:
 
 
 def per_class_table(rows: Rows) -> TextTable:
-    tables = [(row["title"], class_table(row["per_class"])) for row in rows]
-    cells = [[title, *line] for title, table in tables for line in table.rows]
+    tables = [(row["name"], class_table(row["per_class"])) for row in rows]
+    cells = [[name, *line] for name, table in tables for line in table.rows]
     return TextTable("Every run by class", ["run", *tables[0][1].header], cells)

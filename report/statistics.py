@@ -17,7 +17,7 @@ from ..artifacts.manifest import Manifest, Score
 from ..artifacts.run import WEIGHTS, Run
 from ..training.resampling import RESAMPLES, interval_of, paired_p, resampled_scores
 from ..training.scores import headline_of
-from .names import differences, short_hash, titles_of
+from .names import names_of
 
 _LEAST_GROUPS_TO_COMPARE = 20
 """Resamples of fewer are so alike that they would call any gap real."""
@@ -57,9 +57,6 @@ class Configuration:
     """Runs that differ in their seed alone. A second run with the same seed and another result starts another."""
 
     name: str
-    """As in the manifest, for programs."""
-    title: str
-    """For readers."""
     runs: list[Run]
     newer: Run | None = None
     """For `headline_of`."""
@@ -93,10 +90,9 @@ def configurations_of(runs: Sequence[Run]) -> list[Configuration]:
         by_seed[seed] = run
     seeded = [[by_seed[seed] for seed in sorted(by_seed)] for repeats in by_config.values() for by_seed in repeats]
     manifests = [own[0].manifest for own in seeded]
-    names = [_distinct_name(manifest, manifests) for manifest in manifests]
     newer = {run.manifest.data.hash: run for run in runs if run.manifest.headline.knows_near_copies}
     newer_runs = [newer.get(manifest.data.hash) for manifest in manifests]
-    return sorted(map(Configuration, names, titles_of(manifests), seeded, newer_runs), key=_rank, reverse=True)
+    return sorted(map(Configuration, names_of(manifests), seeded, newer_runs), key=_rank, reverse=True)
 
 
 def _result(run: Run) -> tuple[object, ...]:
@@ -106,17 +102,6 @@ def _result(run: Run) -> tuple[object, ...]:
 def _rank(configuration: Configuration) -> tuple[float, float]:
     out_of_fold = configuration.manifest.scores.get("oof")
     return configuration.mean or 0, (out_of_fold and out_of_fold.score) or 0
-
-
-def _distinct_name(manifest: Manifest, manifests: Sequence[Manifest]) -> str:
-    """Those that share a name are told apart by the settings in which they differ."""
-    namesakes = [other for other in manifests if other.name == manifest.name]
-    if len(namesakes) == 1:
-        return manifest.name
-    repeats = [other for other in namesakes if other.config == manifest.config]
-    differing = differences(manifest.settings, [other.settings for other in namesakes])
-    differing += differences(manifest.machine, [other.machine for other in repeats])
-    return f"{manifest.name} ({', '.join(differing) or short_hash(manifest, repeats)})"
 
 
 def by_labelling(configurations: Sequence[Configuration]) -> list[list[Configuration]]:
@@ -241,7 +226,6 @@ def _row(configuration: Configuration) -> dict[str, Any]:
     out_of_fold = [run.manifest.scores.get("oof") for run in runs]
     return {
         "name": configuration.name,
-        "title": configuration.title,
         "seeds": len(runs),
         "metric": manifest.schema.metric,
         "labels": list(manifest.schema.labels),

@@ -44,9 +44,9 @@ def _what(subject: Subject) -> str:
         verb = "combines the answers of" if manifest.members > 1 else "is"
         model = f"The model {verb} {counted(manifest.members, 'trained classifier')} ({kinds})."
     elif subject.rivals:
-        model = f"The model is “{subject.configuration.title}”, the best of {subject.rivals + 1} runs."
+        model = f"The model is “{subject.configuration.name}”, the best of {subject.rivals + 1} runs."
     else:
-        model = f"The model is “{subject.configuration.title}”."
+        model = f"The model is “{subject.configuration.name}”."
     training = size_of(subject.examples("train"), "training")
     return f"{model} It gives {job_of(subject)}. Its data has {training}."
 

@@ -95,7 +95,7 @@ def trained(runs: Sequence[Run]) -> tuple[dict[str, Any], str]:
 
     configurations = configurations_of(runs)
     sections = [compare(section) for section in by_labelling(configurations)]
-    rules = [f"Rules of {each.title}:\n{each.manifest.notes}" for each in configurations if each.manifest.notes]
+    rules = [f"Rules of {each.name}:\n{each.manifest.notes}" for each in configurations if each.manifest.notes]
     listed = [
         {"path": str(run.path), "name": run.manifest.name, "seed": run.manifest.seed, "score": run.score}
         for run in runs
@@ -117,7 +117,7 @@ def ensembled(model: Run) -> tuple[dict[str, Any], str]:
     remarks = []
     if is_beaten:
         remarks.append(
-            f"Its member “{rows[0]['title']}” is clearly better ({percent(rows[0]['mean'])}). "
+            f"Its member “{rows[0]['name']}” is clearly better ({percent(rows[0]['mean'])}). "
             "Use that run by itself, or try --method greedy."
         )
     result = {"model": str(model.path), "members": members, "score": model.score, "validation": headline}

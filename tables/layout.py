@@ -218,7 +218,7 @@ class FolderLayout:
         if others:
             self.log.label_question = (
                 f"No table in {self.path} is named for training. "
-                f"If {self.log.name(others[0].path)} is, add --train {quoted(others[0].path)}."
+                f"If {self.log.name(others[0].path)} is, add --train {shell_quoted(others[0].path)}."
             )
         # Alone, `my_test_data.csv` is no test split.
         is_alone = len(by_split) == 1 and not others and not is_sure
@@ -253,7 +253,7 @@ class FolderLayout:
                 option = f"--{stage_of(file.split)}"
                 raise MemeError(
                     f"{self.path} has several tables for the `{file.split}` split: {self._names(rivals)}. "
-                    f"Choose one, as in {option} {quoted(file.path)}; repeat {option} to read several."
+                    f"Choose one, as in {option} {shell_quoted(file.path)}; repeat {option} to read several."
                 )
         return chosen
 
@@ -312,7 +312,8 @@ class FolderLayout:
         if is_joinable(first, second) and is_joinable(second, first):
             keys = ", ".join(first.headings[key] for key in shared_columns(first, second))
             return MemeError(
-                f"{found} To join them on `{keys}`, add --train {quoted(first.path)} --join {quoted(second.path)}. "
+                f"{found} To join them on `{keys}`, "
+                f"add --train {shell_quoted(first.path)} --join {shell_quoted(second.path)}. "
                 "To read just one, give it in place of the folder."
             )
         return MemeError(f"{found} Give one in place of the folder, or name them with --train, --val and --test.")
@@ -371,5 +372,5 @@ def _without_format(path: Path) -> Path:
     return path.with_name(table_stem(path))
 
 
-def quoted(path: Path) -> str:
+def shell_quoted(path: Path) -> str:
     return f'"{path}"' if os.name == "nt" else shlex.quote(str(path))

@@ -19,13 +19,6 @@ class Targets:
     multi_label: bool = False
 
     @classmethod
-    def from_classes(cls, y: np.ndarray, classes: int) -> Targets:
-        """`y` is (examples,), with -1 for no label."""
-        shares = np.eye(classes, dtype=np.float32)[y]
-        shares[y < 0] = np.nan
-        return cls(shares)
-
-    @classmethod
     def from_votes(
         cls, votes: Sequence[tuple[Vote, ...]], classes: int, multi_label: bool, view: Sequence[int] | None = None
     ) -> Targets:

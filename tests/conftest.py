@@ -1,6 +1,7 @@
 """No test reaches the network or the user's caches: the hub is a folder of small stand-ins."""
 
 import atexit
+import gc
 import json
 import os
 import shutil
@@ -35,6 +36,12 @@ def hub():
             checkpoints.fill_hub(HOME / "hub")
             (HOME / "filled").touch()
     return lambda name: checkpoints.snapshot(HOME / "hub", name)
+
+
+def pytest_runtest_setup():
+    """The engine collects garbage after each network, and going through all of torch's objects takes half a second."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -4,6 +4,7 @@ torch itself then applies CUDA's autocast, and libraries take their branches for
 this shows nothing of CUDA's kernels, memory, streams or speed. Backward passes run, but their devices are not checked.
 """
 
+import gc
 import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
@@ -216,6 +217,8 @@ def _begin():
 
 
 def _call(folder, environment, function, args, kwargs):
+    gc.collect()
+    gc.freeze()  # As conftest.py does before each test.
     with chdir(folder), mock.patch.dict(os.environ, environment), _Operations() as operations, _Functions():
         return Called(function(*args, **kwargs), operations.layers)
 

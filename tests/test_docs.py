@@ -61,7 +61,7 @@ def test_the_tutorial_reaches_the_true_share_of_the_demos_memes(meme):
 
 
 def test_the_quick_start_lists_every_command(meme):
-    commands = re.findall(r"^  ([a-z-]+)  ", meme.run("--help").out.split("Commands:")[1], re.MULTILINE)
+    commands = re.findall(r"^  ([a-z-]+)  ", meme.run("--help").out.split("Start:")[1], re.MULTILINE)
     assert "estimate" in commands
     assert [name for name in commands if f"| `meme {name}" not in text_of("docs/quick-start.md")] == []
 

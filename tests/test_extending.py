@@ -133,6 +133,8 @@ from meme.tasks.classify import Classify
 
 @dataclass(frozen=True, kw_only=True)
 class Praise(Feature):
+    description = "whether the text praises"
+
     def columns(self, corpus, state, reading):
         return {"praise": np.array(["good" in text for text in corpus.data.contexts])}
 
@@ -142,6 +144,8 @@ class Settings(HeadSettings):
 
 
 class Sign(Head):
+    description = "sign rule"
+    keeps = "It holds one label."
     Settings = Settings
 
     def fit(self, inputs, targets, seed, search):
@@ -177,12 +181,16 @@ def test_another_package_adds_a_task_a_feature_and_a_head_that_predict_loads(mem
     Path("site/plugin.py").write_text(PLUGIN)
     Path("site/plugin-1.dist-info/METADATA").write_text("Name: plugin\nVersion: 1\n")
     Path("site/plugin-1.dist-info/entry_points.txt").write_text(ENTRY_POINTS)
+    with_plugin = os.environ | {"PYTHONPATH": "site"}
     training = "train-head", table, "--out", "runs", "--head", "sign", "--features", "praise", "--set", "sureness=0.9"
     for arguments in (training, ("predict", "runs", table, "--out", "a.jsonl")):
-        subprocess.run(faults.command(*arguments), check=True, env=os.environ | {"PYTHONPATH": "site"})
+        subprocess.run(faults.command(*arguments), check=True, env=with_plugin)
     assert [record["label"] for record in read_lines(Path("a.jsonl"))] == ["Harmful", "not harmful"] * 3
     manifest = next(Path("runs").glob("*/manifest.json")).read_text()
     assert '"sureness": 0.9' in manifest and '"task": "reviews"' in manifest
+    subprocess.run(faults.command("report", "runs", "--card", "a.md"), check=True, env=with_plugin)
+    card = Path("a.md").read_text(encoding="utf-8")
+    assert all(words in card for words in ("Sign rule", "whether the text praises", "It holds one label."))
     assert "Unknown task 'reviews'" in meme.fails("predict", "runs", table, "--out", "b.jsonl")
 
 

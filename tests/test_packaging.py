@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 from functools import cache
 from importlib.metadata import packages_distributions
 from pathlib import Path
@@ -75,7 +76,7 @@ def test_every_dependency_is_imported_or_has_a_reason():
 
 
 def test_every_development_dependency_is_imported_or_has_a_reason():
-    paths = [*CHECKOUT.glob("tests/*.py"), *CHECKOUT.glob("benchmarks/*.py")]
+    paths = [*CHECKOUT.glob("tests/**/*.py"), *CHECKOUT.glob("benchmarks/*.py")]
     imported = set().union(*providers_of_imports(paths).values())
     assert declared(EXTRAS["dev"]) - imported == set(TOOLS)
 
@@ -120,3 +121,15 @@ def test_the_benchmarks_import_only_what_exists():
     assert ours
     for node in ours:
         exec(ast.unparse(node), {})
+
+
+def test_no_two_classes_share_a_name():
+    nodes = [node for path in SOURCES for node in ast.parse(path.read_bytes()).body]
+    names = Counter(node.name.lstrip("_") for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_tests_mirror_the_folders_and_import_no_other():
+    paths = list(CHECKOUT.glob("tests/**/test_*.py"))
+    assert {path.parent.name for path in paths} <= {"tests", *(folder.name for folder in FOLDERS)}
+    assert [name for name in providers_of_imports(paths) if name.startswith("test_")] == []

@@ -11,7 +11,7 @@ import numpy as np
 from ...featurize.corpus import Corpus
 from ...support.errors import MemeError, first_few
 from ...support.files import StrPath
-from ...tables.codebook import Codebook, codebook_path, find_codebook
+from ...tables.codebook import codebook_path, find_codebook
 from ...tables.label_store.answers import Change, add_answer, add_draws, undo_answer
 from ...tables.label_store.cells import Cells, filled_cells, label_cell, name_key
 from ...tables.label_store.history import Frame
@@ -21,7 +21,7 @@ from ..statistics.draws import PICKED, SUGGESTED, Draw
 from ..statistics.ridge import RidgeFit
 from ..statistics.sampling import draw_from_strata, uncertainty_weights
 from ..statistics.score import SampleScore, held_out_score
-from .classes import set_classes
+from .classes import classes_of_format_1, set_classes
 from .coding import OWN, gather, unsigned
 from .draw_cells import drawn_cells
 from .label_tables import LabelTables
@@ -63,17 +63,12 @@ class Labelling:
     """
 
     def __init__(
-        self,
-        corpus: Corpus,
-        path: StrPath,
-        options: DataOptions | None = None,
-        proposed: Codebook | None = None,
-        seed: int | None = None,
+        self, corpus: Corpus, path: StrPath, options: DataOptions | None = None, seed: int | None = None
     ) -> None:
-        """`proposed` serves until the table has a codebook of its own."""
         self.memes = Memes.of(corpus)
         self.path = Path(path).expanduser()
-        self._proposed = proposed
+        self._proposed = classes_of_format_1(self.path)
+        """Serves until the table has a codebook of its own."""
         self._tables = LabelTables(self.memes, options or DataOptions(), [self.path], is_strict=False)
         self._store = self._tables.store(self.path)
         self._rng = np.random.default_rng(seed)

@@ -6,7 +6,7 @@ from ...support.errors import MemeError, first_few
 from ...tables.columns import ColumnChooser
 from ...tables.image_files import ImageFinder
 from ...tables.joining import shared_columns
-from ...tables.layout import quoted
+from ...tables.layout import shell_quoted
 from ...tables.options import DataOptions
 from ...tables.table import Table
 from .loaded_tables import LoadedTable
@@ -14,7 +14,7 @@ from .loaded_tables import LoadedTable
 
 def how_to_join(table: Table, other: Table) -> str:
     keys = ", ".join(other.headings[key] for key in shared_columns(table, other))
-    return f"To join {other.path.name} on `{keys}`, add --join {quoted(other.path)}."
+    return f"To join {other.path.name} on `{keys}`, add --join {shell_quoted(other.path)}."
 
 
 def check_text_is_not_elsewhere(table: Table, joinable: Iterable[Table], finder: ImageFinder) -> None:

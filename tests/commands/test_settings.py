@@ -95,13 +95,14 @@ def test_the_version(meme):
     assert meme.run("--version").out == f"meme {version('meme')}\n"
 
 
-def test_an_optional_step_is_trained_when_it_is_named(meme, skewed):
+def test_steps_are_dropped_and_added(meme, skewed):
+    added = '{ head = "mlp", features = "text", folds = 5, hidden = 8, epochs = 1 }'
     meme(
         "run",
         skewed,
         "--out",
         "out",
-        *config("[recipe.classify.steps]\nkernel = false\nmlp = { hidden = 8, epochs = 1 }"),
+        *config(f"[recipe.classify.steps]\nkernel = false\nmlp = {added}"),
     )
     linear, mlp = (run.manifest.settings for run in find_runs(["out/runs"]))
     assert (linear["head"], mlp["head"], mlp["hidden"], mlp["folds"]) == ("linear", "mlp", 8, 5)

@@ -64,7 +64,7 @@ def test_greedy_selection_prefers_unlike_members():
         softmax(strength * np.eye(3)[y] + random.normal(size=(3000, 3))) for strength in (1.2, 1, 0)
     )
     state = METHODS["greedy"].fit(
-        np.stack([first, first * (1 + 1e-9), second, useless]), Targets.from_classes(y, 3), np.arange(4)
+        np.stack([first, first * (1 + 1e-9), second, useless]), Targets(np.eye(3, dtype=np.float32)[y]), np.arange(4)
     )
     assert state["kept"].tolist() in ([0, 2], [1, 2])
 

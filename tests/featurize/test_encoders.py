@@ -102,9 +102,11 @@ def test_text(hub, few):
     agree(read("text-tokens", content_key(text)), states)
 
 
-@pytest.mark.parametrize("architecture", ["test_resnet", "test_efficientnet", "vgg11"])
-def test_cnn(few, tmp_path, architecture):
-    checkpoints.cnn(tmp_path / "net", architecture)
+@pytest.mark.parametrize(
+    ("architecture", "settings"), [("test_resnet", {}), ("test_efficientnet", {}), ("vgg11", {"mlp_ratio": 0.01})]
+)
+def test_cnn(few, tmp_path, architecture, settings):
+    checkpoints.cnn(tmp_path / "net", architecture, **settings)
     model, path = (
         timm.create_model(f"local-dir:{tmp_path / 'net'}", pretrained=True, num_classes=0).eval(),
         few / "img/1.png",
@@ -204,7 +206,10 @@ def test_entailment_and_prompt(hub, tmp_path):
     ]
     + [(name, "fp16") for name in ("clip", "text", "passages", "nli")],
 )
-def test_half_precision_is_near_full(hub, tmp_path, name, precision):
+def test_half_precision_is_near_full(hub, tmp_path, monkeypatch, name, precision):
+    # Most processors emulate bf16, which takes over a minute for one image of the usual size.
+    monkeypatch.setattr("meme.featurize.encoders.frcnn.SIDE", 64)
+    monkeypatch.setattr("meme.featurize.encoders.frcnn._PROPOSALS", 40)
     data = claims_data(tmp_path / "claims", 1, 1, 0) if name != "frcnn" else table_data(tmp_path / "one", 0, 1, 0)
     spec = f"frcnn:{hub('torchvision/frcnn') / 'frcnn.pth'}" if name == "frcnn" else name
     found = []

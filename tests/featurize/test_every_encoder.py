@@ -96,3 +96,10 @@ def test_another_package_adds_one(meme, table, monkeypatch, tmp_path):
     assert [1, 1, 2] in [entry.tolist() for entry in stored(Cache(), fingerprint)["text-pooled"]]  # the dog is bad
     meme("train-head", table, "--out", "runs", "--features", "letters", "--head", "linear")
     assert meme("predict", "runs", table, "--out", "a.csv", "--cache", "empty")["examples"] == 6
+
+
+def test_the_names_in_released_caches_stay():
+    released = {"clip-image": "clip", "vlm-image": "vlm", "resnet50": "cnn", "vgg": "cnn", "efficientnet": "cnn"}
+    own = "clip text frcnn detr visualbert passages nli prompt vlm ner ocr"
+    released |= {name: name for name in own.split()}
+    assert {name: ENCODERS[name].cached_as for name in released} == released

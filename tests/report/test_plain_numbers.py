@@ -41,7 +41,7 @@ def test_repeated_settings_form_a_grid(meme, table):
     meme("featurize", table)
     rates = "--learning-rate", 1e-4, "--learning-rate", 1e-3
     result = meme("train-head", table, "--out", "runs", "--head", "mlp", "--head", "linear", *rates, "--epochs", 2)
-    titles = {row["title"] for row in result["comparison"]}
+    titles = {row["name"] for row in result["comparison"]}
     assert titles == {"Logistic regression", *(f"Neural network, learning rate {rate}" for rate in (0.0001, 0.001))}
     runs = train_head(table, "api", epochs=[1, 2], hidden=(4, 8), dropout=0.1)
     settings = {(run.manifest.settings["epochs"], run.manifest.settings["hidden"]) for run in runs}
@@ -97,7 +97,9 @@ def test_a_clear_winner_keeps_its_score_and_an_ensemble_that_it_beats_says_so(me
     assert rows[0]["score_after_choice"] == pytest.approx(rows[0]["mean"], abs=1e-4)
     meme("train-head", "posts.csv", "--out", "runs", "--head", "tree", "--features", "lengths", "--features", "signals")
     worse = "ensemble", "runs", "--out", "model", "--cutoff", 0, "--method", "median", "--overwrite"
-    assert meme(*worse)["better_member"] == "linear words" and "is clearly better" in meme.run(*worse).out
+    assert (
+        meme(*worse)["better_member"] == "Logistic regression on words" and "is clearly better" in meme.run(*worse).out
+    )
     assert meme("ensemble", "runs", "--out", "good")["better_member"] is None
 
 
@@ -143,7 +145,7 @@ def test_a_run_that_other_threads_changed_is_reported_beside_the_first(meme, tab
     # So small a network rounds alike on any number of threads.
     manifest = run.path / "manifest.json"
     manifest.write_text(manifest.read_text().replace(f'"score": {run.score}', '"score": 0.125', 1))
-    titles = {row["title"] for row in meme("report", "on1", "on2")["comparison"]}
+    titles = {row["name"] for row in meme("report", "on1", "on2")["comparison"]}
     assert titles == {"Neural network, threads 1", "Neural network, threads 2"}
 
 
@@ -217,7 +219,7 @@ def test_a_run_is_named_for_the_network_that_it_reads(meme, table, hub):
     meme("featurize", table, "--encoder", f"resnet50:{copy}", "--encoder", "resnet50")
     features = "--features", "resnet50:resnet18.a1", "--features", "resnet50"
     rows = meme("train-head", table, "--out", "runs", "--head", "linear", *features)["comparison"]
-    assert {row["title"] for row in rows} == {f"Logistic regression on {name}" for name in ("resnet18.a1", "resnet50")}
+    assert {row["name"] for row in rows} == {f"Logistic regression on {name}" for name in ("resnet18.a1", "resnet50")}
 
 
 def test_the_map_of_entities_shows_each_ones_own_labels(meme):

@@ -13,7 +13,7 @@ from scipy import stats
 from sklearn import metrics
 
 from meme.artifacts import Run
-from meme.heads import train_head
+from meme.heads import HEADS, train_head
 from meme.report import model_card, sources
 from meme.report.statistics import p_values_against_first
 from meme.report.wording import guess_in_words, metric_meaning
@@ -46,12 +46,12 @@ def test_the_comparison_in_every_format(meme, roles):
     meme("featurize", roles)
     runs = train_head(roles, "runs", samplers=["micro", "macro"], seeds=3, epochs=2, epoch_size=64)
     best, other = meme("report", "runs", "--out", "a.csv", "--plots", "plots")["comparison"]
-    scores = [[run.score for run in runs if run.manifest.name == row["name"]] for row in (best, other)]
+    scores = [[run.score for run in runs if str(run.path) in row["runs"]] for row in (best, other)]
     welch = stats.ttest_ind(*scores, equal_var=False, alternative="greater")
     assert other["seed_p_value"] == pytest.approx(welch.pvalue)
     assert other["deviation"] == pytest.approx(stats.tstd(scores[1]))
     assert best["interval"][0] < best["mean"] < best["interval"][1]
-    assert {best["title"], other["title"]} == {"Neural network, sampler micro", "Neural network, sampler macro"}
+    assert {best["name"], other["name"]} == {"Neural network, sampler micro", "Neural network, sampler macro"}
 
     saved = list(csv.DictReader(Path("a.csv").read_text().splitlines()))
     assert saved[0]["run"] == best["name"] and "hero R" in saved[0]
@@ -60,9 +60,9 @@ def test_the_comparison_in_every_format(meme, roles):
     for suffix in ("tex", "md", "html"):
         meme("report", "runs", "--out", f"a.{suffix}")
     assert r"$\pm$" in Path("a.tex").read_text() and r"95\% interval" in Path("a.tex").read_text()
-    assert re.search(rf"\| {best['title']} +\| +3 \|", Path("a.md").read_text())
+    assert re.search(rf"\| {best['name']} +\| +3 \|", Path("a.md").read_text())
     page = Path("a.html").read_text()
-    assert re.findall(r"that (\S+) draws", page) in (["micro", "macro"], ["macro", "micro"])
+    assert re.search(r'alt="[^"]* by epoch, for (micro, macro|macro, micro)\.', page)
     assert "the best of 2 runs" in page and "seeds 0, 1 and 2" in page
 
 
@@ -87,7 +87,7 @@ def test_the_best_of_many_equal_runs_is_seldom_called_better():
 def test_guessing_scores_as_in_scikit_learn():
     random = np.random.default_rng(0)
     y, answers = (random.choice(3, 3000, p=shares) for shares in ([0.2, 0.7, 0.1], [0.3, 0.4, 0.3]))
-    targets = Targets.from_classes(y, 3)
+    targets = Targets(np.eye(3, dtype=np.float32)[y])
     schema = Schema("classify", ("a", "b", "c"), ("a", "b", "c"), "macro-f1")
     guess = best_guess("macro-f1", targets, targets.truth)
     assert "“b”" in guess_in_words(guess, schema) and guess.score == pytest.approx(
@@ -218,6 +218,6 @@ def test_a_run_of_format_1_gets_a_page_and_a_card(meme, visit):
 def test_every_checkpoint_metric_and_reference_is_described():
     assert all(each.reference for each in PUBLISHED.values() if each.commit) and all(map(metric_meaning, METRICS))
     keys = {each.reference for each in PUBLISHED.values()} - {""}
-    for key in {*keys, *sources._HEAD_REFERENCES.values(), sources.SAMPLER_REFERENCE}:
+    for key in {*keys, *(head.reference for head in HEADS.values()), sources.SAMPLER_REFERENCE} - {""}:
         entry = sources.bibtex_for([sources.cite(key)])
         assert key in entry and entry.count("{") == entry.count("}")

@@ -61,4 +61,4 @@ def test_every_model_of_transformers_is_made_in_one_file():
     folders = [path.parent for path in root.glob("*/__init__.py")]
     making = re.compile(r"(?<!Config)(?<!Processor)\.from_(pretrained|config)\(")
     found = [path for folder in folders for path in folder.rglob("*.py") if making.search(path.read_text("utf-8"))]
-    assert found == [root / "support" / "pretrained.py"]
+    assert found == [root / "support" / "checkpoints" / "pretrained.py"]

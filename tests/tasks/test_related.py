@@ -253,4 +253,4 @@ def test_a_run_of_format_2_is_scored_on_the_rows_of_a_newer_one_beside_it(meme, 
     rows = meme("report", old / "model", "runs")["comparison"]
     evaluated = meme("evaluate", old / "model", old / "posts")
     assert rows[0]["examples"] == rows[1]["examples"] == evaluated["examples"] < 30 and not evaluated["cannot_tell"]
-    assert evaluated["score"] == next(row["mean"] for row in rows if row["name"].startswith("ensemble"))
+    assert evaluated["score"] == next(row["mean"] for row in rows if row["name"].startswith("Ensemble"))

@@ -74,13 +74,13 @@ def test_twins_do_not_teach_that_a_name_seen_once_is_certain():
     names = [made_up_word(rng) for _ in range(300)]
     memes = [(f"so {name} now", [name] * (rng.random() < 0.2)) for name in names]
     twins = fitted(memes * 2, [*range(len(memes))] * 2)
-    assert twins.chances("so zorvax now")["zorvax"] == pytest.approx(0.2, abs=0.1)
+    assert twins.probabilities("so zorvax now")["zorvax"] == pytest.approx(0.2, abs=0.1)
 
 
 def test_a_stored_proposer_answers_alike_and_holds_no_caption_word(proposer):
     content = safetensors.save({name: np.ascontiguousarray(array) for name, array in proposer.state().items()})
     text = "quill so blame Zorvax harbour"
-    assert Proposer.restored(safetensors.load(content)).chances(text) == proposer.chances(text)
+    assert Proposer.restored(safetensors.load(content)).probabilities(text) == proposer.probabilities(text)
     assert b"stockpix" not in content and b"umbrella" not in content
 
 

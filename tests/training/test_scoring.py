@@ -136,7 +136,7 @@ def imbalanced(seed):
 def test_calibration_undoes_a_distortion_and_changes_no_answer():
     true, y = imbalanced(0)
     distorted = softmax(2 * np.log(true) + np.array([-3, 0, 1]))
-    decision = calibrate(distorted, Targets.from_classes(y, 3))
+    decision = calibrate(distorted, Targets(np.eye(3, dtype=np.float32)[y]))
     assert np.abs(decision.probabilities(distorted) - true).mean() < 0.005
     assert (answers_of(decision, distorted) == distorted.argmax(1)).all()
 
@@ -144,7 +144,7 @@ def test_calibration_undoes_a_distortion_and_changes_no_answer():
 def test_the_tuned_rule_serves_its_metric_on_new_data():
     (fit, fit_y), (new, y) = imbalanced(0), imbalanced(1)
     answers = {
-        metric: answers_of(tune(fit, Targets.from_classes(fit_y, 3), metric), new)
+        metric: answers_of(tune(fit, Targets(np.eye(3, dtype=np.float32)[fit_y]), metric), new)
         for metric in ("macro-f1", "accuracy")
     }
     assert (

@@ -10,7 +10,7 @@ from samples import roles_data
 
 from meme.artifacts import Run, find_runs
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 SMALL = """
 [recipe.every-head]
 seeds = 1
