@@ -124,8 +124,8 @@ def _curves(runs: Sequence[Run]) -> list[Curves]:
     trained = configurations_of([run for run in runs if len(run.manifest.history) > 1])[: len(COLOURS)]
     if not trained:
         return []
-    losses = {each.title: _mean_by_epoch(each, "loss") for each in trained}
-    scores = {each.title: [100 * score for score in _mean_by_epoch(each, "score")] for each in trained}
+    losses = {each.name: _mean_by_epoch(each, "loss") for each in trained}
+    scores = {each.name: [100 * score for score in _mean_by_epoch(each, "score")] for each in trained}
     return [
         Curves("training loss", losses),
         Curves(f"held-out {metric_name(trained[0].manifest.schema.metric)}", scores),
