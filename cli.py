@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from .commands import encode, explore, fetch, page, results, shares, train, use
+from .commands import data, encode, explore, shares, train, use
 from .commands.parser import Command, CommandGroup
 from .support.errors import MemeError
 
@@ -36,7 +36,7 @@ def _common(
 
 
 _COMMANDS = {
-    "Start": {"demo": train.demo, "open": page.open_page, "run": train.run},
+    "Start": {"demo": train.demo, "open": explore.open_page, "run": train.run},
     "Explore memes": {"search": explore.search, "group": explore.group, "vectors": explore.vectors},
     "Label memes and estimate shares": {"suggest": shares.suggest, "estimate": shares.estimate},
     "Train step by step": {
@@ -45,8 +45,8 @@ _COMMANDS = {
         "finetune": train.finetune,
         "ensemble": train.ensemble,
     },
-    "Use a model": {"predict": use.predict, "evaluate": use.evaluate, "report": results.report},
-    "Look after data": {"audit": results.audit, "fetch-images": fetch.fetch_images},
+    "Use a model": {"predict": use.predict, "evaluate": use.evaluate, "report": use.report},
+    "Look after data": {"audit": data.audit, "fetch-images": data.fetch_images},
 }
 for section, commands in _COMMANDS.items():
     for name, command in commands.items():

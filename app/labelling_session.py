@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,12 +19,14 @@ from ..tables.label_store.files import note_on_other_tables
 from ..tasks import DataOptions
 from .background import BackgroundWork
 from .learner import Learner
-from .table_writer import TableWriter
 
 _HELD_SECONDS = 15 * 60
 """A tab that is silent for this long was probably closed, and another may have its meme."""
 _FEW_ROWS = 500
 """A table this short is written before the next meme shows, since nobody can feel the wait."""
+_SECONDS_BETWEEN_WRITES = 1.0
+
+
 _FILES_CHANGED = (
     "The image files were moved or changed while this page was open. Start `meme open` again; every label follows its "
     "meme."
@@ -243,3 +246,24 @@ class LabellingSession:
 def _check_coder(tab: _Tab) -> None:
     if not tab.coder:
         raise MemeError("Give your name, so that your labels can be told from other coders'.")
+
+
+class TableWriter:
+    """Keeps the labels table in step with its history, on a thread of its own."""
+
+    def __init__(self, keep_in_step: Callable[[bool], None]) -> None:
+        """`keep_in_step` is told whether this is its last chance."""
+        self._keep_in_step = keep_in_step
+        self._is_stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        """The table is up to date when this returns, if it can be written."""
+        self._is_stopping.set()
+        self._thread.join()
+        self._keep_in_step(True)
+
+    def _run(self) -> None:
+        while not self._is_stopping.wait(_SECONDS_BETWEEN_WRITES):
+            self._keep_in_step(False)

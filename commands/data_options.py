@@ -1,9 +1,9 @@
 """The options of every command that reads DATA."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from .arguments import option
+from typer import Option
 
 _METRICS = "macro-f1, weighted-f1, micro-f1, accuracy, balanced-accuracy, auroc or average-precision."
 
@@ -54,3 +54,7 @@ def data_options(values: dict[str, Any]) -> Any:
     from ..tables.options import DataOptions
 
     return DataOptions(**values)
+
+
+def option(kind: Any, text: str, *flags: str, **settings: Any) -> Any:
+    return Annotated[kind, Option(*flags, help=text, **settings)]

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from .arguments import AllowMissing, Data, Device, Precision, Result
-from .options import with_shared_options
+from .options import AllowMissing, Data, Device, Precision, Result, with_shared_options
 
 Encoders = Annotated[list[str] | None, Option("--encoder", help="An encoder's name or fingerprint. Repeatable.")]
 

@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Arguments and options that several commands share."""
 
 import functools
 import inspect
@@ -9,14 +9,28 @@ from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
 import typer
+from typer import Argument, Option
 from typer.models import OptionInfo
 
-from .arguments import option
 from .config import apply_config, read_recipe
-from .data_options import DATA_OPTIONS, data_options
+from .data_options import DATA_OPTIONS, data_options, option
 
-Command = Callable[..., tuple[dict[str, Any], str]]
-"""Returns its result for --json, and for people."""
+Result = tuple[dict[str, Any], str]
+"""For --json, and for people."""
+Data = Annotated[Path, Argument(help="A table, a data set's folder, or a folder of such folders.")]
+Runs = Annotated[list[Path], Argument(help="Runs, or folders of runs.")]
+Model = Annotated[Path, Argument(help="A run, or the folder that `meme run` wrote.")]
+RunsOut = Annotated[Path, Option(metavar="DIR", help="The folder to which runs are added.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
+Precision = Annotated[str | None, Option(help="fp32, fp16, bf16 or int8. By default fp32, or fp16 on CUDA.")]
+AllowMissing = Annotated[bool, Option("--allow-missing-images", help="Mask missing or unreadable images and go on.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace what --out holds.")]
+Split = Annotated[str | None, Option(help="train, val or test.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Let the model download checkpoints other than the defaults.")]
+By = Annotated[str | None, Option(help="Also score each value of this column. Dates go by month.")]
+
+
+Command = Callable[..., Result]
 
 
 _SHARED = {
@@ -26,15 +40,7 @@ _SHARED = {
 }
 
 
-_METAVARS = {
-    "cache": "DIR",
-    "images": "DIR",
-    "plots": "DIR",
-    "model": "RUN",
-    "stack": "RUN",
-    "data": "DATA",
-    "keep": "DATA",
-}
+_METAVARS = {"DIR": ("cache", "images", "plots"), "RUN": ("model", "stack"), "DATA": ("data", "keep")}
 """Of the options that take a path, those whose path is no file."""
 
 
@@ -47,7 +53,8 @@ def _with_metavar(parameter: inspect.Parameter) -> inspect.Parameter:
     while get_args(kind):
         kind = get_args(kind)[0]
     info = copy(info)
-    info.metavar = {Path: _METAVARS.get(parameter.name, "FILE"), int: "N", float: "NUMBER", str: "NAME"}.get(kind)
+    for_path = next((metavar for metavar, names in _METAVARS.items() if parameter.name in names), "FILE")
+    info.metavar = {Path: for_path, int: "N", float: "NUMBER", str: "NAME"}.get(kind)
     return parameter.replace(annotation=Annotated[declared, info])
 
 

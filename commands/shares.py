@@ -6,8 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from ..support.errors import first_few
-from .arguments import AllowMissing, Data, Device, Overwrite, Result
-from .options import with_shared_options
+from .options import AllowMissing, Data, Device, Overwrite, Result, with_shared_options
 
 Labels = Annotated[
     list[Path] | None, Option(help="A table of labels so far; repeat for more. By default NAME.labels.csv beside DATA.")

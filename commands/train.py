@@ -10,8 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ..support.errors import MemeError
-from .arguments import AllowMissing, By, Data, Device, Overwrite, Precision, Result, Runs, RunsOut
-from .options import with_shared_options
+from .options import AllowMissing, By, Data, Device, Overwrite, Precision, Result, Runs, RunsOut, with_shared_options
 
 Seeds = Annotated[int, Option(help="Runs of each configuration.")]
 FirstSeed = Annotated[int, Option("--seed", help="The first seed.")]

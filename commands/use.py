@@ -5,8 +5,19 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from .arguments import AllowMissing, By, Data, Device, Model, Overwrite, Result, Split, Yes
-from .options import with_shared_options
+from .options import (
+    AllowMissing,
+    By,
+    Data,
+    Device,
+    Model,
+    Overwrite,
+    Result,
+    Runs,
+    Split,
+    Yes,
+    with_shared_options,
+)
 
 
 @with_shared_options
@@ -76,3 +87,23 @@ def predict(
             "\nThese counts carry the model's errors. For each label's share, with an interval, use `meme estimate`."
         )
     return result, text
+
+
+@with_shared_options
+def report(
+    options: Any,
+    cache: Any,
+    runs: Runs,
+    out: Annotated[Path | None, Option(help="A .html, .md, .csv, .tex or .txt file.")] = None,
+    plots: Annotated[Path | None, Option(help="A folder for the plots as PNG files.")] = None,
+    card: Annotated[Path | None, Option(help="A .md file for the model card.")] = None,
+    data: Annotated[Path | None, Option(help="The runs' data, if this cache has not seen it there.")] = None,
+    overwrite: Overwrite = False,
+) -> Result:
+    """Compare runs, and describe the model: scores, mistakes, a methods section and a model card."""
+    arguments = dict(locals())
+    from ..report import report
+    from ..report.text import report_text
+
+    rows = report(**arguments)
+    return {"comparison": rows, "out": out}, report_text(rows)

@@ -13,8 +13,7 @@ from ..featurize import Corpus
 from ..support.errors import MemeError
 from ..support.settings import Amount, Count
 from ..training.settings import Sampler
-from .base import HubFamily
-from .settings import FinetuneSettings, Length
+from .base import FinetuneSettings, HubFamily, Length
 
 
 def _in_float32(attend: Callable[..., Any]) -> Callable[..., Any]:

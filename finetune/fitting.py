@@ -31,10 +31,9 @@ from ..training.examples import examples_of
 from ..training.holdout import Holdout
 from ..training.plan import Plan, as_stored
 from ..training.search import Search
-from .base import Family
+from .base import Family, FinetuneSettings
 from .catalog import FAMILIES
 from .loop import ResumableLoop, predict_by_length
-from .settings import FinetuneSettings
 
 _LOCAL_FORM = "--model /path/to/folder"
 _ELSEWHERE = "Close other programs, or choose another --device."

@@ -13,8 +13,7 @@ from ..featurize.inputs import evidence
 from ..support.padding import pad_sequences
 from ..tasks.folds import number
 from ..tasks.words import phrases, words
-from .base import HubFamily
-from .settings import FinetuneSettings, Layers
+from .base import FinetuneSettings, HubFamily, Layers
 
 _QUERIES_IN_A_PASS = 12
 _QUERY_CHARACTERS = 60

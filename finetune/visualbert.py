@@ -14,8 +14,7 @@ from ..support.errors import MemeError
 from ..support.padding import pad_sequences
 from ..support.settings import Count
 from ..training.attention import AttendedTokens, EntityAttention
-from .base import HubFamily
-from .settings import FinetuneSettings
+from .base import FinetuneSettings, HubFamily
 
 
 class VisualBertSettings(FinetuneSettings):

@@ -1,10 +1,12 @@
 """Images alone as a model's input: their items, and the entities that their text suggests."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from ..artifacts.arrays import State, under, unpack
 from ..featurize import Corpus
 from ..featurize.catalog import EncoderSpec
 from ..featurize.mixing import entries_of
@@ -15,7 +17,16 @@ from ..tasks import Dataset, Schema, Task
 from ..tasks.items import Item
 from ..tasks.loading.from_records import IN_MEMORY, image_ref
 from ..tasks.words import plain
-from .entities import Propose
+from ..training.naming.captions import name_form
+from ..training.naming.proposer import PROPOSER, Proposer
+from .counted_names import KNOWN_NAMES, propose_by_counts
+
+_MOST_ENTITIES = 6
+_LEAST_PROBABILITY = 0.3
+"""Macro-F1 over (meme, name, role) is level from 0.25 to 0.35, out of fold on HVVMemes."""
+Spans = Sequence[Sequence[int]]
+Propose = Callable[[str, Spans], list[str]]
+"""From a text, and a named-entity model's spans in it, to names."""
 
 
 def _bare_item(task: Task, name: str, image: ImageRef | None, text: str, queries: Sequence[str]) -> Item:
@@ -58,3 +69,20 @@ def with_proposed_entities(corpus: Corpus, asked: Sequence[str], propose: Propos
         made = _bare_item(data.task, item.id, item.images["image"], text, names)
         items.append(replace(item, texts=made.texts, examples=made.examples))
     return corpus.with_data(replace(data, items=items))
+
+
+def propose(text: str, named: Spans, proposer: Proposer) -> list[str]:
+    """The likeliest names. A training name is spelled as in training, and a new one as in the text."""
+    probabilities = proposer.probabilities(text, {name_form(text[start:end]) for start, end in named})
+    return [name for name, probability in probabilities.items() if probability >= _LEAST_PROBABILITY][:_MOST_ENTITIES]
+
+
+def stored_proposer(weights: Iterable[State]) -> Propose:
+    """The first learned proposer among the weights of a model's parts. Failing that, their counts of names."""
+    counts = {}
+    for state in weights:
+        if learned := under(PROPOSER, state):
+            return partial(propose, proposer=Proposer.restored(learned))
+        if KNOWN_NAMES in state:
+            counts = unpack(state[KNOWN_NAMES])
+    return partial(propose_by_counts, known=counts)

@@ -28,8 +28,7 @@ from ..tasks import TASKS, Dataset
 from ..training.examples import filled_fields
 from ..training.scores import is_better_than_guessing
 from .answers import Prediction
-from .bare import bare_dataset, with_proposed_entities
-from .entities import Propose, stored_proposer
+from .bare import Propose, bare_dataset, stored_proposer, with_proposed_entities
 from .loaded_runs import LoadedRun
 
 ImageLike = StrPath | Image.Image

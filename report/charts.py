@@ -38,21 +38,6 @@ class Confusion:
 
 
 @dataclass
-class Curves:
-    """One measure by epoch, for each configuration that has epochs."""
-
-    measure: str
-    lines: dict[str, list[float]]
-
-
-@dataclass
-class Schedule:
-    sampler: str
-    shares: np.ndarray
-    """(epochs, classes): each class's share of the examples drawn."""
-
-
-@dataclass
 class EntityMap:
     names: list[str]
     """Empty where there is no room to write one."""
@@ -68,8 +53,10 @@ class EntityMap:
 class Charts:
     labels: Sequence[str]
     confusion: Confusion | None
-    curves: list[Curves]
-    schedules: list[Schedule]
+    curves: dict[str, dict[str, list[float]]]
+    """By measure and then by run, the value in each epoch."""
+    schedules: dict[str, np.ndarray]
+    """By sampler, (epochs, classes): each class's share of the examples drawn."""
     entities: EntityMap | None
 
 
@@ -84,16 +71,14 @@ def charts_of(subject: Subject, configurations: Sequence[Configuration], corpus:
         schema.labels,
         outcomes(subject) if subject.has_score else None,
         _curves([run for run in alike if run.manifest.schema.metric == schema.metric]),
-        _schedules(alike) if has_colours else [],
+        _schedules(alike) if has_colours else {},
         _entity_map(runs, corpus.viewed(schema.view)) if corpus and has_colours else None,
     )
 
 
 def _confusion(subject: Subject) -> Confusion:
-    labels, counts = (
-        list(subject.schema.labels),
-        confusion(subject.scored.examples.targets.truth, subject.scored.answers),
-    )
+    labels = list(subject.schema.labels)
+    counts = confusion(subject.scored.examples.targets.truth, subject.scored.answers)
     if len(labels) > _MOST_CLASSES:
         commonest = np.argsort(-counts.sum(1), kind="stable")[: _MOST_CLASSES - 1]
         place = np.full(len(labels), len(commonest))
@@ -120,16 +105,13 @@ def _outcomes_by_label(subject: Subject) -> Confusion:
     return Confusion(list(subject.schema.labels), list(outcomes), counts, shades, True)
 
 
-def _curves(runs: Sequence[Run]) -> list[Curves]:
+def _curves(runs: Sequence[Run]) -> dict[str, dict[str, list[float]]]:
     trained = configurations_of([run for run in runs if len(run.manifest.history) > 1])[: len(COLOURS)]
     if not trained:
-        return []
+        return {}
     losses = {each.name: _mean_by_epoch(each, "loss") for each in trained}
     scores = {each.name: [100 * score for score in _mean_by_epoch(each, "score")] for each in trained}
-    return [
-        Curves("training loss", losses),
-        Curves(f"held-out {metric_name(trained[0].manifest.schema.metric)}", scores),
-    ]
+    return {"training loss": losses, f"held-out {metric_name(trained[0].manifest.schema.metric)}": scores}
 
 
 def _mean_by_epoch(configuration: Configuration, measure: str) -> list[float]:
@@ -141,16 +123,16 @@ def _mean_by_epoch(configuration: Configuration, measure: str) -> list[float]:
     ]
 
 
-def _schedules(runs: Sequence[Run]) -> list[Schedule]:
+def _schedules(runs: Sequence[Run]) -> dict[str, np.ndarray]:
     """Each sampler that was used, over the epochs of the first run that used it."""
-    schedules: dict[str, Schedule] = {}
+    schedules = {}
     for manifest in (run.manifest for run in runs):
         sampler = manifest.settings.get("sampler")
         if sampler and sampler in SAMPLERS and sampler not in schedules:
             counts, epochs = np.array(manifest.data.class_counts), manifest.settings["epochs"]
             shares = [target_frequencies(sampler, counts, epoch, epochs) for epoch in range(epochs)]
-            schedules[sampler] = Schedule(sampler, np.array(shares))
-    return list(schedules.values())
+            schedules[sampler] = np.array(shares)
+    return schedules
 
 
 def _entity_map(runs: Sequence[Run], corpus: Corpus) -> EntityMap | None:

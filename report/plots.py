@@ -1,7 +1,7 @@
 """The report's charts as PNG images, for the page and for slides and papers."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from textwrap import fill
 from typing import Any
 
@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from matplotlib.path import Path as Outline
 from matplotlib.ticker import MaxNLocator
 
-from .charts import COLOURS, Charts, Confusion, Curves, EntityMap, Schedule
+from .charts import COLOURS, Charts, Confusion, EntityMap
 
 # Users' labels are text, not TeX.
 _STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
@@ -55,28 +55,28 @@ def _confusion(matrix: Confusion) -> Figure:
     return figure
 
 
-def _curves(measures: Sequence[Curves]) -> Figure:
+def _curves(measures: Mapping[str, Mapping[str, list[float]]]) -> Figure:
     figure = Figure((9.5, 4), layout="constrained")
-    for place, curves in enumerate(measures, 1):
+    for place, (measure, lines) in enumerate(measures.items(), 1):
         panel = figure.add_subplot(1, len(measures), place)
-        for values, colour in zip(curves.lines.values(), COLOURS, strict=False):
+        for values, colour in zip(lines.values(), COLOURS, strict=False):
             panel.plot(range(1, len(values) + 1), values, marker=".", color=colour)
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-        panel.set(xlabel="epoch", ylabel=curves.measure)
+        panel.set(xlabel="epoch", ylabel=measure)
     figure.suptitle(f"The best runs, at most {len(COLOURS)}. A curve's peak flatters, since it was picked.", size=9)
-    _add_legend(figure, list(measures[0].lines), columns=2)
+    _add_legend(figure, list(next(iter(measures.values()))), columns=2)
     return figure
 
 
-def _schedules(schedules: Sequence[Schedule], labels: Sequence[str]) -> Figure:
+def _schedules(schedules: Mapping[str, np.ndarray], labels: Sequence[str]) -> Figure:
     figure = Figure((2.5 + 2 * len(schedules), 3.2), layout="constrained")
-    for place, schedule in enumerate(schedules, 1):
+    for place, (sampler, shares) in enumerate(schedules.items(), 1):
         panel = figure.add_subplot(1, len(schedules), place)
-        edges = np.arange(len(schedule.shares) + 1) + 0.5
+        edges = np.arange(len(shares) + 1) + 0.5
         # The last epoch is given twice, since a step needs a point at each end.
-        panel.stackplot(edges, np.vstack([schedule.shares, schedule.shares[-1]]).T, colors=COLOURS, step="post")
+        panel.stackplot(edges, np.vstack([shares, shares[-1]]).T, colors=COLOURS, step="post")
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-        panel.set(title=schedule.sampler, xlabel="epoch", xlim=(edges[0], edges[-1]), ylim=(0, 1))
+        panel.set(title=sampler, xlabel="epoch", xlim=(edges[0], edges[-1]), ylim=(0, 1))
     figure.supylabel("share of the examples drawn", size=9)
     _add_legend(figure, labels, columns=2 * len(schedules))
     return figure
@@ -89,14 +89,8 @@ def _entities(entities: EntityMap, labels: Sequence[str]) -> Figure:
         radius = 4 + 9 * size
         for colour, share, end in zip(COLOURS, shares, np.cumsum(shares), strict=False):
             wedge = Outline.wedge(360 * (end - share), 360 * end)
-            panel.plot(
-                *place,
-                marker=wedge,
-                markersize=2 * radius * np.abs(wedge.vertices).max(),
-                color=colour,
-                mew=0,
-                visible=bool(share),
-            )
+            diameter = 2 * radius * np.abs(wedge.vertices).max()
+            panel.plot(*place, marker=wedge, markersize=diameter, color=colour, mew=0, visible=bool(share))
         panel.annotate(name, place, (0, radius + 2), textcoords="offset points", ha="center")
     panel.set_title("Each disc shows the shares of an entity's training labels. Its size is how often it occurs.")
     panel.margins(0.08)

@@ -41,7 +41,7 @@ class OtherLanguages(NamedTuple):
     """The main languages among them, as far as that is sure. The commonest is first."""
 
 
-class _Guess(NamedTuple):
+class _Detection(NamedTuple):
     language: str
     is_sure: bool
     in_other_script: bool = False
@@ -61,7 +61,7 @@ def other_languages(texts: Iterable[str]) -> OtherLanguages:
     return OtherLanguages(len(foreign) / max(1, len(guesses)), list(names))
 
 
-def _guess(text: str) -> _Guess | None:
+def _guess(text: str) -> _Detection | None:
     """None for a text that is too short to tell."""
     plain = unicodedata.normalize("NFKC", text)[:_MOST_CHARACTERS].lower()
     # Each word once, since a repeated name or watermark would outweigh the rest.
@@ -71,11 +71,11 @@ def _guess(text: str) -> _Guess | None:
     if not in_other_script:
         english_words = sum(1 for word in words if _ENGLISH_WORD.fullmatch(word))
         if english_words and english_words >= _ENGLISH_WORD_SHARE * len(words):
-            return _Guess(_ENGLISH, is_sure=True)
+            return _Detection(_ENGLISH, is_sure=True)
         if sum(len(word) > 1 for word in words) < _FEWEST_WORDS:
             return None
     found = _detector().FindLanguage(joined)
-    return _Guess(found.language, found.probability >= _SURE_PROBABILITY, in_other_script)
+    return _Detection(found.language, found.probability >= _SURE_PROBABILITY, in_other_script)
 
 
 @cache

@@ -193,7 +193,8 @@ class FolderLayout:
             tables = self.tables_in(path)
         except MemeError as error:
             self.causes[path] = "not a table" if isinstance(error, NotATableError) else "cannot be read"
-            self._faults += [] if isinstance(error, NotATableError) else [error]
+            if not isinstance(error, NotATableError):
+                self._faults.append(error)
             return None
         is_asked_for = any(map(tables[0].named, self.options.label_columns)) and not is_answers(tables[0])
         if is_own_output(tables[0]) and not is_asked_for:

@@ -20,10 +20,28 @@ from ..tables.options import DataOptions
 from ..tables.table import ImageRef, Table
 from .folds import number
 from .items import Item
-from .schema import Schema
 from .targets import Targets
 
 DEVELOPMENT = ("train", "val")
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a model must know of the data that it was trained on."""
+
+    task: str
+    labels: tuple[str, ...]
+    spellings: tuple[Any, ...]
+    """The labels as the file has them: 1, not "1", if it holds numbers."""
+    metric: str
+    view: str | None = None
+    options: DataOptions = field(default_factory=DataOptions)
+    multi_label: bool = False
+
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> Schema:
+        tuples = {name: tuple(value[name]) for name in ("labels", "spellings")}
+        return cls(**{**value, **tuples, "options": DataOptions(**value["options"])})
 
 
 @dataclass(frozen=True)

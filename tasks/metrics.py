@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+_BINS = 10
+
 
 def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     return numerator / np.maximum(denominator, 1e-12)
@@ -109,8 +111,8 @@ def confusion(truth: np.ndarray, answers: np.ndarray) -> np.ndarray:
     return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
 
 
-def calibration_error(truth: np.ndarray, answers: np.ndarray, probabilities: np.ndarray, bins: int = 10) -> float:
+def calibration_error(truth: np.ndarray, answers: np.ndarray, probabilities: np.ndarray) -> float:
     """The mean gap between an answer's stated probability and how often such answers are right."""
     confidence, right = probabilities[answers], truth[answers]
-    gaps = np.bincount(np.minimum(confidence * bins, bins - 1).astype(int), confidence - right)
+    gaps = np.bincount(np.minimum(confidence * _BINS, _BINS - 1).astype(int), confidence - right)
     return float(np.abs(gaps).sum() / max(len(right), 1))

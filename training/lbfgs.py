@@ -1,4 +1,4 @@
-"""L-BFGS in float32. SciPy's works in float64, and takes up to 1.7 times as long on the problems of `logistic.py`."""
+"""L-BFGS in float32. With SciPy's, which works in float64, a linear head over words takes 1.4 times as long."""
 
 from collections import deque
 from collections.abc import Callable, Sequence

@@ -148,7 +148,8 @@ def _train(recipe: Recipe, corpus: Corpus, out: Path, precision: str | None) -> 
         say(f"Step {place} of {len(recipe.steps)}: {step.name}")
         below = [each for name in step.options.stack for each in trained[name]]
         stack = _as_one(below, out) if below else None
-        stacks += [stack] if stack else []
+        if stack:
+            stacks.append(stack)
         trained[step.name] = _train_step(step, corpus, stack, out, precision, recipe.preprocess)
     return trained, stacks
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
+from tokenizers import ByteLevelBPETokenizer
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
@@ -16,15 +17,17 @@ from ...support.errors import MemeError
 from ...support.images import decode_image, read_image_bytes
 from ...support.settings import Amount, Count
 from ...training.settings import Sampler
-from ..base import Family
-from ..settings import FinetuneSettings, Length
-from .checkpoint import SETTINGS_FILES, load_tokenizer, load_weights
+from ..base import Family, FinetuneSettings, Length
 from .config import BOS, EOS, IMAGE_SIDES, PAD, OfaConfig
 from .model import EncoderOutput, OfaModel
 from .positions import GRID, TOKENS
 
 _STRIDE = 16
 _ANSWER_ROOM = 32
+
+
+SETTINGS_FILES = ("config.json", "vocab.json", "merges.txt")
+_TIED = ("encoder.embed_tokens.weight", "decoder.embed_tokens.weight", "decoder.output_projection.weight")
 
 
 class OfaSettings(FinetuneSettings):
@@ -119,3 +122,19 @@ class Ofa(Family):
             }
         paths = [[step for prefix, step in steps.items() if answer[: len(prefix)] == prefix] for answer in self.answers]
         return torch.stack([torch.stack(path).sum(0) for path in paths], 1)
+
+
+def load_weights(model: OfaModel, folder: Path) -> None:
+    stored = torch.load(folder / "pytorch_model.bin", "cpu", weights_only=True)
+    # Early uploads came from a wrapper class, and may keep fairseq's version markers.
+    state = {name.removeprefix("model."): tensor for name, tensor in stored.items()}
+    for marker in ("encoder.version", "decoder.version"):
+        state.pop(marker, None)
+    counters = {name: value for name, value in model.state_dict().items() if name.endswith("num_batches_tracked")}
+    model.load_state_dict(counters | state, strict=True)
+    if not all(torch.equal(state[_TIED[0]], state[name]) for name in _TIED[1:]):
+        raise MemeError(f"{folder} holds three copies of the token embedding that differ, but OFA ties them.")
+
+
+def load_tokenizer(folder: Path) -> ByteLevelBPETokenizer:
+    return ByteLevelBPETokenizer(str(folder / "vocab.json"), str(folder / "merges.txt"))

@@ -79,7 +79,8 @@ class Edits:
             line.base, cells[MEME_KEY] = base, base.cells[MEME_KEY]
         elif base or not is_meme_key(cells.get(MEME_KEY, "")):
             # A line that was copied to label another meme has the first one's keys and draw.
-            for column in (MEME_KEY, ENTRY_KEY, *((*DRAWING, SAMPLE_KEY) if base else ())):
+            copied = (MEME_KEY, ENTRY_KEY, *DRAWING, SAMPLE_KEY) if base else (MEME_KEY, ENTRY_KEY)
+            for column in copied:
                 cells.pop(column, None)
             line.cells = self._keys_by_name(line) | cells
 
@@ -127,7 +128,10 @@ class Edits:
         if not keys or ("pool" in line.cells and {"image", "text"} & line.cells.keys()):
             return keys[0] if keys else None
         found = self.identify and self.identify(line.read, self.table)
-        if len({*map(shared_by_copies, keys), *([found[MEME_KEY]] if found else [])}) > 1:
+        memes = set(map(shared_by_copies, keys))
+        if found:
+            memes.add(found[MEME_KEY])
+        if len(memes) > 1:
             raise line.read.error(
                 f"several memes have had this name, and only the column `{MEME_KEY}` tells them apart. Move this file "
                 "away; the table is then written anew, and you can make your changes in it"

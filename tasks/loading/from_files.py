@@ -25,12 +25,11 @@ from ...tables.read_log import ReadLog
 from ...tables.sidecars import add_sidecars
 from ...tables.splits import TEST, TRAIN, UNLABELLED, VAL, split_in, stage_of
 from ...tables.table import Table, normalise
-from ..base import DEVELOPMENT, Dataset, Task
+from ..base import DEVELOPMENT, Dataset, Schema, Task
 from ..catalog import TASKS
 from ..classify import Classify
 from ..items import Item
 from ..metrics import METRICS
-from ..schema import Schema
 from . import questions, summary
 from .labels import Labeller
 from .loaded_tables import LoadedTable, check_labels_not_renamed, check_same_inputs, tell_ids_apart

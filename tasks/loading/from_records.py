@@ -13,10 +13,9 @@ from ...support.errors import MemeError
 from ...tables.options import DataOptions
 from ...tables.read_log import ReadLog
 from ...tables.table import ImageRef, cell_text
-from ..base import Dataset
+from ..base import Dataset, Schema
 from ..catalog import TASKS
 from ..items import Example, Item
-from ..schema import Schema
 from .from_files import attach_labels
 
 IN_MEMORY = Path("<memory>")

@@ -20,8 +20,8 @@ from ...tables.label_cells import (
 from ...tables.read_log import ReadLog
 from ...tables.splits import TRAIN, VAL
 from ...tables.table import cell_list, cell_text, label_key
+from ..base import Schema
 from ..items import Example, Item, Vote
-from ..schema import Schema
 from .votes import Ballot, Ballots
 
 _LEARNT_FROM = ("", TRAIN, VAL)

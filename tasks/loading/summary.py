@@ -15,8 +15,8 @@ from ...tables.options import DataOptions
 from ...tables.read_log import ReadLog
 from ...tables.splits import TRAIN, UNLABELLED, VAL
 from ...tables.table import Table
+from ..base import Schema
 from ..items import Item
-from ..schema import Schema
 from .loaded_tables import LoadedTable
 
 _ROLES = ("id", "image", "text", "caption", "label", "coder", "group", "split")

@@ -103,7 +103,7 @@ def test_labelling_by_keyboard_in_two_tabs(memes, visit):
         check_page(page)
 
         other.goto(f"{served.address}#/mine=red")
-        other.locator("#cards a.images").click()
+        other.get_by_role("link", name=f"image of {third}", exact=True).click()  # Its copy may be listed too.
         other.get_by_role("link", name="Label it").click()
         expect(other.locator("#session-id")).to_have_text(third)
         other.keyboard.press("2")

@@ -21,7 +21,7 @@ def test_commands_are_grouped_and_no_summary_is_cut_off(meme):
     assert "Commands" not in sections
     assert re.findall(r"(?:^|\. )(\S+) [A-Z]", sections["Use a model"]) == ["predict", "evaluate", "report"]
     for name, command in GROUP.commands.items():
-        summary = " ".join(command.help.split("\n\n")[0].split())
+        summary = command.help.split(". ")[0].strip()
         assert any(f"{name} {summary}" in body for body in sections.values()), name
 
 

@@ -12,7 +12,7 @@ from meme.features import FeatureSet
 from meme.featurize import Corpus
 from meme.finetune.fitting import FamilyChoice
 from meme.finetune.ofa import positions
-from meme.finetune.ofa.checkpoint import load_weights
+from meme.finetune.ofa.classifier import load_weights
 from meme.finetune.ofa.config import OfaConfig
 from meme.finetune.ofa.model import OfaModel
 

@@ -10,7 +10,7 @@ from samples import FIXTURES
 
 from meme.artifacts.arrays import pack
 from meme.inference import load_model
-from meme.inference.entities import propose, stored_proposer
+from meme.inference.bare import propose, stored_proposer
 from meme.training.naming.memory import Annotated
 from meme.training.naming.proposer import Proposer
 

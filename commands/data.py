@@ -1,13 +1,36 @@
-"""The command that downloads a table's images."""
+"""Commands that check a data set, or complete it."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from .arguments import Data, Result
-from .options import with_shared_options
+from .options import Data, Device, Overwrite, Precision, Result, with_shared_options
 
 _MOST_NAMED = 5
+
+
+@with_shared_options
+def audit(
+    options: Any,
+    cache: Any,
+    data: Data,
+    out: Annotated[Path | None, Option(help="A .html, .json, .md, .csv, .tex or .txt file.")] = None,
+    review: Annotated[Path | None, Option(help="A .csv file for all the likely label errors.")] = None,
+    image_encoder: Annotated[
+        str, Option(help="For the probes. auto is that of `meme run`; with an empty name, nothing is encoded.")
+    ] = "auto",
+    device: Device = "auto",
+    precision: Precision = None,
+    overwrite: Overwrite = False,
+) -> Result:
+    """Check the data for leaks between splits, shortcuts, coders' disagreement and label errors."""
+    arguments = dict(locals())
+    from ..workflow.audit import audit
+    from ..workflow.audit.documents import audit_json, audit_text
+
+    checks = audit(**arguments)
+    return audit_json(checks), audit_text(checks)
 
 
 @with_shared_options
