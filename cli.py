@@ -1,5 +1,7 @@
 """The `meme` command: its subcommands, and how errors reach the user."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -64,6 +66,9 @@ app.add_typer(cache_app, name="cache", rich_help_panel="Look after data")
 
 
 def main() -> None:
+    # Searching torch's million objects for garbage, while it loads and again at exit, would take over a second.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A pipe on Windows cannot take every label or name.
     try:

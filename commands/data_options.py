@@ -8,6 +8,10 @@ from typer import Option
 _METRICS = "macro-f1, weighted-f1, micro-f1, accuracy, balanced-accuracy, auroc or average-precision."
 
 
+def option(kind: Any, text: str, *flags: str, **settings: Any) -> Any:
+    return Annotated[kind, Option(*flags, help=text, **settings)]
+
+
 def _shown_under(panel: str, options: dict[str, tuple[Any, ...]]) -> dict[str, tuple[Any, None]]:
     """Each of `options` is a type, a help text and any flags."""
     return {name: (option(kind | None, *rest, rich_help_panel=panel), None) for name, (kind, *rest) in options.items()}
@@ -54,7 +58,3 @@ def data_options(values: dict[str, Any]) -> Any:
     from ..tables.options import DataOptions
 
     return DataOptions(**values)
-
-
-def option(kind: Any, text: str, *flags: str, **settings: Any) -> Any:
-    return Annotated[kind, Option(*flags, help=text, **settings)]

@@ -8,9 +8,11 @@ import shutil
 import sys
 import tempfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
+import typer.main
 
 if "MEME_TEST_HOME" not in os.environ:  # Parallel workers inherit it.
     os.environ["MEME_TEST_HOME"] = tempfile.mkdtemp(prefix="meme-tests-")
@@ -23,6 +25,7 @@ os.environ |= {
 }
 
 import checkpoints  # noqa: E402
+import open_clip  # noqa: E402
 import samples  # noqa: E402
 from skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: E402, F401
 
@@ -36,6 +39,15 @@ def hub():
             checkpoints.fill_hub(HOME / "hub")
             (HOME / "filled").touch()
     return lambda name: checkpoints.snapshot(HOME / "hub", name)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def built_once():
+    """Two things that never change, and that would take a tenth of the tests' time to build for each command."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(typer.main, "get_command", cache(typer.main.get_command))
+        patch.setattr(open_clip.factory, "SimpleTokenizer", cache(open_clip.SimpleTokenizer))
+        yield
 
 
 def pytest_runtest_setup():

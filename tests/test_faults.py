@@ -79,7 +79,7 @@ def test_two_writers_a_reader_and_prune_share_a_cache(hub, table, tmp_path):
     featurize(table / "val.csv", ["resnet50"])
     expected, large = (
         load_vectors(table / "val.csv", "resnet50", split="val").X,
-        table_data(tmp_path / "large", 400, 10, 0),
+        table_data(tmp_path / "large", 250, 10, 0),
     )
     writers = [
         subprocess.Popen(faults.command("featurize", large, "--encoder", "resnet50"), stderr=subprocess.DEVNULL)

@@ -90,13 +90,11 @@ class Coding:
     def labelled(self) -> tuple[np.ndarray, np.ndarray]:
         """The rows, rising, and (rows, classes) with 1 for the majority's labels. A tie is split evenly."""
         rows = sorted(self.votes)
+        ballots = [self.votes[row].values() for row in rows]
+        cells = [(place, label) for place, own in enumerate(ballots) for ballot in own for label in ballot]
         shares = np.zeros((len(rows), len(self.classes)))
-        for place, row in enumerate(rows):
-            ballots = self.votes[row].values()
-            for ballot in ballots:
-                for label in ballot:
-                    shares[place, label] += 1
-            shares[place] /= len(ballots)
+        np.add.at(shares, tuple(np.array(cells, np.int64).reshape(-1, 2).T), 1)
+        shares /= np.array([len(own) for own in ballots])[:, None]
         if self.multi_label:
             return np.array(rows, np.int64), (1 + np.sign(shares - 0.5)) / 2
         winners = shares == shares.max(1, keepdims=True, initial=0)

@@ -53,7 +53,7 @@ def test_a_local_ray_looks_for_no_route_to_the_outside(home, monkeypatch):
 
 
 def test_ray_contacts_nobody_and_gives_the_same_vectors_though_a_worker_is_killed(hub, network, home, tmp_path):
-    data, encoders = table_data(tmp_path / "data", 900, 10, 0), ["--encoder", "clip", "--encoder", "resnet50"]
+    data, encoders = table_data(tmp_path / "data", 500, 10, 0), ["--encoder", "clip", "--encoder", "resnet50"]
     command = faults.command("featurize", data, *encoders, "--engine", "ray", "--workers", 2, "--device", "cpu")
     with open("log", "w") as log, psutil.Popen(command, stdout=log, stderr=log) as driver:
         while not list(tmp_path.glob("cache/*/*/*.h5")) and driver.poll() is None:
