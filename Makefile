@@ -8,13 +8,17 @@ endif
 # Windows' own shell has no `touch`.
 TOUCH := "$(BIN)/python" -c "import pathlib, sys; [pathlib.Path(name).touch() for name in sys.argv[1:]]"
 
-.PHONY: demo test lint wheels floors stress bench
+.PHONY: demo test test-fast lint wheels floors stress bench
 
 demo: .venv/.core
 	"$(BIN)/meme" demo
 
+# A third process uses the time in which the others wait for a browser or a server.
 test: .venv/.dev .venv/.browser
-	"$(BIN)/pytest" -q -n 2
+	"$(BIN)/pytest" -q -n 3
+
+test-fast: .venv/.dev
+	"$(BIN)/pytest" -q -n 2 -m "not slow"
 
 # import-linter names a package after its folder, and the checkout can have any name.
 lint: .venv/.dev

@@ -50,6 +50,11 @@ def built_once():
         yield
 
 
+def pytest_itemcollected(item):
+    if "visit" in item.fixturenames:  # It starts a browser.
+        item.add_marker("slow")
+
+
 def pytest_runtest_setup():
     """The engine collects garbage after each network, and going through all of torch's objects takes half a second."""
     gc.collect()

@@ -19,6 +19,8 @@ from meme.study.search import search
 from meme.support.device import DTYPES, has_int8_layers
 from meme.workflow.run import run
 
+pytestmark = pytest.mark.slow
+
 IN_FP16, IN_BF16, IN_FP32 = (("cuda", DTYPES[name]) for name in ("fp16", "bf16", "fp32"))
 
 

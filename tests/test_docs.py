@@ -35,6 +35,7 @@ def run_examples(meme, page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page != TUTORIAL and BLOCK.search(text_of(page))])
+@pytest.mark.slow
 def test_the_examples_in_the_docs_run(meme, tmp_path, monkeypatch, page):
     from meme.features import FEATURES
     from meme.heads import HEADS
@@ -46,6 +47,7 @@ def test_the_examples_in_the_docs_run(meme, tmp_path, monkeypatch, page):
     run_examples(meme, page)
 
 
+@pytest.mark.slow
 def test_the_tutorial_reaches_the_true_share_of_the_demos_memes(meme):
     from meme.workflow.synthetic import draw_memes
 

@@ -176,6 +176,7 @@ reviews = plugin:reviews
 """
 
 
+@pytest.mark.slow
 def test_another_package_adds_a_task_a_feature_and_a_head_that_predict_loads(meme, table):
     Path("site/plugin-1.dist-info").mkdir(parents=True)
     Path("site/plugin.py").write_text(PLUGIN)
@@ -194,6 +195,7 @@ def test_another_package_adds_a_task_a_feature_and_a_head_that_predict_loads(mem
     assert "Unknown task 'reviews'" in meme.fails("predict", "runs", table, "--out", "b.jsonl")
 
 
+@pytest.mark.slow
 def test_vectors_and_linear_models_need_neither_torch_nor_xgboost(meme, table):
     meme("featurize", table)
     code = (

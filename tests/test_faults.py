@@ -19,6 +19,8 @@ from meme.featurize import featurize, prune_cache
 from meme.featurize.reposts import cached as reposts
 from meme.inference import load_vectors
 
+pytestmark = pytest.mark.slow
+
 fcntl = pytest.importorskip("fcntl", reason="Windows lacks these signals and limits.")
 resource = pytest.importorskip("resource")
 

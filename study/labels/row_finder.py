@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -128,26 +128,23 @@ class RowFinder:
 
     @cached_property
     def _by_id(self) -> dict[str, list[int]]:
-        rows = defaultdict(list)
-        for row, name in enumerate(self._ids):
-            rows[name].append(row)
-        return rows
+        return _rows_by_name([name] for name in self._ids)
 
     @cached_property
     def _by_stem(self) -> dict[str, list[int]]:
-        rows = defaultdict(list)
-        for row in range(len(self.memes)):
-            for stem in self._stems(row):
-                rows[stem].append(row)
-        return rows
+        return _rows_by_name(map(self._stems, range(len(self.memes))))
 
     @cached_property
     def _by_text(self) -> dict[str, list[int]]:
-        rows = defaultdict(list)
-        for row, caption in enumerate(self.memes.captions):
-            if text := wording(caption):
-                rows[text].append(row)
-        return rows
+        return _rows_by_name({wording(caption)} - {""} for caption in self.memes.captions)
+
+
+def _rows_by_name(names_by_row: Iterable[Iterable[str]]) -> dict[str, list[int]]:
+    rows = defaultdict(list)
+    for row, names in enumerate(names_by_row):
+        for name in names:
+            rows[name].append(row)
+    return rows
 
 
 def _without_suffix(path: str) -> str:

@@ -153,15 +153,13 @@ def _settle_origins(found: Gathered, assume_random: bool, data: StrPath) -> list
         raise MemeError(" ".join([cause, *notes, advice]))
     if blank or found.missing:
         waiting = blank - len(found.skipped)
-        notes.append(
-            f"{blank + found.missing:,} of the {len(drawn) + found.missing:,} memes drawn by chance have no label."
-            + (
-                f" Those that are left out of their table ({found.missing:,}) count as skipped."
-                if found.missing
-                else ""
-            )
-            + (f" Those at the end ({waiting:,}) are taken as not reached yet." if waiting else "")
-        )
+        total = len(drawn) + found.missing
+        parts = [f"{blank + found.missing:,} of the {total:,} memes drawn by chance have no label."]
+        if found.missing:
+            parts.append(f"Those that are left out of their table ({found.missing:,}) count as skipped.")
+        if waiting:
+            parts.append(f"Those at the end ({waiting:,}) are taken as not reached yet.")
+        notes.append(" ".join(parts))
     return notes
 
 

@@ -17,6 +17,8 @@ from samples import COLOURS, picture, write_table
 from meme.app import open_page
 from meme.app.columns import Column
 
+pytestmark = pytest.mark.slow
+
 COUNT = 70
 
 

@@ -21,6 +21,7 @@ def runs(meme, roles):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_an_ensemble_stands_alone(meme, roles, runs, method):
     result = meme("ensemble", "runs", "--out", "model", "--method", method)
     assert result["validation"]["cross_fitted"] and result["score"] > 0.8

@@ -9,7 +9,10 @@ from meme.artifacts.run import Run
 from meme.featurize.engine.local import Engine
 from meme.support.device import has_int8_layers
 
-pytestmark = pytest.mark.skipif(not has_int8_layers(), reason="It needs an x86 processor with AVX2.")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not has_int8_layers(), reason="It needs an x86 processor with AVX2."),
+]
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ from meme.support.device import has_int8_layers
 from meme.support.files import content_key, file_key
 from meme.tasks import load_dataset
 
-pytestmark = pytest.mark.usefixtures("hub")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("hub")]
 
 
 @pytest.fixture

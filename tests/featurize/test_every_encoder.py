@@ -14,6 +14,8 @@ from meme.featurize.encoders.weights import encoder_class
 from meme.featurize.inputs import outputs
 from meme.support.checkpoints.layouts import file_names
 
+pytestmark = pytest.mark.slow
+
 PLUGIN = """
 import json
 

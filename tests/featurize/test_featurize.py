@@ -45,6 +45,7 @@ def test_missing_images_stop_work_unless_allowed_and_that_is_remembered(meme, ta
 
 
 @pytest.mark.parametrize("damage", [lambda content: content[:200], lambda content: b"", lambda content: b"<html>"])
+@pytest.mark.slow
 def test_one_bad_image_is_named_and_the_rest_stay_aligned(meme, table, damage):
     meme("featurize", table, "--cache", "clean")
     path = table / "img/5.png"

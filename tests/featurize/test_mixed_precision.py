@@ -19,6 +19,8 @@ from meme.featurize.engine.local import Engine
 from meme.support.device import has_int8_layers
 from meme.support.files import content_key
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def work(monkeypatch):

@@ -17,6 +17,8 @@ from meme.featurize import featurize
 from meme.featurize.engine.ray_engine import _start_ray
 from meme.inference import load_vectors
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def network(tmp_path, monkeypatch):

@@ -18,6 +18,8 @@ from meme.support.errors import MemeError
 from meme.training.examples import development
 from meme.training.search import Search
 
+pytestmark = pytest.mark.slow
+
 FAST = ["--learning-rate", 0.002, "--batch-size", 8]
 
 

@@ -13,6 +13,8 @@ from meme.heads import train_head
 from meme.support.device import usable_cores
 from meme.support.workers import can_fork
 
+pytestmark = pytest.mark.slow
+
 # In a process of its own, since what torch has done before decides whether it trains when forked.
 GRID = """
 import os, sys

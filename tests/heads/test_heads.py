@@ -31,6 +31,7 @@ SETTINGS = {
 
 
 @pytest.mark.parametrize("head", HEADS)
+@pytest.mark.slow
 def test_every_head_learns_and_reloads(meme, request, head):
     matches_texts = head in ("matchpyramid", "multimodal")
     data = request.getfixturevalue("claims" if matches_texts else "roles")

@@ -14,6 +14,8 @@ from sklearn.metrics import f1_score
 from meme.featurize.encoders.base import Encoder
 from meme.inference import load_model
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_three_formats_agree_and_handle_the_quirks(meme, roles, model):
     memes = read_lines(path := roles / "annotations/unseen_test.jsonl")

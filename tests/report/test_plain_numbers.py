@@ -23,6 +23,8 @@ from meme.report.charts import charts_of
 from meme.report.repeating import WITH_OWN_OPTION
 from meme.report.subject import Subject
 
+pytestmark = pytest.mark.slow
+
 SIGLIP = "hf-hub:timm/ViT-B-16-SigLIP"
 
 

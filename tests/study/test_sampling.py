@@ -19,6 +19,8 @@ from meme.study.statistics.shares import Interval, difference, estimate_shares
 from meme.study.statistics.skips import Samples
 from meme.study.statistics.weights import weigh
 
+pytestmark = pytest.mark.slow
+
 STUDIES = 1000
 
 

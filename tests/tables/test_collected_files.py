@@ -397,6 +397,7 @@ def peak_megabytes(path):
         ("a.tsv.gz", 'text\tlabel\n"one"\ta\n', "\t\n", "two\tb\n"),
     ],
 )
+@pytest.mark.slow
 def test_blank_lines_take_no_memory(name, first, blank, last):
     Path(name).write_bytes(gzip.compress((blank * 110_000 + first + blank * 100_000 + last).encode()))
     data, megabytes = peak_megabytes(name)
@@ -404,6 +405,7 @@ def test_blank_lines_take_no_memory(name, first, blank, last):
     assert megabytes < 10
 
 
+@pytest.mark.slow
 def test_far_cells_take_no_memory():
     book = openpyxl.Workbook()
     book.active.append(["text", "label"])

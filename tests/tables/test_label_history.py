@@ -21,6 +21,8 @@ from meme.support.errors import MemeError
 from meme.tables.label_store.history import History
 from meme.tasks import DataOptions
 
+pytestmark = pytest.mark.slow
+
 TABLE = Path("memes.labels.csv")
 CLASSES = [f"class {number}" for number in range(60)]
 PICTURES = 14

@@ -18,6 +18,8 @@ from meme.featurize import Corpus
 from meme.study.labels.labelling import Labelling
 from meme.tasks.near_copies import core_text, near_copy_groups, signatures
 
+pytestmark = pytest.mark.slow
+
 FORMAT_2 = FIXTURES / "format_2"
 STORIES = 60
 ABOVE_CHANCE = 0.7

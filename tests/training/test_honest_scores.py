@@ -18,6 +18,8 @@ from meme.tasks.folds import assign_folds
 from meme.training import decision
 from meme.training.examples import development, examples_of
 
+pytestmark = pytest.mark.slow
+
 STORIES = 60
 ABOVE_CHANCE = 0.7
 """Three deviations above a coin's score on this many stories. A leak scores 0.8 and more."""

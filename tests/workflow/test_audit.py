@@ -11,6 +11,8 @@ from sklearn.metrics import cohen_kappa_score
 
 from meme.workflow.audit import audit
 
+pytestmark = pytest.mark.slow
+
 
 def audited(meme, *arguments):
     """The findings by title, and the tables by title, first cell and heading."""

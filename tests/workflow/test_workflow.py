@@ -10,6 +10,8 @@ from samples import roles_data
 
 from meme.artifacts import Run, find_runs
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 SMALL = """
 [recipe.every-head]
