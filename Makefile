@@ -13,9 +13,8 @@ TOUCH := "$(BIN)/python" -c "import pathlib, sys; [pathlib.Path(name).touch() fo
 demo: .venv/.core
 	"$(BIN)/meme" demo
 
-# A third process uses the time in which the others wait for a browser or a server.
 test: .venv/.dev .venv/.browser
-	"$(BIN)/pytest" -q -n 3
+	"$(BIN)/pytest" -q -n 2
 
 test-fast: .venv/.dev
 	"$(BIN)/pytest" -q -n 2 -m "not slow"

@@ -157,7 +157,7 @@ class BackgroundWork:
 
     def group(self) -> None:
         with self.stage("Finding reposts, templates and themes"):
-            groups = find_groups(self.corpus, allow_missing=True).for_pages()
+            groups = find_groups(Memes.of(self.corpus), allow_missing=True).for_pages()
             by_kind = {kind: [group for group in groups if group.kind == kind] for kind in GROUP_KINDS}
             groupings = {kind: Grouping(own, len(self.snapshot)) for kind, own in by_kind.items()}
             self._show(replace(self.snapshot, groupings=groupings))

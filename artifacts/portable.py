@@ -22,11 +22,7 @@ def portable(manifest: Manifest) -> Manifest:
 
 def portable_settings(settings: dict[str, Any], encoders: Sequence[PinnedEncoder]) -> dict[str, Any]:
     """`encoders` are those whose checkpoints the settings may name."""
-    return _portable_setting(settings, {record.checkpoint for encoder in encoders for record in _chain(encoder)})
-
-
-def _chain(encoder: PinnedEncoder) -> list[PinnedEncoder]:
-    return [encoder, *(_chain(encoder.source) if encoder.source else ())]
+    return _portable_setting(settings, {each.checkpoint for encoder in encoders for each in encoder.with_sources})
 
 
 def _portable_encoder(encoder: PinnedEncoder) -> PinnedEncoder:

@@ -223,5 +223,9 @@ class PinnedEncoder:
     def spec(self) -> EncoderSpec:
         return EncoderSpec(self.name, self.checkpoint, self.source.spec if self.source else None, self.question)
 
+    @property
+    def with_sources(self) -> list[PinnedEncoder]:
+        return [self, *self.source.with_sources] if self.source else [self]
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"fingerprint": self.fingerprint}

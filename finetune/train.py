@@ -8,8 +8,7 @@ from ..featurize import Corpus
 from ..support.errors import check_at_least
 from ..support.files import StrPath
 from ..tasks import DataOptions
-from ..training.data_locations import remember_data
-from ..training.examples import development, in_view, note_oddities
+from ..training.examples import development, in_view, note_oddities, remember_data
 from ..training.settings import grid_of
 from .catalog import FAMILIES
 from .fitting import FamilyChoice, FamilyTraining

@@ -12,8 +12,7 @@ from ..support.console import progress, say
 from ..support.errors import check_at_least, counted
 from ..support.files import StrPath
 from ..tasks import DataOptions
-from ..training.data_locations import remember_data
-from ..training.examples import development, in_view, note_oddities
+from ..training.examples import development, in_view, note_oddities, remember_data
 from ..training.settings import grid_of, shared_among
 from .catalog import HEADS
 from .fitting import HeadChoice, HeadTraining

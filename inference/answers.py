@@ -118,10 +118,6 @@ def _names_by_label(item: Item) -> dict[str, list[str]]:
     return dict(names)
 
 
-def _jsonl(data: Dataset, answers: list[Answer]) -> str:
-    return json_lines(answer_records(data, answers))
-
-
 def _csv(data: Dataset, answers: list[Answer]) -> str:
     """A row for each example. Several labels are a JSON list, which `meme` reads back."""
     ids = [data.items[item].id for item in data.item_of]
@@ -145,7 +141,7 @@ def _zip(data: Dataset, answers: list[Answer]) -> bytes:
 
 
 WRITERS: dict[str, Callable[[Dataset, list[Answer]], str | bytes]] = {
-    ".jsonl": _jsonl,
+    ".jsonl": lambda data, answers: json_lines(answer_records(data, answers)),
     ".csv": _csv,
     ".zip": _zip,
     ".html": gallery_page,

@@ -32,10 +32,7 @@ Propose = Callable[[str, Spans], list[str]]
 def _bare_item(task: Task, name: str, image: ImageRef | None, text: str, queries: Sequence[str]) -> Item:
     if image is None:
         raise MemeError(f"{name} is empty. Give a path or a PIL image.")
-    item = task.bare_item(image.name, image, text, queries)
-    if item is None:
-        raise MemeError(f"A {task.name} model cannot label a bare image. Give it a table.")
-    return item
+    return task.bare_item(image.name, image, text, queries)
 
 
 def bare_dataset(task: Task, schema: Schema, images: Sequence[Any], texts: Sequence[str] | None) -> Dataset:

@@ -120,7 +120,7 @@ class Model:
         self.featurizer.fill(
             inputs, [Wanted(usable[encoder], tokens) for encoder, tokens in self._wanted], allow_missing
         )
-        encoders = [each for encoder in usable.values() for each in (encoder, encoder.source) if each]
+        encoders = [each for encoder in usable.values() for each in encoder.with_sources]
         retriever = next((encoder for encoder in encoders if "pair" in encoder.kind.reads), None)
         return Prediction(corpus, self._root.probabilities(inputs, usable), self.decision, retriever)
 

@@ -10,7 +10,7 @@ from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import StrPath
 from ..tasks import DataOptions, Schema, load_dataset
-from ..training.data_locations import last_seen
+from ..training.examples import last_seen
 from .exhibits import Exhibit
 from .subject import Subject
 from .wording import probability_text

@@ -1,7 +1,7 @@
 """The checkpoints and methods that a model rests on, with their licences and references."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +11,6 @@ from ..pages.text_tables import TextTable
 from ..support.checkpoints.published import published
 
 _REFERENCES = Path(__file__).parent / "references.bib"
-
-
 SAMPLER_REFERENCE = "montariol2022sampling"
 
 
@@ -30,7 +28,7 @@ def checkpoints_of(manifests: Sequence[Manifest]) -> list[Checkpoint]:
     """Each once, in the order of first use."""
     found = []
     for manifest in manifests:
-        found += [checkpoint for encoder in manifest.encoders for checkpoint in _with_sources(encoder)]
+        found += [_of_encoder(each) for encoder in manifest.encoders for each in encoder.with_sources]
         if manifest.kind == "finetune":
             revision = manifest.settings.get("revision")
             found.append(
@@ -41,12 +39,10 @@ def checkpoints_of(manifests: Sequence[Manifest]) -> list[Checkpoint]:
     return list(dict.fromkeys(found))
 
 
-def _with_sources(encoder: PinnedEncoder) -> Iterator[Checkpoint]:
+def _of_encoder(encoder: PinnedEncoder) -> Checkpoint:
     version = f"revision {encoder.revision[:12]}" if encoder.revision else f"weights digest {encoder.weights[:12]}"
     precision = encoder.precision + (f" with gaps filled in {encoder.filled_with}" if encoder.filled_with else "")
-    yield Checkpoint(encoder.checkpoint.removeprefix("hf-hub:"), encoder.name, f"{version}, {precision}", True)
-    if encoder.source:
-        yield from _with_sources(encoder.source)
+    return Checkpoint(encoder.checkpoint.removeprefix("hf-hub:"), encoder.name, f"{version}, {precision}", True)
 
 
 def checkpoint_table(checkpoints: Sequence[Checkpoint]) -> TextTable:

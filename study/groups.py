@@ -37,10 +37,6 @@ class Theme:
     members: np.ndarray
     """All its items, the most typical first."""
 
-    @property
-    def size(self) -> int:
-        return len(self.members)
-
 
 @dataclass(frozen=True)
 class Groups:
@@ -64,12 +60,8 @@ class Groups:
         return listed
 
 
-def find_groups(corpus: Corpus, themes: int | None = None, allow_missing: bool = False) -> Groups:
-    """Encodes what the cache lacks. `themes` is how many to find; by default more for a larger corpus."""
-    return _find_groups(Memes.of(corpus), themes, allow_missing)
-
-
-def _find_groups(memes: Memes, count: int | None, allow_missing: bool) -> Groups:
+def find_groups(memes: Memes, count: int | None = None, allow_missing: bool = False) -> Groups:
+    """Encodes what the cache lacks. `count` is how many themes to find; by default more for a larger corpus."""
     encoders = memes.encode(allow_missing=allow_missing)
     repost, template = find_copies(memes.corpus)
     fields = list(memes.read_all(encoders).values())
@@ -171,7 +163,7 @@ def group(
     corpus = Corpus.open(data, cache, options, device=device, outputs=[out])
     memes = Memes.of(corpus.ready(allow_missing=allow_missing_images))
     check_fits(out, len(memes))
-    found = _find_groups(memes, themes, allow_missing_images)
+    found = find_groups(memes, themes, allow_missing_images)
     if out and is_page(out):
         cards = [card(memes, item, {}) for item in range(len(memes))]
         page = gallery_page("Reposts, templates and themes", cards, caveat=_CAVEAT, groups=found.for_pages())
@@ -186,7 +178,7 @@ def group(
         "themes": [
             {
                 "theme": number,
-                "memes": theme.size,
+                "memes": len(theme.members),
                 "words": theme.words,
                 "typical": identities(memes, theme.typical)["id"],
             }

@@ -115,9 +115,9 @@ class Task(ABC):
         """The options that `read` gets for one table."""
         return chooser.common()
 
-    def bare_item(self, name: str, image: ImageRef, text: str, queries: Sequence[str]) -> Item | None:
-        """An item made from an image alone, if the task can label one."""
-        return None
+    def bare_item(self, name: str, image: ImageRef, text: str, queries: Sequence[str]) -> Item:
+        """An item made from an image alone."""
+        raise MemeError(f"A {self.name} model cannot label a bare image. Give it a table.")
 
     def excerpt(self, context: str, query: str) -> str:
         """A short context as pair models read it. Capitals cost a cased tokenizer twice the tokens."""
@@ -190,11 +190,6 @@ class Dataset:
         view = self.task.views[self.schema.view] if self.schema.view else None
         votes = [example.votes for item in self.items for example in item.examples]
         return Targets.from_votes(votes, len(self.schema.labels), self.schema.multi_label, view.of if view else None)
-
-    @property
-    def y(self) -> np.ndarray:
-        """Each example's class, or -1 without a label. For multi-label data, see `targets`."""
-        return self.targets.y
 
     @cached_property
     def names(self) -> list[str]:

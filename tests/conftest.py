@@ -25,9 +25,12 @@ os.environ |= {
 }
 
 import checkpoints  # noqa: E402
+import numpy as np  # noqa: E402
 import open_clip  # noqa: E402
 import samples  # noqa: E402
 from skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: E402, F401
+
+from meme.featurize.reposts import sketches  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -43,8 +46,11 @@ def hub():
 
 @pytest.fixture(scope="session", autouse=True)
 def built_once():
-    """Two things that never change, and that would take a tenth of the tests' time to build for each command."""
+    """What depends on its arguments alone, and would take a sixth of the tests' time to work out for each."""
+    find_blobs = sketches._blobs
+    blobs_in = cache(lambda pixels, shape: find_blobs(np.frombuffer(pixels, np.uint8).reshape(shape)))
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sketches, "_blobs", lambda grey: blobs_in(grey.tobytes(), grey.shape))
         patch.setattr(typer.main, "get_command", cache(typer.main.get_command))
         patch.setattr(open_clip.factory, "SimpleTokenizer", cache(open_clip.SimpleTokenizer))
         yield

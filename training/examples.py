@@ -1,23 +1,29 @@
 """From a corpus to the examples that training may see, in an order that owes nothing to the table's."""
 
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from ..artifacts.examples import Examples, shared_with_training
 from ..artifacts.manifest import DataRecord
+from ..cache import Cache
+from ..cache.cache import read_record, write_record
 from ..featurize import Corpus
 from ..featurize.groups import hashes_of, relations_of, repeat_hashes
 from ..featurize.resolved import hash_values, key_numbers, per_corpus
 from ..support.console import say
 from ..support.errors import MemeError, first_few
-from ..support.files import content_key
+from ..support.files import content_key, digest
 from ..tables.table import label_key
 from ..tasks import Dataset
 from ..tasks.base import DEVELOPMENT
 from ..tasks.folds import number
 from ..tasks.items import Item
 from ..tasks.metrics import SINGLE_LABEL_METRICS
+
+_DATA_LOCATIONS = "data"
 
 
 def check_trainable(data: Dataset) -> None:
@@ -135,3 +141,22 @@ def note_oddities(corpus: Corpus) -> None:
         say(f"{repeats:,} validation examples repeat a training example. Scores leave them out.")
     if ties := int((~data.targets.decided).sum()):
         say(f"The votes on {ties:,} examples are tied. They are trained on, but not scored.")
+
+
+def remember_data(corpus: Corpus) -> None:
+    """The cache keeps where a `development` corpus was read, unless it is read-only. A model holds no path."""
+    data_hash = data_record(corpus).hash
+    if last_seen(corpus.cache, data_hash) != corpus.data.path:
+        with suppress(MemeError):
+            write_record(_record_path(corpus.cache, data_hash), {"path": str(corpus.data.path)})
+
+
+def last_seen(cache: Cache, data_hash: str) -> Path | None:
+    """What is there now may be other data, so the caller must match it by content."""
+    with suppress(FileNotFoundError, MemeError, KeyError):
+        return Path(read_record(_record_path(cache, data_hash))["path"])
+    return None
+
+
+def _record_path(cache: Cache, data_hash: str) -> Path:
+    return cache.child(_DATA_LOCATIONS) / f"{digest(data_hash)}.json"

@@ -129,8 +129,7 @@ def _decided(examples: Examples, outcome: HoldoutResult[Any], metric: str) -> tu
 
 def _fingerprints(encoder: PinnedEncoder) -> list[str]:
     """With its source's, and the user's question, which goes into keys and not into a fingerprint."""
-    own = [part.fingerprint for part in parts(encoder)] + ([encoder.question] if encoder.question else [])
-    return own + (_fingerprints(encoder.source) if encoder.source else [])
+    return [part.fingerprint for each in encoder.with_sources for part in parts(each)] + [encoder.question or ""]
 
 
 @cache

@@ -24,8 +24,7 @@ from ..support.errors import MemeError
 from ..support.files import StrPath, digest
 from ..tasks import DataOptions
 from ..tasks.breakdown import break_down
-from ..training.data_locations import remember_data
-from ..training.examples import data_record, development, in_view, labelled, note_oddities
+from ..training.examples import data_record, development, in_view, labelled, note_oddities, remember_data
 from ..training.scores import scores_by
 from .recipe import Recipe, Step, load_recipe
 from .run_folder import RunFolder

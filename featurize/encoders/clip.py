@@ -1,6 +1,7 @@
 """Any open_clip model: an image tower and a text tower."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +10,25 @@ import torch
 from open_clip.tokenizer import HFTokenizer
 from open_clip.transform import PreprocessCfg, image_transform_v2
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
 from ...support.checkpoints.layouts import OPEN_CLIP, file_names
 from ...support.checkpoints.locating import locate
 from .base import Encoder, Outputs, Squash
-from .blank_weights import BlankWeights
 from .open_clip_names import Listed
 from .windows import encode_in_windows
 
 _CONFIG = "open_clip_config.json"
+
+
+_DRAWS = {
+    nn.init.uniform_,
+    nn.init.normal_,
+    nn.init.kaiming_uniform_,
+    torch.Tensor.uniform_,
+    torch.Tensor.normal_,
+    torch.Tensor.erfinv_,  # timm's truncated normal.
+}
 
 
 class _ImageTower(nn.Module):
@@ -72,7 +83,7 @@ class Clip(Encoder):
 
     def load(self, location: Path) -> None:
         listed = Listed.parse(self.pinned.checkpoint)
-        with BlankWeights():
+        with _BlankWeights():
             model, config = _listed_model(listed, location) if listed else _folder_model(location)
         self.tokenizer = _tokenizer(location, listed, config["text_cfg"])
         self.model = self.place(model)
@@ -168,3 +179,15 @@ def _tokenizer(location: Path, listed: Listed | None, text_config: dict[str, Any
     )
     check_vocabulary(tokenizer.tokenizer, folder)
     return tokenizer
+
+
+class _BlankWeights(TorchFunctionMode):
+    """Spares drawing the random weights that a checkpoint is about to replace. Only for a strict load."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: object, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func in _DRAWS:
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **kwargs)

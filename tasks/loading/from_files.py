@@ -225,7 +225,8 @@ class _Loader:
             self.sidecars += sidecars
         table, options = chooser.table, task.choose_columns(chooser)
         if table.is_bare and task.query:
-            items = _bare_items(task, table)
+            # Each has one empty query, until the images are read.
+            items = [task.bare_item(ref.name, ref, "", [""]) for ref in table.values("image")]
         else:
             fixed = task.fixed_columns.intersection(task.ocr_fields.values())
             columns = filter(None, map(table.named, [options.image_column, *sorted(fixed)]))
@@ -319,11 +320,3 @@ class _Loader:
         if labelled:
             return f"{self.path} has no labelled training examples. Name the training table with --train FILE."
         return f"{first.table.source} has no label{' that the model knows' if self.schema else ''} in any row."
-
-
-def _bare_items(task: Task, table: Table) -> list[Item]:
-    """Each has one empty query, until the images are read."""
-    items = [task.bare_item(ref.name, ref, "", [""]) for ref in table.values("image")]
-    if None in items:
-        raise MemeError(f"A {task.name} model cannot label a bare image. Give it a table.")
-    return [item for item in items if item]

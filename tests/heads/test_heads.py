@@ -106,12 +106,12 @@ def test_neighbours_vote_as_a_loop_over_pairs_does(hub, roles, monkeypatch):
         cosine_similarity(project(corpus, block, fit_projection(corpus, block, everything, 128))[block.index])
         for block in (corpus.block(encoder, "text"), corpus.block(encoder, "entity"))
     )
-    prior = (np.bincount(data.y[train], minlength=4) + 1) / (len(train) + 4)
+    prior = (np.bincount(data.targets.y[train], minlength=4) + 1) / (len(train) + 4)
 
     def votes(row, voters):
         counts = np.zeros(4)
         for other in voters[texts[row, voters] > 0]:
-            counts[data.y[other]] += np.exp(8 * (texts[row, other] - 0.6) + 6 * (names[row, other] - 1))
+            counts[data.targets.y[other]] += np.exp(8 * (texts[row, other] - 0.6) + 6 * (names[row, other] - 1))
         return [*np.log((counts + prior) / (counts.sum() + 1) / prior), np.log1p(counts.sum())]
 
     found = np.stack(

@@ -170,7 +170,7 @@ def test_themes_have_their_memes_and_words_whatever_the_order_of_rows(meme, unla
 
     backward = unlabelled.with_name("backward.csv")
     write_table(backward, [HEADINGS, *(row.values() for row in read_csv(unlabelled)[::-1])])
-    first, second = (find_groups(Corpus.open(table), themes=5).theme for table in (unlabelled, backward))
+    first, second = (find_groups(Memes.of(Corpus.open(table)), 5).theme for table in (unlabelled, backward))
     assert first.tolist() == second[::-1].tolist()
     meme("group", unlabelled, "--out", "groups.html")
     assert "dog, saves, town" in Path("groups.html").read_text()

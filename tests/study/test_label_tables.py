@@ -175,14 +175,14 @@ def test_labels_follow_renumbered_files_into_estimate_and_training(meme, has_his
         HISTORY.unlink()
     download(pictures[::-1])
     data = Corpus.open(TABLE).data
-    assert [colour_of(image.path) for image in data.images["image"]] == [data.schema.labels[y] for y in data.y]
+    assert [colour_of(image.path) for image in data.images["image"]] == [data.schema.labels[y] for y in data.targets.y]
     assert meme("estimate", "memes")["labels_alone"]["red"] == pytest.approx(expected["red"])
     assert all(colour_of(row["image"]) == row["label"] for row in read_csv(TABLE))
 
     download([pictures[0] + b"!" if content == gone else content for content in pictures])
     data = Corpus.open(TABLE).data
     assert len(data) == 19
-    assert [colour_of(image.path) for image in data.images["image"]] == [data.schema.labels[y] for y in data.y]
+    assert [colour_of(image.path) for image in data.images["image"]] == [data.schema.labels[y] for y in data.targets.y]
 
 
 @pytest.mark.parametrize("has_keys", [True, False])

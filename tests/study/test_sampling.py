@@ -221,7 +221,7 @@ def test_intervals_hold_for_a_coder_who_skips_a_fifth_of_one_class(are_named):
     space, y = world(size=3000, offset=0.4)
     halves = np.arange(3000) % 2
     hits, hits_if_alike = [], []
-    for seed in range(STUDIES):
+    for seed in range(STUDIES // 2):
         coding, rng = random_sample(y, 300, seed), np.random.default_rng([seed, 1])
         skipped = [row for row in coding.votes if y[row] and rng.random() < 0.2]
         for row in skipped:

@@ -98,7 +98,7 @@ def test_the_codebook_reaches_the_datas_own_labels_but_not_another_question(meme
     assert result["counts"] == {"ironic": 1, "plain": 1} and "is not used" in result["notes"][0]
     write_table(Path(posts), [["text", "label"], ["one", "n/a"], ["two", "fine"], ["three", "Good"]])
     data = load_dataset(posts)
-    assert (data.schema.labels, data.y.tolist()) == (("good", "N/A"), [1, 0, 0])
+    assert (data.schema.labels, data.targets.y.tolist()) == (("good", "N/A"), [1, 0, 0])
 
 
 @pytest.mark.parametrize(

@@ -303,7 +303,7 @@ def test_sidecars_give_text_only_to_a_table_that_has_none():
     downloads()
     write_table(DATA / "coded.csv", [["photo", "label"], ["2.png", "a"], ["1b", "b"], ["3.png", "b"]])
     data = read()
-    assert (data.contexts, data.y.tolist()) == ([words(2), words(1), ""], [0, 1, 1])
+    assert (data.contexts, data.targets.y.tolist()) == ([words(2), words(1), ""], [0, 1, 1])
     write_table(DATA / "coded.csv", [["image", "text"], ["2.png", "our own"]])
     assert read().contexts == ["our own"]
     assert read(text_column="title").contexts == [words(2)]

@@ -175,7 +175,7 @@ def test_a_test_table_may_have_other_headings_but_gets_no_passed_over_label(tmp_
     write_table(tmp_path / "train.csv", [["image", "fixed", "label", "category"], *[[*row, "up"] for row in rows(0)]])
     table(tmp_path / "test.csv", 9, 2, ("file", "corrected", "category"))
     test = read(tmp_path, text_column="fixed").only(["test"])
-    assert test.contexts[0] == "a line about thing 9" and test.y.tolist() == [-1, -1]
+    assert test.contexts[0] == "a line about thing 9" and test.targets.y.tolist() == [-1, -1]
 
 
 def test_ids_that_name_image_files_come_before_urls_but_labels_never_do(tmp_path):
@@ -204,7 +204,7 @@ def test_text_in_a_second_table_is_asked_about_and_joined(meme, tmp_path, names)
     message = meme.fails("fetch-images", data)
     assert all(part in message for part in (*names, "on `file_name`", "--join"))
     joined = read(data, train=names[0], join=names[1])
-    assert joined.contexts == [row[1] for row in rows(0)] and joined.y.tolist() == [1, 0, 1, 0]
+    assert joined.contexts == [row[1] for row in rows(0)] and joined.targets.y.tolist() == [1, 0, 1, 0]
 
 
 def test_each_split_gets_its_own_images_of_the_same_name(tmp_path):
@@ -266,7 +266,7 @@ def test_class_folders_give_labels_and_splits(tmp_path):
     write_table(tmp_path / "codes.csv", [["class", "meaning"], ["cats", "any sort of cat"], ["dogs", "or of a dog"]])
     data = read(tmp_path)
     assert data.schema.labels == ("cats", "dogs")
-    assert sorted(zip(data.splits, data.y, strict=True)) == [
+    assert sorted(zip(data.splits, data.targets.y, strict=True)) == [
         ("test", -1),
         *[("train", 0)] * 2,
         ("train", 1),
@@ -307,7 +307,7 @@ def test_hugging_face_parquet_with_shards_image_bytes_and_class_names(tmp_path):
         shard = pyarrow.table({"image": images, "mood": labels}, metadata={"huggingface": json.dumps(features)})
         parquet.write_table(shard, folder / f"{name}.parquet")
     data = read(tmp_path / "set")
-    assert (data.ids, data.schema.labels, data.y.tolist()) == (list("012301"), ("a", "z"), [1, 0, 0, 0, -1, -1])
+    assert (data.ids, data.schema.labels, data.targets.y.tolist()) == (list("012301"), ("a", "z"), [1, 0, 0, 0, -1, -1])
     assert [Path(ref.path).read_bytes() for ref in data.images["image"]] == contents
 
 
@@ -350,7 +350,7 @@ def test_json_of_any_shape_and_packed_tables(tmp_path, name, text):
     content = text.encode("utf-8-sig")
     (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
     data = read(tmp_path / name)
-    assert (data.ids, data.contexts[2], data.y.tolist()) == (["k0", "k1", "k2"], "word 2", [0, 1, 0])
+    assert (data.ids, data.contexts[2], data.targets.y.tolist()) == (["k0", "k1", "k2"], "word 2", [0, 1, 0])
 
 
 def workbook(path, sheets, hidden=()):
@@ -399,7 +399,7 @@ def test_column_options_take_effect_on_roles_and_claims_or_are_refused(meme, tmp
     header = ["no", "claim", "document", "Category", "checked"]
     write_table(claims := tmp_path / "claims.csv", [header, ["n1", "c", "d", "Refute", "Support_Text"]])
     data = read(claims, id_column="no", label_column="checked")
-    assert (data.task.name, data.ids, data.y.tolist()) == ("claims", ["n1"], [1])
+    assert (data.task.name, data.ids, data.targets.y.tolist()) == ("claims", ["n1"], [1])
     assert read(claims, task="classify", text_column="claim").schema.labels == ("Refute",)
     for path, *option in [
         (roles, "--text-column", "OCRR"),

@@ -30,7 +30,10 @@ def as_csv(rows, **dialect):
 
 def contents(path, **options):
     data = load_dataset(path, DataOptions(**options))
-    return [[name, text, data.schema.labels[y]] for name, text, y in zip(data.ids, data.contexts, data.y, strict=True)]
+    return [
+        [name, text, data.schema.labels[y]]
+        for name, text, y in zip(data.ids, data.contexts, data.targets.y, strict=True)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -185,7 +188,7 @@ def test_roles_quirks(tmp_path):
         write_lines(tmp_path / domain / "annotations" / "val.jsonl", memes)
     data = load_dataset(tmp_path).only(["train"])
     assert len(data.items) == 4 and len(set(data.ids)) == 8
-    assert list(zip(data.queries, data.y, strict=True))[:4] == [("", 0), ("al", 1), ("zed", 0), ("zed", 2)]
+    assert list(zip(data.queries, data.targets.y, strict=True))[:4] == [("", 0), ("al", 1), ("zed", 0), ("zed", 2)]
     assert data.task.fixed_answers(data)[:4].tolist() == [3, -1, -1, -1]
     assert len(load_dataset(tmp_path / "one").rows("train")) == 4
 
@@ -222,7 +225,7 @@ def test_factify_1(tmp_path):
     assert data.images["claim_image"][0].path == str(tmp_path / "images/claim/Refute/7.jpg")
     assert data.images["document_image"][1].path == str(tmp_path / "images_val/document/7.jpg")
     assert data.task.categories(data)["claim_image_domain"] == ["a.example"] * 2
-    assert data.viewed("text").y.tolist() == [2, 2]
+    assert data.viewed("text").targets.y.tolist() == [2, 2]
 
 
 @pytest.mark.parametrize("index", ["", "Unnamed: 0"])
@@ -233,7 +236,7 @@ def test_factify_2_and_local_paths_are_no_feature(tmp_path, index):
     )
     picture(tmp_path / "images-val" / "document" / "Refute" / "3.jpg", (0, 0, 0), 0)
     data = load_dataset(tmp_path)
-    assert (data.ids, data.y.tolist(), data.texts["claim_ocr"]) == (["3"], [4], ["f"])
+    assert (data.ids, data.targets.y.tolist(), data.texts["claim_ocr"]) == (["3"], [4], ["f"])
     assert data.images["document_image"][0].path.endswith("images-val/document/Refute/3.jpg")
     assert data.task.categories(data) == {"claim_image_domain": [""], "document_image_domain": ["b.example"]}
 

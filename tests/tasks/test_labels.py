@@ -35,7 +35,17 @@ def names(data):
 
 def test_a_number_is_one_class_however_it_is_written(tmp_path):
     data = read(labelled(tmp_path / "a.csv", ["1.0", "+1", "1", "0.00", "0", "-1", "−1", "1.1", "1.10"]))
-    assert data.schema.labels == ("-1", "0", "1", "1.1", "1.10") and data.y.tolist() == [2, 2, 2, 1, 1, 0, 0, 3, 4]
+    assert data.schema.labels == ("-1", "0", "1", "1.1", "1.10") and data.targets.y.tolist() == [
+        2,
+        2,
+        2,
+        1,
+        1,
+        0,
+        0,
+        3,
+        4,
+    ]
 
 
 @pytest.mark.parametrize("placeholder", ["NA", "NaN", "n/a", "#DIV/0!", "#N/A", "#NAME?", "?", "-", "null", "<NA>"])
@@ -52,7 +62,7 @@ def test_a_placeholder_is_no_class_and_is_named(tmp_path, capsys, placeholder):
 def test_a_model_answers_rows_whatever_their_label_cells_hold(tmp_path):
     schema = read(labelled(tmp_path / "train.csv", ["a", "b"])).schema
     data = load_dataset(labelled(tmp_path / "val.jsonl", ["?", "todo", "B", ["a", "b"], {"x": 1}]), schema=schema)
-    assert data.y.tolist() == [-1, -1, 1, -1, -1] and set(data.splits) == {"val"}
+    assert data.targets.y.tolist() == [-1, -1, 1, -1, -1] and set(data.splits) == {"val"}
 
 
 SETS = [["irony"], ["irony", "slur"], [], ["slur"]]
@@ -171,7 +181,7 @@ def test_the_group_column(meme, tmp_path):
 def test_records_in_memory():
     records = [{"text": "a", "image": Image.new("RGB", (2, 2))}, {"text": "b", "image": None}, {"text": "c"}]
     data = dataset_from_records(records, np.array([1, 0, np.nan]))
-    assert data.y.tolist() == [1, 0, -1] and data.images["image"][0].content
+    assert data.targets.y.tolist() == [1, 0, -1] and data.images["image"][0].content
     assert json.dumps(dataset_from_records(records, np.array([5, 7, 5])).schema.spellings) == "[5, 7]"
     assert names(dataset_from_records(records, [("x", "y"), {"y"}, []])) == [["x", "y"], ["y"], []]
     assert not dataset_from_records(records).targets.labelled.any()
