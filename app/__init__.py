@@ -1,6 +1,6 @@
 """`meme open`: one local page to search, browse and label a corpus."""
 
 from .. import support  # noqa: F401
-from .page import Page, open_page
+from .command import Page, open_page
 
 __all__ = ["Page", "open_page"]

@@ -14,14 +14,14 @@ import numpy as np
 from ..featurize.corpus import Corpus
 from ..featurize.engine.featurizer import Wanted
 from ..featurize.image_text import wants_ocr
-from ..pages.answers import answered_cards
+from ..pages.answer_cards import answered_cards
 from ..pages.cards import GROUP_KINDS
 from ..study.groups import find_groups
 from ..study.memes import Memes
 from ..study.search import SearchIndex
 from ..support.console import progress, say
 from ..support.errors import MemeError, first_few
-from .answers import Answers
+from .answer_filter import Answers
 from .snapshot import Grouping, Snapshot
 
 if TYPE_CHECKING:

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..pages.answers import item_card
+from ..pages.answer_cards import item_card
 from ..pages.cards import Card, Group, unique_keys
 from ..support.errors import MemeError
 from ..tables.table import cell_text
 from ..tasks import Dataset
 from ..tasks.items import Item
 from ..tasks.memes import caption_field
-from .answers import Answers
+from .answer_filter import Answers
 from .columns import LIST_SEPARATOR, Column, TextFilter
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import PlainValidator, TypeAdapter
 
-from ..featurize.catalog import PinnedEncoder
+from ..featurize.fingerprint import PinnedEncoder
 from ..tasks import Schema
 from ..tasks.decision import Decision
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..featurize.catalog import PinnedEncoder
+from ..featurize.fingerprint import PinnedEncoder
 from .manifest import Manifest
 
 _ARCHITECTURE = re.compile(r"[\w-]{2,}:")

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..support.errors import MemeError
 from ..support.files import PARTIAL, StrPath, write_atomically
-from . import hashes
+from . import file_hashes as hashes
 from .cache import GRAPHS, Cache
 from .shard import DamagedShardError
 from .store import Store

@@ -1,4 +1,4 @@
-"""Combining runs, and the decision rule."""
+"""Combining runs into one model."""
 
 from .. import support  # noqa: F401
 from .combine import ensemble

@@ -15,7 +15,8 @@ from ..artifacts.arrays import State
 from ..artifacts.manifest import InputDescription
 from ..featurize import Corpus
 from ..featurize.blocks import Block, blocks
-from ..featurize.catalog import EncoderSpec, PinnedEncoder
+from ..featurize.catalog import EncoderSpec
+from ..featurize.fingerprint import PinnedEncoder
 from ..support.errors import MemeError
 from .inputs import Column
 

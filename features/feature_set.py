@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..featurize import Corpus
-from ..featurize.catalog import ENCODERS, EncoderSpec, PinnedEncoder, encoder_name
+from ..featurize.catalog import ENCODERS, EncoderSpec, encoder_name
+from ..featurize.fingerprint import PinnedEncoder
 from ..featurize.inputs import reads_images
-from ..featurize.resolve import find_cached
+from ..featurize.lookup import find_cached
 from ..support.errors import MemeError
 from .base import EncoderFeature, Feature, Form
 from .caption import Caption

@@ -11,7 +11,7 @@ import numpy as np
 from ..cache import Entries
 from ..cache.store import key_array
 from ..tasks.folds import number
-from .catalog import PinnedEncoder
+from .fingerprint import PinnedEncoder
 from .inputs import Slot, slots
 from .mixing import entries_of
 from .resolved import ResolvedData, per_corpus

@@ -1,15 +1,14 @@
-"""The table of encoders, and the identity of one. Nothing here imports a model."""
+"""The table of encoders, and how a user names one. Nothing here imports a model."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..support.checkpoints.layouts import CHAT, EVERY_FILE, OPEN_CLIP, TIMM, TRANSFORMERS, CheckpointLayout
 from ..support.errors import MemeError, check_choice
-from ..support.files import digest
 from ..support.registry import Registry
 
 PRECISIONS = ("fp32", "fp16", "bf16", "int8")
@@ -186,46 +185,3 @@ def absolute(checkpoint: str) -> str:
     if location and (path := Path(location).expanduser()).exists():
         return f"{architecture}:{path.absolute()}".lstrip(":")
     return checkpoint
-
-
-@dataclass(frozen=True)
-class PinnedEncoder:
-    """An encoder pinned to its weights and settings."""
-
-    name: str
-    checkpoint: str
-    weights: str
-    precision: str
-    preprocess: str
-    version: int
-    source: PinnedEncoder | None = None
-    revision: str | None = None
-    """The hub's commit, where the checkpoint came from there."""
-    question: str | None = None
-    filled_with: str | None = None
-    """The precision of the vectors that serve where the cache has none in `precision`. See `mixing`."""
-
-    @property
-    def kind(self) -> EncoderKind:
-        return ENCODERS.named(self.name)
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        """All that changes the output. What a source or a question contributes is in each entry's key."""
-        settings = {name: getattr(self, name) for name in ("weights", "precision", "preprocess", "version")}
-        return {"family": self.kind.cached_as, **settings}
-
-    @property
-    def fingerprint(self) -> str:
-        return digest(self.identity)
-
-    @property
-    def spec(self) -> EncoderSpec:
-        return EncoderSpec(self.name, self.checkpoint, self.source.spec if self.source else None, self.question)
-
-    @property
-    def with_sources(self) -> list[PinnedEncoder]:
-        return [self, *self.source.with_sources] if self.source else [self]
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"fingerprint": self.fingerprint}

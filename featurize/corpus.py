@@ -18,15 +18,16 @@ from ..tasks import DataOptions, Dataset, Schema, load_dataset
 from ..tasks.items import Item
 from ..tasks.loading.from_records import dataset_from_records
 from .blocks import Block, blocks
-from .catalog import EncoderSpec, PinnedEncoder
+from .catalog import EncoderSpec
 from .encoders.ocr.languages import with_language
 from .engine.featurizer import Featurizer, Wanted
-from .groups import group_keys, relations_of
+from .fingerprint import PinnedEncoder
 from .image_text import read_texts, wants_ocr
 from .images.files import ImageFiles
 from .images.moved import follow_moved_images
 from .inputs import reads_images
-from .resolve import as_filled
+from .lookup import as_filled
+from .related import group_keys, relations_of
 from .resolved import ResolvedData
 
 CacheLike = Featurizer | Cache | StrPath | None

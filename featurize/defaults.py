@@ -10,7 +10,8 @@ from ..support.errors import first_few
 from ..support.language import parse_languages
 from ..support.language_detection import other_languages
 from ..tasks import Dataset
-from .catalog import ENCODERS, EncoderSpec, PinnedEncoder
+from .catalog import ENCODERS, EncoderSpec
+from .fingerprint import PinnedEncoder
 from .images.files import ImageFiles
 from .resolved import ResolvedData, per_corpus
 

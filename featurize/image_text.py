@@ -9,10 +9,11 @@ from ..support.errors import first_few
 from ..tables.table import ImageRef
 from ..tasks import Dataset
 from ..tasks.items import Example, Item
-from .catalog import EncoderSpec, PinnedEncoder
+from .catalog import EncoderSpec
 from .encoders.ocr.languages import UNREAD, ocr_checkpoint
 from .engine.featurizer import Featurizer, Wanted
-from .resolve import covering_variant, find_cached
+from .fingerprint import PinnedEncoder
+from .lookup import covering_variant, find_cached
 from .resolved import ResolvedData
 
 _FORMAT_1 = EncoderSpec("ocr", "rapidocr")

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from ..support.errors import MemeError
 from ..support.files import content_key
 from ..tasks import Dataset, Task
-from .catalog import EncoderKind, PinnedEncoder
+from .catalog import EncoderKind
+from .fingerprint import PinnedEncoder
 from .mixing import entries_of, holders
 from .resolved import ResolvedData, per_corpus
 

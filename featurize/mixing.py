@@ -11,7 +11,7 @@ import numpy as np
 from ..cache import Cache, Entries, Store
 from ..cache.shard import Shard
 from ..cache.store import Keys, key_array
-from .catalog import PinnedEncoder
+from .fingerprint import PinnedEncoder
 
 FILLER = "fp32"
 _HALF_SPEED = 4

@@ -6,17 +6,18 @@ from typing import Any
 
 from ..cache import Cache
 from ..cache.cache import write_record
-from ..cache.hashes import FOLDER
+from ..cache.file_hashes import FOLDER
 from ..cache.maintenance import Needs, prune
 from ..support.errors import MemeError
 from ..support.files import StrPath, check_vacant, digest, staged_folder
 from ..tasks import DataOptions
 from ..tasks.memes import as_memes
-from .catalog import EncoderSpec, PinnedEncoder
+from .catalog import EncoderSpec
 from .corpus import Corpus
+from .fingerprint import PinnedEncoder
 from .inputs import slots
+from .lookup import cached_variants, lacking, share_lacking
 from .reposts import cached as reposts
-from .resolve import cached_variants, lacking, share_lacking
 
 
 def _named(cache: Cache, names: Sequence[str]) -> list[tuple[str, EncoderSpec]]:

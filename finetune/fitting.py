@@ -28,7 +28,7 @@ from ..support.locks import LOADING, lock_for
 from ..tasks import Dataset, Task
 from ..tasks.folds import FOLDS
 from ..training.examples import examples_of
-from ..training.holdout import Holdout
+from ..training.holdout import HoldoutFitter
 from ..training.plan import Plan, as_stored
 from ..training.search import Search
 from .base import Family, FinetuneSettings
@@ -134,7 +134,7 @@ class FamilyTraining:
 
         say(f"Fine-tuning on {describe_device(device)}.")
         with _enough_memory(device, _ways_to_save_memory(self.choice.settings)):
-            outcome = Holdout(learn, examples_of(self.corpus), data.schema.metric, "metric").run(
+            outcome = HoldoutFitter(learn, examples_of(self.corpus), data.schema.metric, "metric").run(
                 train, val, self.choice.settings
             )
         network = outcome.fit.network

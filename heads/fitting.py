@@ -20,12 +20,12 @@ from ..features.assembly import Assembly
 from ..features.stacked import Stacked
 from ..featurize import Corpus
 from ..featurize.catalog import ENCODERS, EncoderSpec
-from ..featurize.groups import relations_of
-from ..featurize.resolve import NotCachedError, cached_specs, find_cached
+from ..featurize.lookup import NotCachedError, cached_specs, find_cached
+from ..featurize.related import relations_of
 from ..support.errors import MemeError
 from ..tasks.folds import FOLDS
 from ..training.examples import data_record, examples_of
-from ..training.holdout import Holdout
+from ..training.holdout import HoldoutFitter
 from ..training.machine import blas_threads
 from ..training.plan import Plan, as_stored
 from ..training.search import Search
@@ -137,7 +137,7 @@ class HeadTraining:
         # An earlier stage has seen every template.
         templates = None if self.plan.members else relations_of(self.corpus).template_group
         examples, criterion = examples_of(self.corpus), self.choice.kind.criterion
-        holdout = Holdout(learn, examples, schema.metric, criterion, self._at_once(), templates)
+        holdout = HoldoutFitter(learn, examples, schema.metric, criterion, self._at_once(), templates)
         outcome = holdout.run(self.train, self.val, settings)
         head = outcome.fit.head
         state = nest("features", outcome.fit.feature_state) | nest("head", head.state)

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from ..featurize import Corpus
-from ..featurize.catalog import PinnedEncoder
+from ..featurize.fingerprint import PinnedEncoder
 from ..featurize.inputs import evidence, ranked_passages
-from ..pages.answers import gallery_page
+from ..pages.answer_cards import gallery_page
 from ..support.errors import MemeError
 from ..tables.table import label_key
 from ..tables.writing import csv_of_columns, json_lines

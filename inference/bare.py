@@ -17,8 +17,8 @@ from ..tasks import Dataset, Schema, Task
 from ..tasks.items import Item
 from ..tasks.loading.from_records import IN_MEMORY, image_ref
 from ..tasks.words import plain
-from ..training.naming.captions import name_form
-from ..training.naming.proposer import PROPOSER, Proposer
+from ..training.entities.captions import name_form
+from ..training.entities.proposer import PROPOSER, Proposer
 from .counted_names import KNOWN_NAMES, propose_by_counts
 
 _MOST_ENTITIES = 6

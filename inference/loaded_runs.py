@@ -14,8 +14,8 @@ from ..artifacts.saving import Trained
 from ..ensemble.methods import METHODS
 from ..features import FeatureSet
 from ..featurize import Corpus
-from ..featurize.catalog import PinnedEncoder
 from ..featurize.engine.featurizer import Featurizer, Wanted
+from ..featurize.fingerprint import PinnedEncoder
 from ..heads.fitting import LoadedHead
 from ..support.errors import check_choice
 

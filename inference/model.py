@@ -14,13 +14,14 @@ from ..artifacts.run import Run, single_run
 from ..artifacts.saving import Trained
 from ..cache import Cache
 from ..featurize import Corpus
-from ..featurize.catalog import PinnedEncoder, absolute
+from ..featurize.catalog import absolute
 from ..featurize.defaults import warn_of_languages
 from ..featurize.engine.featurizer import Featurizer, Wanted
+from ..featurize.fingerprint import PinnedEncoder
 from ..featurize.image_text import wants_ocr
 from ..featurize.inputs import reads_images
+from ..featurize.lookup import lacking
 from ..featurize.mixing import computed_in_fp32
-from ..featurize.resolve import lacking
 from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import StrPath

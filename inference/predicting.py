@@ -9,7 +9,7 @@ from typing import Any
 
 from ..featurize import Corpus
 from ..pages.aliases import read_aliases
-from ..pages.answers import gallery_page
+from ..pages.answer_cards import gallery_page
 from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..support.files import StrPath, write_atomically
@@ -19,7 +19,7 @@ from ..tables.table import cell_text, normalise
 from ..tasks import DataOptions, Dataset
 from ..tasks.base import DEVELOPMENT, Answer
 from .answers import WRITERS, check_threshold
-from .deciding import deciding_passages
+from .explaining import deciding_passages
 from .model import Model
 
 

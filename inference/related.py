@@ -8,7 +8,7 @@ from ..artifacts.examples import Examples, shared_with_training
 from ..artifacts.run import Run
 from ..artifacts.saving import Trained
 from ..featurize import Corpus
-from ..featurize.groups import hashes_of
+from ..featurize.related import hashes_of
 from ..featurize.reposts.cached import comparable, copies_among, first_images, known_images
 from ..featurize.resolved import hash_images
 from ..support.errors import counted

@@ -7,7 +7,7 @@ import numpy as np
 from ..features import FeatureSet
 from ..features.caption import Caption
 from ..featurize import Corpus
-from ..featurize.resolve import find_cached
+from ..featurize.lookup import find_cached
 from ..support.errors import MemeError, check_choice
 from ..support.files import StrPath
 from ..tasks import DataOptions

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ..pages.answers import shown_text
+from ..pages.answer_cards import shown_text
 from ..pages.pictures import thumbnails
 from ..tables.table import cell_text
 from ..tasks import Dataset

@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from matplotlib.path import Path as Outline
 from matplotlib.ticker import MaxNLocator
 
-from .charts import COLOURS, Charts, Confusion, EntityMap
+from .chart_data import COLOURS, Charts, Confusion, EntityMap
 
 # Users' labels are text, not TeX.
 _STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}

@@ -10,7 +10,7 @@ import tomlkit
 from ..artifacts.manifest import Manifest
 from ..artifacts.run import Run
 from ..features import FeatureSet
-from ..featurize.catalog import PinnedEncoder
+from ..featurize.fingerprint import PinnedEncoder
 from ..pages.text_tables import markdown_text
 from .wording import listed, sentences
 

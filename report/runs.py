@@ -15,7 +15,7 @@ from ..support.files import StrPath, check_vacant, write_atomically
 from ..tables.label_store.files import check_output, check_spared
 from ..tasks import DataOptions
 from .card import card_of
-from .charts import Charts, charts_of
+from .chart_data import Charts, charts_of
 from .exhibits import pictures_of
 from .methods import methods
 from .mistakes import confident_mistakes, data_tables, find_data

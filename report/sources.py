@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..artifacts.manifest import Manifest
-from ..featurize.catalog import PinnedEncoder
+from ..featurize.fingerprint import PinnedEncoder
 from ..pages.text_tables import TextTable
 from ..support.checkpoints.published import published
 

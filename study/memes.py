@@ -9,9 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from ..cache import Cache
-from ..featurize.catalog import EncoderSpec, PinnedEncoder
+from ..featurize.catalog import EncoderSpec
 from ..featurize.corpus import Corpus
 from ..featurize.defaults import default_encoder
+from ..featurize.fingerprint import PinnedEncoder
 from ..featurize.mixing import entries_of
 from ..featurize.resolved import per_corpus
 from ..support.console import say

@@ -11,7 +11,7 @@ from ..artifacts.manifest import DataRecord
 from ..cache import Cache
 from ..cache.cache import read_record, write_record
 from ..featurize import Corpus
-from ..featurize.groups import hashes_of, relations_of, repeat_hashes
+from ..featurize.related import hashes_of, relations_of, repeat_hashes
 from ..featurize.resolved import hash_values, key_numbers, per_corpus
 from ..support.console import say
 from ..support.errors import MemeError, first_few

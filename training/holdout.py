@@ -63,7 +63,7 @@ def fold_splits(examples: Examples, rows: np.ndarray, folds: int) -> list[Split]
 
 
 @dataclass
-class Holdout(Generic[AnyFit]):
+class HoldoutFitter(Generic[AnyFit]):
     learn: Callable[[np.ndarray, Search], AnyFit]
     """Fits on the given rows."""
     examples: Examples

@@ -17,7 +17,7 @@ from ..artifacts.run import Run
 from ..artifacts.saving import Trained
 from ..features import FeatureSet
 from ..featurize import Corpus
-from ..featurize.catalog import PinnedEncoder
+from ..featurize.fingerprint import PinnedEncoder
 from ..featurize.mixing import parts
 from ..support import language, numerics, probability
 from ..support.files import content_key, digest, file_key
@@ -25,11 +25,11 @@ from ..tasks import Task
 from ..tasks.decision import Decision
 from ..tasks.folds import assign_folds
 from .decision import calibrate, tune
+from .entities.proposer import proposer_state
 from .examples import data_record, examples_of
 from .fold_offsets import without_fold_offsets
 from .holdout import HoldoutResult
 from .machine import describe_machine
-from .naming.proposer import proposer_state
 from .scores import run_scores
 from .settings import ModelSettings
 

@@ -15,7 +15,7 @@ from ..features import EncoderFeature, Feature, FeatureSet
 from ..featurize import Corpus
 from ..featurize.catalog import ENCODERS, EncoderSpec, absolute
 from ..featurize.defaults import default_checkpoints
-from ..featurize.resolve import with_source
+from ..featurize.lookup import with_source
 from ..heads.catalog import HEADS
 from ..heads.fitting import HeadChoice
 from ..support.errors import MemeError, check_choice

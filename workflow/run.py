@@ -13,7 +13,7 @@ from ..ensemble.fitting import EnsembleSettings
 from ..featurize import Corpus
 from ..featurize.defaults import warn_of_languages
 from ..featurize.engine.featurizer import Wanted
-from ..featurize.resolve import as_filled
+from ..featurize.lookup import as_filled
 from ..heads.fitting import HeadChoice, HeadTraining
 from ..heads.train import train_into
 from ..report.card import model_card

@@ -18,7 +18,7 @@ from ...support.checkpoints.locating import locate
 from ...support.device import DTYPES, computing
 from ...support.errors import MemeError
 from ...support.locks import lock_for
-from ..catalog import PinnedEncoder
+from ..fingerprint import PinnedEncoder
 
 Outputs = Mapping[str, torch.Tensor | Sequence[torch.Tensor]]
 """By output name, one vector or matrix for each input."""

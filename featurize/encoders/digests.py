@@ -5,7 +5,7 @@ from itertools import combinations
 from pathlib import Path
 
 from ...cache import Cache
-from ...cache.hashes import FileHashes
+from ...cache.file_hashes import FileHashes
 from ...support.checkpoints.layouts import EVERY_FILE, TRANSFORMERS, CheckpointLayout, file_names
 from ...support.files import digest
 from ..catalog import split_architecture

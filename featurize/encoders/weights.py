@@ -12,7 +12,8 @@ from ...support.checkpoints.locating import find_local, locate, repository_of
 from ...support.checkpoints.published import published
 from ...support.console import agrees
 from ...support.errors import MemeError
-from ..catalog import EncoderKind, EncoderSpec, PinnedEncoder, split_architecture
+from ..catalog import EncoderKind, EncoderSpec, split_architecture
+from ..fingerprint import PinnedEncoder
 from .digests import valid_digests
 
 if TYPE_CHECKING:

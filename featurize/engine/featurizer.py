@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from ...cache import Cache
 from ...support.console import say
 from ...support.errors import MemeError, check_choice, first_few
-from ..catalog import PRECISIONS, PREPROCESSING, EncoderSpec, PinnedEncoder
+from ..catalog import PRECISIONS, PREPROCESSING, EncoderSpec
 from ..defaults import with_default
 from ..encoders.weights import pin
+from ..fingerprint import PinnedEncoder
 from ..inputs import check_question, reads_images, reads_source_tokens
+from ..lookup import covering_variant, lacking, lacking_by_stage, share_lacking, with_source
 from ..mixing import least_work, parts
-from ..resolve import covering_variant, lacking, lacking_by_stage, share_lacking, with_source
 from ..resolved import ResolvedData
 from .jobs import Job, JobResult, jobs_for
 

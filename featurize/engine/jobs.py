@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...cache import Cache, Store
-from ..catalog import PinnedEncoder
+from ..fingerprint import PinnedEncoder
 from ..inputs import outputs, slots
 from ..mixing import parts
 from ..resolved import ResolvedData

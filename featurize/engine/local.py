@@ -14,9 +14,9 @@ from ...support.console import format_wait, progress, say
 from ...support.device import choose_device, describe_device, has_bf16, has_int8_layers, usable_cores
 from ...support.errors import MemeError
 from ...support.locks import LOADING
-from ..catalog import PinnedEncoder
 from ..encoders.base import Encoder
 from ..encoders.weights import encoder_class, find_weights
+from ..fingerprint import PinnedEncoder
 from ..mixing import computed_in_fp32, parts
 from .jobs import Job, JobResult, describe_work, noun_for, passes
 from .sinks import Sink

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from ...cache.hashes import FileHashes
+from ...cache.file_hashes import FileHashes
 from ...support.console import say
 from ...support.errors import MemeError, first_few
 from ...tables.folders import list_folder, printable

@@ -13,7 +13,7 @@ from typing import Any
 
 from ...cache import Cache
 from ...cache.cache import read_record, write_record
-from ...cache.hashes import FOLDER, signature
+from ...cache.file_hashes import FOLDER, signature
 from ...support.errors import MemeError
 from ...support.files import NewerFormatError, content_key, digest
 from ...support.images import UnreadableImageError, image_key, read_image_bytes

@@ -1,4 +1,4 @@
-"""Reposts and templates among a corpus's images, kept in the cache. `copies/` does the looking."""
+"""Reposts and templates among a corpus's images, kept in the cache."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from ..resolved import ResolvedData, per_corpus
 
 NAME = "reposts"
 _IDENTITY = {"family": NAME, "weights": "none", "precision": "uint8", "preprocess": "whole", "version": 4}
-"""The version is raised whenever a change in `copies/` changes a sketch or a verdict."""
+"""The version is raised whenever a change in this folder changes a sketch or a verdict."""
 FINGERPRINT = digest(_IDENTITY)
 _DESCRIPTION = {"identity": _IDENTITY, "checkpoints": ["built in"], "specs": []}
 _SKETCHES, _LANDMARKS, _LINKS = "image-sketch", "image-landmarks", "corpus-links"

@@ -8,7 +8,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from ...support.console import progress
 from .candidates import candidate_pairs
-from .overlay import PairVerdict, likeness, match_frames, match_landmarks
+from .overlay import PairVerdict, judge_pair, match_frames, match_landmarks
 from .sketches import FIXED_BOXES
 
 _TRIES = 3
@@ -77,8 +77,8 @@ class _Linker:
         if by_landmarks is None and not frames_match:
             return PairVerdict.NONE
         sketches = self.read_sketch(first), self.read_sketch(second)
-        verdict = likeness(*sketches, by_landmarks) if by_landmarks else PairVerdict.NONE
+        verdict = judge_pair(*sketches, by_landmarks) if by_landmarks else PairVerdict.NONE
         # A few landmarks close together give a poor alignment.
         if verdict is PairVerdict.NONE and frames_match:
-            return likeness(*sketches, match_frames(*sketches))
+            return judge_pair(*sketches, match_frames(*sketches))
         return verdict

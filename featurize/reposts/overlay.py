@@ -106,7 +106,7 @@ def match_frames(own: np.ndarray, other: np.ndarray) -> Alignment:
     return Alignment(scale, (scale - 1) / 2)
 
 
-def likeness(own: np.ndarray, other: np.ndarray, alignment: Alignment) -> PairVerdict:
+def judge_pair(own: np.ndarray, other: np.ndarray, alignment: Alignment) -> PairVerdict:
     box = alignment.overlap(own, other)
     if min(own[box].shape) < _SMALLEST_OVERLAP:
         return PairVerdict.NONE

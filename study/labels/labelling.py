@@ -12,7 +12,7 @@ from ...featurize.corpus import Corpus
 from ...support.errors import MemeError, first_few
 from ...support.files import StrPath
 from ...tables.codebook import codebook_path, find_codebook
-from ...tables.label_store.answers import Change, add_answer, add_draws, undo_answer
+from ...tables.label_store.adding import Change, add_answer, add_draws, undo_answer
 from ...tables.label_store.cells import Cells, filled_cells, label_cell, name_key
 from ...tables.label_store.history import Frame
 from ...tasks import DataOptions

@@ -10,7 +10,7 @@ from ...featurize.corpus import Corpus
 from ...support.console import say
 from ...support.errors import MemeError, check_at_least
 from ...support.files import StrPath, check_apart, check_output_file
-from ...tables.label_store.answers import add_draws, drop_blank_rows
+from ...tables.label_store.adding import add_draws, drop_blank_rows
 from ...tables.label_store.cells import filled_cells
 from ...tables.label_store.files import check_no_labels, default_labels_path, has_history, holds_labels
 from ...tables.label_store.history import Frame, History

@@ -24,7 +24,7 @@ def read_delimited(path: Path, text: str, known: Collection[str]) -> Table:
     first_cell = _CONTENT.search(text)
     start = text.rfind("\n", 0, first_cell.start()) + 1 if first_cell else 0
     sample = text[start : start + _SAMPLE_CHARACTERS]
-    separator = max(_SEPARATORS, key=lambda candidate: _fit(path, sample, candidate, known))
+    separator = max(_SEPARATORS, key=lambda candidate: _separator_score(path, sample, candidate, known))
     has_tabs_and_quotes = separator == "\t" and '"' in text
     lines = _tabbed_lines(path, text, known) if has_tabs_and_quotes else _lines(path, text, separator)
     table = table_from_grid(path, lines, known)
@@ -33,7 +33,7 @@ def read_delimited(path: Path, text: str, known: Collection[str]) -> Table:
     return table
 
 
-def _fit(path: Path, sample: str, separator: str, known: Collection[str]) -> tuple[int, float, int]:
+def _separator_score(path: Path, sample: str, separator: str, known: Collection[str]) -> tuple[int, float, int]:
     """With this separator: the known headings, the share of rows as wide as the header, and that width."""
     early = early_lines(_lines(path, sample, separator, strict=False))
     if not early:

@@ -1,4 +1,4 @@
-"""Images that come as bytes. They are given a file for as long as the program runs, since every stage reads files."""
+"""Parquet files. Their images get a file each for as long as the program runs, since every stage reads files."""
 
 import json
 from collections.abc import Iterator

@@ -18,8 +18,8 @@ from .cells import COLUMNS, ENTRY_KEY, MEME_KEY, Cells
 from .edits import Check, Edits, Identify, SavedLine
 from .files import is_labels_table, read_labels
 from .history import Entry, Frame, History
+from .notices import LabelChanges, notes_on_old_copy
 from .rows import SHOW, Rows
-from .saves import LabelChanges, notes_on_old_copy
 
 _SAVING_SECONDS = 0.3
 """A spreadsheet that wrote to the file this recently may not have finished."""

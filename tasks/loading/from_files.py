@@ -30,7 +30,7 @@ from ..catalog import TASKS
 from ..classify import Classify
 from ..items import Item
 from ..metrics import METRICS
-from . import questions, summary
+from . import hints, summary
 from .labels import Labeller
 from .loaded_tables import LoadedTable, check_labels_not_renamed, check_same_inputs, tell_ids_apart
 from .rows import attach_images, attach_rows, check_ids
@@ -111,7 +111,7 @@ class _Loader:
                 self.parts.append(self._read(task, table, split))
             except ColumnError as error:
                 if not self.parts and not self._judge(table) and (others := self.layout.joinable(sources)):
-                    raise MemeError(f"{error} {questions.how_to_join(table, others[0])}") from error
+                    raise MemeError(f"{error} {hints.how_to_join(table, others[0])}") from error
                 # A test table is no reason not to train.
                 if self.schema or not self.parts or stage_of(split) != TEST:
                     raise
@@ -269,7 +269,7 @@ class _Loader:
         for item in items:
             for example in item.examples:
                 example.label = None
-        self.log.label_question = questions.ask_about_answers(table)
+        self.log.label_question = hints.ask_about_answers(table)
 
     def _chooser(self, task: Task, table: Table, split: str) -> ColumnChooser:
         if not self.parts:
@@ -301,7 +301,7 @@ class _Loader:
                 check_labels_not_renamed(first, part)
         found_no_text = first.options.text_column == "" and self.options.text_column is None
         if found_no_text and not self.options.ocr and not self.schema:
-            questions.check_text_is_not_elsewhere(first.table, self.layout.joinable(sources), self.finder)
+            hints.check_text_is_not_elsewhere(first.table, self.layout.joinable(sources), self.finder)
 
     def _to_remember(self) -> DataOptions:
         """An unusual heading that was taken for the text is looked for again in new data."""
@@ -316,7 +316,7 @@ class _Loader:
         if TRAIN in labelled or (labelled and self.schema):
             return ""
         if not first.options.label_columns and not task.labels:
-            return questions.ask_for_label_column(first, self.given, self.layout.joinable(sources), self.finder)
+            return hints.ask_for_label_column(first, self.given, self.layout.joinable(sources), self.finder)
         if labelled:
             return f"{self.path} has no labelled training examples. Name the training table with --train FILE."
         return f"{first.table.source} has no label{' that the model knows' if self.schema else ''} in any row."

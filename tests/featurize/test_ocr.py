@@ -11,11 +11,11 @@ from PIL import Image, ImageDraw, ImageFont
 from samples import read_csv, rewrite, write_table
 
 from meme.cache.shard import write_shard
-from meme.featurize.catalog import PinnedEncoder
 from meme.featurize.corpus import Corpus
 from meme.featurize.encoders.ocr.languages import ocr_checkpoint
 from meme.featurize.encoders.ocr.lines import decode
 from meme.featurize.encoders.ocr.reading_order import join_words, reading_order
+from meme.featurize.fingerprint import PinnedEncoder
 from meme.tasks import DataOptions
 
 RUSSIAN = "кот съел обед"

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from samples import COLOURS, ROLES, picture, read_lines, write_lines, write_table
 
 from meme.pages.aliases import alias_table, counted_as, read_aliases
-from meme.pages.answers import gallery_page
+from meme.pages.answer_cards import gallery_page
 from meme.pages.cards import Card, Group, Picture
 from meme.pages.gallery import gallery_page as cards_page
 from meme.support.errors import MemeError

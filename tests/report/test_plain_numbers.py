@@ -19,7 +19,7 @@ from meme.cli import app
 from meme.featurize import Corpus
 from meme.featurize.defaults import FOR_ANY_LANGUAGE, FOR_ENGLISH
 from meme.heads import train_head
-from meme.report.charts import charts_of
+from meme.report.chart_data import charts_of
 from meme.report.repeating import WITH_OWN_OPTION
 from meme.report.subject import Subject
 

@@ -13,7 +13,8 @@ import pytest
 import torch
 from samples import table_data
 
-from meme.cache import Store, hashes
+from meme.cache import Store
+from meme.cache import file_hashes as hashes
 from meme.cache.shard import write_shard
 from meme.featurize.encoders.text import Text
 from meme.featurize.engine import sweeps

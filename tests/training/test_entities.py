@@ -11,8 +11,8 @@ from samples import FIXTURES
 from meme.artifacts.arrays import pack
 from meme.inference import load_model
 from meme.inference.bare import propose, stored_proposer
-from meme.training.naming.memory import Annotated
-from meme.training.naming.proposer import Proposer
+from meme.training.entities.memory import Annotated
+from meme.training.entities.proposer import Proposer
 
 FILLERS = ("just", "gone", "really", "today", "again", "when", "never", "so", "quite", "now")
 

@@ -9,9 +9,10 @@ from ..cache import Cache
 from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..tasks import Task
-from .catalog import PRECISIONS, PREPROCESSING, EncoderSpec, PinnedEncoder
+from .catalog import PRECISIONS, PREPROCESSING, EncoderSpec
 from .defaults import with_default
 from .encoders.weights import precision_as_run, weights_are_current
+from .fingerprint import PinnedEncoder
 from .inputs import needs_source, outputs, reads_source_tokens, slots
 from .mixing import entries_of, forms, with_mixed
 from .resolved import ResolvedData
