@@ -1,4 +1,7 @@
-"""No test reaches the network or the user's caches: the hub is a folder of small stand-ins."""
+"""No test reaches the network or the user's caches: the hub is a folder of small stand-ins.
+
+Heavy imports wait in the fixtures, since parallel workers start only once this file is loaded.
+"""
 
 import atexit
 import gc
@@ -24,17 +27,14 @@ os.environ |= {
     "OMP_NUM_THREADS": "1",
 }
 
-import checkpoints  # noqa: E402
 import numpy as np  # noqa: E402
-import open_clip  # noqa: E402
 import samples  # noqa: E402
 from skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: E402, F401
-
-from meme.featurize.reposts import sketches  # noqa: E402
 
 
 @pytest.fixture(scope="session")
 def hub():
+    import checkpoints
     from filelock import FileLock
 
     with FileLock(HOME / "lock"):
@@ -47,6 +47,10 @@ def hub():
 @pytest.fixture(scope="session", autouse=True)
 def built_once():
     """What depends on its arguments alone, and would take a sixth of the tests' time to work out for each."""
+    import open_clip
+
+    from meme.featurize.reposts import sketches
+
     find_blobs = sketches._blobs
     blobs_in = cache(lambda pixels, shape: find_blobs(np.frombuffer(pixels, np.uint8).reshape(shape)))
     with pytest.MonkeyPatch.context() as patch:

@@ -15,6 +15,9 @@ from ..table import ImageRef, Table, normalise
 from .json_files import table_from_records
 from .text_files import too_large, too_long
 
+_BATCH_ROWS = 64
+"""Few, since each row may hold a photograph."""
+
 
 @cache
 def _folder() -> TemporaryDirectory[str]:
@@ -37,10 +40,6 @@ def store_image(content: bytes, name: str = "") -> ImageRef:
 
 def is_stored(folder: str) -> bool:
     return Path(folder).name.startswith("meme-images-")
-
-
-_BATCH_ROWS = 64
-"""Few, since each row may hold a photograph."""
 
 
 def read_parquet(path: Path) -> Table:

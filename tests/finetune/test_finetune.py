@@ -1,14 +1,12 @@
 import shutil
 from contextlib import nullcontext
 
-import checkpoints
 import numpy as np
 import pytest
 import sentencepiece
 import torch
 from reloading import assert_reloads
 from samples import claims_data, roles_data
-from torchvision.models.resnet import Bottleneck, ResNet
 
 from meme.artifacts import Run
 from meme.features import FeatureSet
@@ -36,11 +34,7 @@ FAST = ["--learning-rate", 0.002, "--batch-size", 8]
     ],
     ids=lambda arguments: f"{arguments[0]}-{arguments[2]}",
 )
-def test_a_task_that_needs_the_image_is_learned_and_reloads(meme, tmp_path, monkeypatch, arguments):
-    if arguments[0] == "ofa":  # With one block in each stage of its ResNet-50, it trains three times as fast.
-        monkeypatch.setattr("torchvision.models.get_model", lambda _: ResNet(Bottleneck, [1, 1, 1, 1]))
-        checkpoints.ofa(tmp_path / "ofa")
-        arguments = [*arguments, "--model", tmp_path / "ofa"]
+def test_a_task_that_needs_the_image_is_learned_and_reloads(meme, tmp_path, arguments):
     data = roles_data(tmp_path / "roles", telling_text=False, bystanders=False)
     (data / "images/70.png").unlink()
     meme("featurize", data, "--encoder", "resnet50", "--tokens", "--allow-missing-images")
@@ -66,7 +60,7 @@ def test_mixed_precision_gives_nearly_the_same_gradients(meme, request, family, 
     def gradients(precision):
         network.zero_grad()
         with computing(network.device, precision):
-            loss = torch.nn.functional.cross_entropy(network(np.arange(2)).float(), torch.tensor(data.targets.y[:2]))
+            loss = torch.nn.functional.cross_entropy(network(np.arange(2)).float(), torch.tensor(data.y[:2]))
         loss.backward()
         return torch.cat([p.grad.flatten() for p in network.parameters() if p.grad is not None])
 

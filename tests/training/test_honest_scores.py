@@ -12,7 +12,7 @@ from sklearn.metrics import f1_score
 
 from meme.artifacts import Run, find_runs
 from meme.featurize import Corpus
-from meme.heads import HEADS
+from meme.heads import HEADS, matchpyramid, multimodal
 from meme.tasks import TASKS
 from meme.tasks.folds import assign_folds
 from meme.training import decision
@@ -143,7 +143,11 @@ MEMORISERS = {
 
 
 @pytest.mark.parametrize("head", HEADS)
-def test_every_head_stays_at_chance_on_random_labels(meme, head):
+def test_every_head_stays_at_chance_on_random_labels(meme, monkeypatch, head):
+    # These texts are short, and MatchPyramid would spend its time on a grid of 100 x 1,000 words.
+    monkeypatch.setattr(matchpyramid, "_CONTEXT_WORDS", 122)
+    for module in (matchpyramid, multimodal):
+        monkeypatch.setattr(module, "PYRAMID_WIDTH", 32 * 3)
     matches_texts = head in ("matchpyramid", "multimodal")
     NOISE["claims" if matches_texts else "classify"](Path("noise"))
     meme("featurize", "noise", *(["--encoder", "resnet50"] if matches_texts else ["--tokens"]))
