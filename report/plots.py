@@ -1,6 +1,7 @@
-"""The report's charts as PNG images, for the page and for slides and papers."""
+"""Drawing the report's charts, for the page and for slides and papers."""
 
 import io
+import warnings
 from collections.abc import Mapping, Sequence
 from textwrap import fill
 from typing import Any
@@ -16,10 +17,12 @@ from .chart_data import COLOURS, Charts, Confusion, EntityMap
 
 # Users' labels are text, not TeX.
 _STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
+_SVG = {"svg.fonttype": "none", "svg.hashsalt": "meme"}
+"""The browser sets the text, since it has fonts for every script."""
 
 
-@rc_context(_STYLE)
-def as_png(charts: Charts) -> dict[str, bytes]:
+@rc_context(_STYLE | _SVG)
+def drawn(charts: Charts, image_format: str) -> dict[str, bytes]:
     """By name, for the charts that there are."""
     figures = {"confusion": _confusion(charts.confusion)} if charts.confusion else {}
     if charts.curves:
@@ -28,12 +31,15 @@ def as_png(charts: Charts) -> dict[str, bytes]:
         figures["samplers"] = _schedules(charts.schedules, charts.labels)
     if charts.entities:
         figures["entities"] = _entities(charts.entities, charts.labels)
-    return {name: _png(figure) for name, figure in figures.items()}
+    return {name: _image(figure, image_format) for name, figure in figures.items()}
 
 
-def _png(figure: Figure) -> bytes:
+def _image(figure: Figure, image_format: str) -> bytes:
     content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=150)
+    with warnings.catch_warnings():
+        if image_format == "svg":
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(content, format=image_format, dpi=150, metadata={"Date": None})
     return content.getvalue()
 
 

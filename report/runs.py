@@ -59,7 +59,7 @@ def report(
     if card:
         write_atomically(Path(card), card_of(found.subject))
     if plots:
-        for name, png in _plots(found.charts).items():
+        for name, png in _plots(found.charts, "png").items():
             write_atomically(Path(plots, f"{name}.png"), png)
     return found.rows
 
@@ -72,12 +72,12 @@ def write_report(runs: Sequence[Run], page: Path | None, corpus: Corpus) -> list
     return found.rows
 
 
-def _plots(charts: Charts) -> dict[str, bytes]:
+def _plots(charts: Charts, image_format: str) -> dict[str, bytes]:
     if not (charts.confusion or charts.curves or charts.schedules or charts.entities):
         return {}
-    from .plots import as_png  # Matplotlib takes longer to import than all the rest takes to run.
+    from .plots import drawn  # Matplotlib takes longer to import than all the rest takes to run.
 
-    return as_png(charts)
+    return drawn(charts, image_format)
 
 
 @dataclass
@@ -136,7 +136,7 @@ class _Report:
             inputs={each: inputs_in_words(features_of(each.manifest)) for each in configurations},
             per_class=per_class_table(self.rows),
             charts=self.charts,
-            plots=_plots(replace(self.charts, confusion=None)),  # On the page, that is a table.
+            plots=_plots(replace(self.charts, confusion=None), "svg"),  # On the page, that is a table.
             mistakes=mistakes,
             pictures=pictures_of(mistakes or ()),
             methods=paragraphs,

@@ -1,9 +1,11 @@
 # ruff: noqa: F811
+import base64
 import csv
 import json
 import re
 import shutil
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -221,3 +223,15 @@ def test_every_checkpoint_metric_and_reference_is_described():
     for key in {*keys, *(head.reference for head in HEADS.values()), sources.SAMPLER_REFERENCE} - {""}:
         entry = sources.bibtex_for([sources.cite(key)])
         assert key in entry and entry.count("{") == entry.count("}")
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_a_chart_on_the_page_has_labels_of_any_script_as_text(meme):
+    labels = ["仇恨<b>", "नफ़रत"]
+    write_table(Path("a.csv"), [["text", "label"], *([f"the cat {n}", labels[n % 2]] for n in range(40))])
+    meme("featurize", "a.csv", "--encoder", "text")
+    meme("train-head", "a.csv", "--out", "runs", "--epochs", 2)
+    meme("report", "runs", "--out", "a.html")
+    charts = re.findall(r'src="data:image/svg\+xml;base64,([^"]*)"', Path("a.html").read_text(encoding="utf-8"))
+    texts = {text for chart in charts for text in ElementTree.fromstring(base64.b64decode(chart)).itertext()}
+    assert texts.issuperset(labels)
