@@ -51,7 +51,7 @@ class FileHashes:
 
     def __init__(self, cache: Cache, owner: Path) -> None:
         self.path = cache.child(FOLDER) / f"{digest(str(owner.resolve()))}.json"
-        self.entries = _entries(self.path)
+        self.entries = read_file_record(self.path).get("entries", {})
         self._saved = dict(self.entries)
 
     def key(self, name: str, path: Path | str) -> bytes | None:
@@ -76,9 +76,9 @@ class FileHashes:
             self._saved = dict(self.entries)
 
 
-def _entries(path: Path) -> dict[str, Any]:
+def read_file_record(path: Path) -> dict[str, Any]:
     try:
-        return read_record(path).get("entries", {})
+        return {"entries": {}} | read_record(path)
     except NewerFormatError:
         raise
     except (FileNotFoundError, MemeError):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..support.errors import MemeError
 from ..support.files import PARTIAL, StrPath, write_atomically
-from . import file_hashes as hashes
+from . import file_hashes
 from .cache import GRAPHS, Cache
 from .shard import DamagedShardError
 from .store import Store
@@ -98,8 +98,8 @@ def _merge_store(source: Store, target: Store) -> int:
 
 
 def _merge_file_records(source: Cache, target: Cache) -> None:
-    for path in source.child(hashes.FOLDER).glob("*.json"):
-        copy = target.child(hashes.FOLDER) / path.name
+    for path in source.child(file_hashes.FOLDER).glob("*.json"):
+        copy = target.child(file_hashes.FOLDER) / path.name
         if not path.is_symlink() and (not copy.exists() or copy.stat().st_mtime < path.stat().st_mtime):
             write_atomically(copy, path.read_bytes())
 
@@ -141,7 +141,7 @@ def _leftovers(cache: Cache) -> list[Path]:
     fingerprints = list(cache.encoders())
     if not fingerprints:
         return []
-    folders = [cache.child(name) for name in (*fingerprints, hashes.FOLDER, GRAPHS)]
+    folders = [cache.child(name) for name in (*fingerprints, file_hashes.FOLDER, GRAPHS)]
     folders += [store.folder for _, _, store in _stores(cache)]
     return [path for folder in folders for path in folder.glob(_PARTIAL_PATTERN) if _abandoned(path)]
 

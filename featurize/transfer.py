@@ -39,7 +39,7 @@ def _variants(corpus: Corpus, names: Sequence[str] = ()) -> list[PinnedEncoder]:
     for fingerprint, spec in _named(corpus.cache, names):
         for variant in cached_variants(spec, corpus, stale=True):
             if variant.fingerprint == fingerprint:
-                encoders |= dict.fromkeys(filter(None, (variant.source, variant)))
+                encoders |= dict.fromkeys(reversed(variant.with_sources))
     return list(encoders)
 
 

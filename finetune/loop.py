@@ -33,20 +33,20 @@ def training_precision(asked: str | None, device: torch.device) -> str:
 
 
 def bucketed(
-    rows: np.ndarray, items: np.ndarray, lengths: np.ndarray, size: int, random: np.random.Generator
+    rows: np.ndarray, items: np.ndarray, lengths: np.ndarray, size: int, rng: np.random.Generator
 ) -> list[np.ndarray]:
     """Random batches of `rows` in which an item's examples lie together and lengths are alike.
 
     `rows` index `items` and `lengths`.
     """
-    place_of_item = random.random(items.max() + 1)
+    place_of_item = rng.random(items.max() + 1)
     rows = rows[np.argsort(place_of_item[items[rows]], kind="stable")]
     batches = []
     for pool in in_pieces(rows, size * _POOL_STEPS):
         item = np.unique(items[pool], return_inverse=True)[1]
         mean_length = np.bincount(item, lengths[pool]) / np.bincount(item)
         batches += in_pieces(pool[np.lexsort((item, mean_length[item]))], size)
-    return [batches[index] for index in random.permutation(len(batches))]
+    return [batches[index] for index in rng.permutation(len(batches))]
 
 
 @contextmanager
@@ -110,9 +110,9 @@ class ResumableLoop(Loop):
         return [{"params": pretrained, "lr": rate}, {"params": new, "lr": rate * _HEAD_RATE}]
 
     def steps_of(self, drawn: np.ndarray, epoch: int) -> list[Step]:
-        random = np.random.default_rng([self.seed, epoch, 1])
+        rng = np.random.default_rng([self.seed, epoch, 1])
         items, lengths = self.data.item_of[self.rows], self.family.lengths[self.rows]
-        steps = bucketed(drawn, items, lengths, self.settings.step_size, random)
+        steps = bucketed(drawn, items, lengths, self.settings.step_size, rng)
         return [in_pieces(places, self.rows_at_once) for places in steps]
 
     def start_training(self) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from ..featurize import Corpus
 from ..featurize.fingerprint import PinnedEncoder
 from ..featurize.inputs import evidence, ranked_passages
-from ..pages.answer_cards import gallery_page
+from ..pages.answer_cards import predictions_page
 from ..support.errors import MemeError
 from ..tables.table import label_key
 from ..tables.writing import csv_of_columns, json_lines
@@ -144,5 +144,5 @@ WRITERS: dict[str, Callable[[Dataset, list[Answer]], str | bytes]] = {
     ".jsonl": lambda data, answers: json_lines(answer_records(data, answers)),
     ".csv": _csv,
     ".zip": _zip,
-    ".html": gallery_page,
+    ".html": predictions_page,
 }

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..featurize import Corpus
 from ..pages.aliases import read_aliases
-from ..pages.answer_cards import gallery_page
+from ..pages.answer_cards import predictions_page
 from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..support.files import StrPath, write_atomically
@@ -121,8 +121,8 @@ def predict(
         found = deciding_passages(loaded, prediction, allow_missing_images)
         answers = [replace(answer, notes=answer.notes | found[answer.row]) for answer in answers]
     write = WRITERS[out.suffix.lower()]
-    if write is gallery_page:
-        write = partial(gallery_page, aliases=same_names, warning=loaded.warning)
+    if write is predictions_page:
+        write = partial(predictions_page, aliases=same_names, warning=loaded.warning)
     write_atomically(out, write(prediction.data, answers))
     return {
         "out": str(out),

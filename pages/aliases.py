@@ -15,7 +15,7 @@ _COLUMNS = ("name", "same_as")
 _MOST_CANDIDATES = 3
 
 
-def name_key(name: str) -> str:
+def spelling_key(name: str) -> str:
     """Equal for names that differ only in case, spacing and punctuation. Symbols count: C++ is not C."""
     folded = unicodedata.normalize("NFKC", name).casefold()
     kept = [letter for letter in folded if not letter.isspace() and not unicodedata.category(letter).startswith("P")]
@@ -39,8 +39,8 @@ def read_aliases(path: StrPath) -> dict[str, str]:
             continue
         if not name:
             raise row.error(f"no name stands beside {target!r}")
-        earlier = target_of.setdefault(name_key(name), target)
-        if name_key(earlier) != name_key(target):
+        earlier = target_of.setdefault(spelling_key(name), target)
+        if spelling_key(earlier) != spelling_key(target):
             raise row.error(f"{name!r} is the same as both {earlier!r} and {target!r}. Keep one")
         names.append(name)
     return {name: _end_of_chain(name, target_of, path) for name in names}
@@ -48,11 +48,11 @@ def read_aliases(path: StrPath) -> dict[str, str]:
 
 def _end_of_chain(name: str, target_of: Mapping[str, str], path: Path) -> str:
     chain = [name]
-    while (key := name_key(chain[-1])) in target_of:
+    while (key := spelling_key(chain[-1])) in target_of:
         target = target_of[key]
-        if name_key(target) == key:
+        if spelling_key(target) == key:
             return target
-        if name_key(target) in map(name_key, chain):
+        if spelling_key(target) in map(spelling_key, chain):
             raise MemeError(
                 f"{path}: the aliases {first_few(chain)} go in a circle. Remove the row of the one to show."
             )
@@ -63,15 +63,15 @@ def _end_of_chain(name: str, target_of: Mapping[str, str], path: Path) -> str:
 def counted_as(names: Iterable[str], aliases: Mapping[str, str]) -> dict[str, str]:
     """For each name, its alias if the user gave one, else its commonest spelling."""
     counts = Counter(names)
-    shown = {name_key(target): target for target in aliases.values()}
-    shown |= {name_key(name): shown[name_key(target)] for name, target in aliases.items()}
+    shown = {spelling_key(target): target for target in aliases.values()}
+    shown |= {spelling_key(name): shown[spelling_key(target)] for name, target in aliases.items()}
     for name in sorted(counts, key=lambda name: (-counts[name], name)):
-        shown.setdefault(name_key(name), name)
+        shown.setdefault(spelling_key(name), name)
 
-    present = set(map(name_key, counts))
-    if unused := [name for name in aliases if name_key(name) not in present]:
+    present = set(map(spelling_key, counts))
+    if unused := [name for name in aliases if spelling_key(name) not in present]:
         say(f"Aliases not used, as no meme has the name: {first_few(unused)}")
-    return {name: " ".join(shown[name_key(name)].split()) for name in counts}
+    return {name: " ".join(shown[spelling_key(name)].split()) for name in counts}
 
 
 def alias_table(entities: Counter[str], aliases: Mapping[str, str]) -> str:
@@ -80,10 +80,10 @@ def alias_table(entities: Counter[str], aliases: Mapping[str, str]) -> str:
     for entity, _ in entities.most_common():
         words = entity.split()
         for start in range(1, len(words)):
-            longer_names[name_key(" ".join(words[start:]))].append(entity)
+            longer_names[spelling_key(" ".join(words[start:]))].append(entity)
 
     rows: list[list[object]] = [[name, target, "", ""] for name, target in aliases.items()]
     for entity, count in entities.most_common():
-        if candidates := longer_names.get(name_key(entity)):
+        if candidates := longer_names.get(spelling_key(entity)):
             rows.append([entity, "", count, "; ".join(candidates[:_MOST_CANDIDATES])])
     return csv_text([[*_COLUMNS, "mentions", "perhaps"], *rows])

@@ -10,9 +10,9 @@ from ..tasks import Dataset
 from ..tasks.base import Answer
 from ..tasks.items import Item
 from ..tasks.memes import caption_field
-from . import gallery
 from .aliases import alias_table, counted_as
 from .cards import Card, Legend, Picture, Quote, Verdict
+from .gallery import gallery_page
 
 NO_LABEL = "(none)"
 
@@ -61,8 +61,8 @@ def answered_cards(
     return cards, Legend(labels, [entity for entity, _ in mentions.most_common()], alias_table(mentions, aliases))
 
 
-def gallery_page(
+def predictions_page(
     data: Dataset, answers: Sequence[Answer], aliases: Mapping[str, str] | None = None, warning: str = ""
 ) -> str:
     cards, legend = answered_cards(data, answers, data.schema.labels, aliases or {})
-    return gallery.gallery_page("Predictions", cards, caveat=f"{warning} {data.task.caveat}".strip(), legend=legend)
+    return gallery_page("Predictions", cards, caveat=f"{warning} {data.task.caveat}".strip(), legend=legend)

@@ -12,6 +12,7 @@ from ..artifacts.run import Run
 from ..features import FeatureSet
 from ..featurize.fingerprint import PinnedEncoder
 from ..pages.text_tables import markdown_text
+from ..support.errors import option_of
 from .wording import listed, sentences
 
 WITH_OWN_OPTION = {
@@ -126,7 +127,7 @@ def _options(given: Mapping[str, Any]) -> list[str]:
     """True is a flag, a list repeats its option, and None and False are left out."""
     words = []
     for name, values in given.items():
-        option = f"--{name.replace('_', '-')}"
+        option = option_of(name)
         for value in values if isinstance(values, list | tuple) else [values]:
             if value is True:
                 words.append(option)

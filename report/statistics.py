@@ -152,9 +152,9 @@ class _Resampled:
     @cached_property
     def scores(self) -> np.ndarray:
         """(configurations, RESAMPLES)."""
-        random, resampled = np.random.default_rng(0), []
+        rng, resampled = np.random.default_rng(0), []
         for by_seed in self._by_seed(out_of_bag=False):
-            drawn_seeds = random.integers(len(by_seed), size=by_seed.shape)
+            drawn_seeds = rng.integers(len(by_seed), size=by_seed.shape)
             resampled.append(by_seed[drawn_seeds, np.arange(RESAMPLES)].mean(0))
         return np.stack(resampled)
 

@@ -11,8 +11,8 @@ import numpy as np
 from PIL import Image
 
 from ..featurize.corpus import Corpus
-from ..featurize.defaults import FOR_ANY_LANGUAGE
 from ..pages.gallery import gallery_page
+from ..support.checkpoints.published import published
 from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import StrPath, write_atomically
@@ -181,7 +181,7 @@ def search(
 
 def _warn_if_unreadable(text: str, memes: Memes) -> None:
     """It names no language, since a few words are too few to be sure of one."""
-    english_only = any(spec.checkpoint not in FOR_ANY_LANGUAGE.values() for spec in memes.encoders.values())
+    english_only = any(published(spec.checkpoint or "").english_only for spec in memes.encoders.values())
     if english_only and other_languages([text]).share:
         say("These words do not look English, which is all that the encoders read. --language CODE chooses others.")
 

@@ -20,10 +20,14 @@ def check_choice(kind: str, name: str, choices: Collection[str]) -> str:
     return name
 
 
+def option_of(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
+
+
 def check_at_least(least: float, **values: float | None) -> None:
     for name, value in values.items():
         if value is not None and not value >= least:
-            raise MemeError(f"--{name.replace('_', '-')} is {value}; it must be at least {least}.")
+            raise MemeError(f"{option_of(name)} is {value}; it must be at least {least}.")
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from .errors import MemeError, check_choice
+from .errors import MemeError, check_choice, option_of
 
 Count = Annotated[int, Field(ge=1)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -38,7 +38,7 @@ def first_mistake(error: ValidationError, as_option: bool = False) -> str:
     mistake = error.errors()[0]
     where = ".".join(map(str, mistake["loc"]))
     if as_option:
-        where = "--" + where.replace("_", "-")
+        where = option_of(where)
     if mistake["type"] == "missing":
         return f"{where} is missing"
     if mistake["type"] == "extra_forbidden":

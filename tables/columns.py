@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..support.errors import MemeError, first_few
+from ..support.errors import MemeError, first_few, option_of
 from ..support.images import SUFFIXES
 from .image_cells import first_image
 from .image_files import ImageFinder, is_url, url_path
@@ -117,7 +117,7 @@ class ColumnChooser:
         for name in names:
             if getattr(self.given, name) is not None:
                 raise MemeError(
-                    f"--{name.replace('_', '-')} does not apply to {self.table.source}, which holds {task} data. "
+                    f"{option_of(name)} does not apply to {self.table.source}, which holds {task} data. "
                     "Drop it, or add --task classify to read the file as a plain table."
                 )
 

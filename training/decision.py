@@ -5,9 +5,10 @@ from itertools import product
 
 import numpy as np
 
+from ..artifacts.examples import Examples
 from ..support.probability import to_logits, to_probabilities
 from ..tasks.decision import Decision
-from ..tasks.folds import sample
+from ..tasks.folds import FOLDS, assign_folds, sample
 from ..tasks.metrics import COUNT_METRICS, Counts
 from ..tasks.targets import Targets
 from .logistic import cross_entropy
@@ -64,3 +65,17 @@ def tune(raw: np.ndarray, targets: Targets, metric: str) -> Decision:
         bounds = [(value - 1.5, value + 1.5) for value in bias]
         bias = minimize(loss, bias, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-5}).x
     return replace(calibration, bias=tuple(bias.tolist()))
+
+
+def cross_tuned(examples: Examples, raw: np.ndarray, decision: Decision, metric: str, folds: int = FOLDS) -> np.ndarray:
+    """The answers of `decision`. With several labels, each fold gets the thresholds that the other folds give."""
+    answers = examples.answers(decision, raw)
+    if not examples.multi_label:
+        return answers
+    fold_of, usable = assign_folds(examples.group, folds), ~np.isnan(raw[:, 0]) & ~examples.repeat
+    for fold in np.unique(fold_of):
+        own = fold_of == fold
+        if (others := usable & ~own).any():
+            rule = tune(raw[others], examples.targets.take(others), metric)
+            answers[own] = examples.take(own).answers(rule, raw[own])
+    return answers

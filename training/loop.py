@@ -10,6 +10,7 @@ from torch import nn
 from torch.nn import functional
 
 from ..support.errors import MemeError
+from ..support.probability import to_probabilities
 from ..tasks.targets import Targets
 from .samplers import draw_epoch
 from .search import Search
@@ -19,11 +20,6 @@ Forward = Callable[[np.ndarray], torch.Tensor]
 """From a corpus's rows to (rows, classes) logits."""
 Step = list[np.ndarray]
 """The batches of one optimiser step, each as places among the training rows."""
-
-
-def probabilities_of(logits: torch.Tensor, multi_label: bool) -> np.ndarray:
-    logits = logits.float()
-    return (logits.sigmoid() if multi_label else logits.softmax(1)).cpu().numpy()
 
 
 def in_pieces(rows: np.ndarray, size: int) -> list[np.ndarray]:
@@ -169,4 +165,4 @@ def predict(network: nn.Module, forward: Forward, rows: np.ndarray, rows_at_once
     network.eval()
     with torch.no_grad():
         logits = [forward(piece).float() for piece in in_pieces(rows, rows_at_once)]
-    return probabilities_of(torch.cat(logits), multi_label)
+    return to_probabilities(torch.cat(logits).cpu().numpy(), multi_label)

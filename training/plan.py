@@ -23,8 +23,7 @@ from ..support import language, numerics, probability
 from ..support.files import content_key, digest, file_key
 from ..tasks import Task
 from ..tasks.decision import Decision
-from ..tasks.folds import assign_folds
-from .decision import calibrate, tune
+from .decision import calibrate, cross_tuned, tune
 from .entities.proposer import proposer_state
 from .examples import data_record, examples_of
 from .fold_offsets import without_fold_offsets
@@ -103,25 +102,12 @@ def as_stored(settings: ModelSettings, features: FeatureSet, **more: Any) -> dic
 
 
 def _decided(examples: Examples, outcome: HoldoutResult[Any], metric: str) -> tuple[Decision, HeldOut]:
-    """One label is only calibrated, which changes no answer.
-
-    Several labels get thresholds, and each fold is answered by those that the other folds give.
-    """
+    """One label is only calibrated, which changes no answer. Several labels get thresholds."""
     raw = outcome.raw
     usable = ~np.isnan(raw[:, 0]) & ~examples.repeat
-
-    def rule(rows: np.ndarray) -> Decision:
-        targets = examples.targets.take(rows)
-        return tune(raw[rows], targets, metric) if examples.multi_label else calibrate(raw[rows], targets)
-
-    decision = rule(usable)
-    answers = examples.answers(decision, raw)
-    if examples.multi_label:
-        folds = assign_folds(examples.group)
-        for fold in np.unique(folds):
-            own = folds == fold
-            if (usable & ~own).any():
-                answers[own] = examples.take(own).answers(rule(usable & ~own), raw[own])
+    targets = examples.targets.take(usable)
+    decision = tune(raw[usable], targets, metric) if examples.multi_label else calibrate(raw[usable], targets)
+    answers = cross_tuned(examples, raw, decision, metric)
     for_stacking = without_fold_offsets(raw, outcome.folds, examples.group, examples.multi_label)
     probabilities, on_new_templates = decision.probabilities(raw), outcome.raw_on_new_templates
     return decision, HeldOut(examples, row_uses(raw), for_stacking, probabilities, answers, on_new_templates)

@@ -52,8 +52,8 @@ def target_frequencies(sampler: str, counts: np.ndarray, epoch: int, epochs: int
 
 def draw_epoch(sampler: str, y: np.ndarray, size: int, epoch: int, epochs: int, seed: int) -> np.ndarray:
     """Shuffled positions in `y`. An example repeats only once its whole class has been drawn."""
-    random = np.random.default_rng([seed, epoch])
+    rng = np.random.default_rng([seed, epoch])
     ends = np.cumsum(target_frequencies(sampler, np.bincount(y), epoch, epochs)) * size
-    quotas = np.diff(np.floor(ends + random.uniform(1e-6, 1 - 1e-6)), prepend=0).astype(int)
-    drawn = [np.resize(random.permutation(np.flatnonzero(y == label)), quota) for label, quota in enumerate(quotas)]
-    return random.permutation(np.concatenate(drawn))
+    quotas = np.diff(np.floor(ends + rng.uniform(1e-6, 1 - 1e-6)), prepend=0).astype(int)
+    drawn = [np.resize(rng.permutation(np.flatnonzero(y == label)), quota) for label, quota in enumerate(quotas)]
+    return rng.permutation(np.concatenate(drawn))

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
 from ..support.console import say
-from ..support.errors import MemeError, check_choice
+from ..support.errors import MemeError, check_choice, option_of
 from ..support.settings import Amount, Count, Settings, Share
 from .samplers import SAMPLERS
 
@@ -56,9 +56,11 @@ def shared_among(
         without = [owner for owner, kind in kinds.items() if name not in kind.model_fields]
         if without and len(without) == len(kinds):
             known = sorted({field for kind in kinds.values() for field in kind.model_fields})
-            raise MemeError(f"{_option(name)} is no setting of {_listed(without)}. There are: {', '.join(known)}.")
+            raise MemeError(
+                f"{option_of(name)} is no setting of {' or '.join(without)}. There are: {', '.join(known)}."
+            )
         if without and not quiet:
-            say(f"{_option(name)} does not apply to {_listed(without)}.")
+            say(f"{option_of(name)} does not apply to {' or '.join(without)}.")
     return {
         owner: {name: value for name, value in given.items() if name in kind.model_fields}
         for owner, kind in kinds.items()
@@ -80,11 +82,3 @@ def _is_one_value(values: Sequence[Any], field: FieldInfo | None) -> bool:
         return field is not None and TypeAdapter(field.rebuild_annotation()).validate_python(values) is not None
     except ValidationError:
         return False
-
-
-def _option(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def _listed(owners: Sequence[str]) -> str:
-    return " or ".join(owners)

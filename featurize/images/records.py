@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from ...cache import Cache
-from ...cache.cache import read_record, write_record
-from ...cache.file_hashes import FOLDER, signature
+from ...cache.cache import write_record
+from ...cache.file_hashes import FOLDER, read_file_record, signature
 from ...support.errors import MemeError
-from ...support.files import NewerFormatError, content_key, digest
+from ...support.files import content_key, digest
 from ...support.images import UnreadableImageError, image_key, read_image_bytes
 from ...tables.table import ImageRef, cell_text
 from ...tasks.items import Item
@@ -66,7 +66,7 @@ class ImageRecord:
     def __init__(self, cache: Cache, table: Path, images: TableImages) -> None:
         self.cache, self.images = cache, images
         self.path = cache.child(FOLDER) / f"{digest(str(table.resolve()))}.json"
-        stored = _read(self.path)
+        stored = read_file_record(self.path)
         self.entries: dict[str, Any] = stored.get("entries", {})
         self._saved = dict(self.entries)
         self._tables = stored.get("tables")
@@ -95,7 +95,7 @@ class ImageRecord:
         same_rows = self.images.told_by_texts or self._tables in (None, [self.images.rows_digest])
         own = [self.entries] if same_rows else []
         paths = sorted(self.cache.child(FOLDER).glob("*.json"), key=lambda path: -path.lstat().st_mtime_ns)
-        others = [_read(path) for path in paths if path != self.path]
+        others = [read_file_record(path) for path in paths if path != self.path]
         fitting = [record["entries"] for record in others if record and self._may_borrow(record)]
         if not self.images.told_by_texts and self._disagree(fitting):
             return own
@@ -135,12 +135,3 @@ def file_hash_of(key: bytes, entries: dict[str, Any]) -> bytes | None:
 
 def _home(cache: Cache) -> str:
     return digest(str(cache.folder.resolve()))
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        return {"entries": {}} | read_record(path)
-    except NewerFormatError:
-        raise
-    except (FileNotFoundError, MemeError):
-        return {}  # The files themselves can rebuild it.

@@ -31,11 +31,6 @@ _VERDICTS = "image-copies"
 _IMAGES_AT_ONCE = 256
 
 
-def repost_groups(corpus: ResolvedData) -> np.ndarray:
-    """(items,): equal for the items whose first images are the same meme, and -1 for an item with no repost."""
-    return find_copies(corpus).repost
-
-
 @per_corpus
 def find_copies(corpus: ResolvedData) -> Pictures:
     """By item. An image that is neither on this machine nor known to the cache matches only its own bytes."""

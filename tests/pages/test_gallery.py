@@ -10,9 +10,9 @@ from playwright.sync_api import expect
 from samples import COLOURS, ROLES, picture, read_lines, write_lines, write_table
 
 from meme.pages.aliases import alias_table, counted_as, read_aliases
-from meme.pages.answer_cards import gallery_page
+from meme.pages.answer_cards import predictions_page
 from meme.pages.cards import Card, Group, Picture
-from meme.pages.gallery import gallery_page as cards_page
+from meme.pages.gallery import gallery_page
 from meme.support.errors import MemeError
 from meme.tasks import load_dataset
 from meme.tasks.base import Answer
@@ -40,7 +40,7 @@ def cast(tmp_path):
     memes = [{"OCR": f"caption {n}.", "image": f"m{n}.png", "entity_list": [truth[n][0]]} for n in range(300)]
     write_lines(tmp_path / "test.jsonl", memes)
     answers = [Answer(row, name, role, p, {role: p}, {}) for row, (name, role, p) in enumerate(truth)]
-    return write_gallery(gallery_page(load_dataset(tmp_path / "test.jsonl"), answers)), truth
+    return write_gallery(predictions_page(load_dataset(tmp_path / "test.jsonl"), answers)), truth
 
 
 def test_the_summary_the_cards_and_the_file_follow_the_filters(cast, visit):
@@ -126,7 +126,7 @@ def test_a_meme_with_several_labels_counts_under_each(visit):
     chances = {"fear": 0.9, "smear": 0.55}
     labels = [["fear", "smear"], ["fear"], []]
     answers = [Answer(row, "", own, 0.5, chances, {}) for row, own in enumerate(labels)]
-    page = visit(write_gallery(gallery_page(load_dataset("memes.csv"), answers)), DESKTOP)
+    page = visit(write_gallery(predictions_page(load_dataset("memes.csv"), answers)), DESKTOP)
     assert summary(page) == {"fear": [2], "smear": [1], "(none)": [1]}
     assert page.locator("#cards li").first.locator(".verdict").all_inner_texts() == ["fear 90%", "smear 55%"]
     page.get_by_label("Model's answer", exact=False).first.select_option("smear")
@@ -138,7 +138,7 @@ def test_groups_open_into_their_members(tmp_path, visit):
         picture(tmp_path / f"{number}.png", COLOURS[number], number)
     cards = [Card(f"m{n}", f"text {n}", [Picture("image", str(tmp_path / f"{n}.png"))]) for n in range(5)]
     groups = [Group("theme", "1", [3, 0, 1], "mask, wear"), Group("theme", "2", [2, 4]), Group("repost", "1", [0, 1])]
-    page = visit(write_gallery(cards_page("Groups", cards, groups=groups)), check=False)
+    page = visit(write_gallery(gallery_page("Groups", cards, groups=groups)), check=False)
     page.get_by_role("link", name="Themes").click()
     expect(page.locator("#cards li")).to_have_count(2)
     check_page(page)
@@ -150,7 +150,7 @@ def test_groups_open_into_their_members(tmp_path, visit):
 def test_a_table_that_is_cut_off_says_so(tmp_path, visit):
     write_lines(tmp_path / "test.jsonl", [{"OCR": "x", "image": "1.png", "entity_list": ["fox"]}])
     answers = [Answer(0, "fox", "a_label_too_long_to_fit_on_a_phone", 1, {}, {})]
-    page = visit(write_gallery(gallery_page(load_dataset(tmp_path / "test.jsonl"), answers)), check=False)
+    page = visit(write_gallery(predictions_page(load_dataset(tmp_path / "test.jsonl"), answers)), check=False)
     page.wait_for_function("() => getComputedStyle(document.querySelector('.scroll'), ':before').content != 'none'")
 
 

@@ -96,8 +96,8 @@ def _means(probes: Probes, members: np.ndarray) -> list[Check]:
         pairs = zip(words[task.query], words[task.context], strict=True)
         columns["word overlap"] = [len(set(query) & set(text)) / max(len(set(query)), 1) for query, text in pairs]
         meanings.append(f"Word overlap is the share of the {task.query}'s words that the {task.context} has too.")
-    for likeness in probes.image_likeness[:1]:
-        columns["image similarity"] = likeness.tolist()
+    if probes.image_likeness:
+        columns["image similarity"] = probes.image_likeness[0].tolist()
         meanings.append("Image similarity is the cosine of the two images' vectors, 1 for the same picture.")
     if not columns:
         return []

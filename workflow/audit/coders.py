@@ -25,7 +25,7 @@ def agreement(data: Dataset) -> list[Check]:
     if not ballots:
         return []
     by_coder = _by_coder(ballots, len(data.schema.labels), data.schema.multi_label)
-    return [_alphas(ballots, data), *([by_coder] if by_coder.rows else [])]
+    return [check for check in (_alphas(ballots, data), by_coder) if check.rows]
 
 
 def _alpha(values_by_example: Iterable[Sequence[Hashable]]) -> float | None:

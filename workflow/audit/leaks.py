@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from ...featurize import Corpus
-from ...featurize.reposts.cached import repost_groups
+from ...featurize.reposts.cached import find_copies
 from ...report.exhibits import Exhibit
 from ...report.wording import listed, metric_name, percent, sentences, with_share
 from ...support.errors import counted
@@ -105,7 +105,7 @@ def _comparable_columns(corpus: Corpus) -> dict[str, np.ndarray]:
     columns |= {f"same {field_name(name)} file": keys for name, keys in corpus.image_keys.items() if any(keys)}
     numbered = {name: number(values) for name, values in columns.items()}
     if any(any(keys) for keys in corpus.image_keys.values()):
-        numbered["repost"] = repost_groups(corpus)[data.item_of]
+        numbered["repost"] = find_copies(corpus).repost[data.item_of]
     if any(item.group for item in data.items):
         numbered["same group"] = number(item.group or None for item in data.items)[data.item_of]
     return numbered | {_RELATED: corpus.groups}
@@ -132,7 +132,7 @@ def _effect(probes: Probes) -> str:
 
 def _crossing_reposts(corpus: Corpus) -> list[tuple[Item, Item]]:
     """Each item whose picture is a repost of one in an earlier split, with that one."""
-    items, group_of = corpus.data.items, repost_groups(corpus)
+    items, group_of = corpus.data.items, find_copies(corpus).repost
     reposted = np.flatnonzero(group_of >= 0).tolist()
     original_of: dict[int, Item] = {}
     pairs = []

@@ -19,9 +19,9 @@ from ...featurize.catalog import EncoderSpec
 from ...support.errors import MemeError
 from ...support.probability import to_probabilities
 from ...tasks.decision import Decision
-from ...tasks.folds import FOLDS, assign_folds, number
+from ...tasks.folds import FOLDS, number
 from ...tasks.metrics import measure
-from ...training.decision import tune
+from ...training.decision import cross_tuned
 from ...training.examples import examples_of
 from ...training.guessing import Guess, beats_guessing, best_guess, shuffled_score
 from ...training.holdout import Split, fold_splits
@@ -134,7 +134,8 @@ class Probes:
         rows = np.concatenate([held_out for _, held_out in splits])
         raw = np.vstack([self._predict(inputs, *split) for split in splits])
         examples = self.examples.take(rows)
-        return ProbeAnswers(rows, examples, raw, self._decide(examples, raw))
+        plain = Decision.plain(raw.shape[1], examples.multi_label)
+        return ProbeAnswers(rows, examples, raw, cross_tuned(examples, raw, plain, self.metric, folds=2))
 
     def _predict(self, inputs: Inputs, rows: np.ndarray, held_out: np.ndarray) -> np.ndarray:
         """(held_out, classes) probabilities from a logistic regression on `rows`."""
@@ -144,16 +145,6 @@ class Probes:
             learned_from, targets.shares, _PENALTY, targets.multi_label, importance, tolerance=_TOLERANCE
         )
         return to_probabilities(logits_of([matrix[held_out] for matrix in inputs], weights), targets.multi_label)
-
-    def _decide(self, examples: Examples, raw: np.ndarray) -> np.ndarray:
-        """Several labels need thresholds, which each half of the rows takes from the other."""
-        answers = examples.answers(Decision.plain(raw.shape[1], examples.multi_label), raw)
-        first_half = assign_folds(examples.group, 2) == 0
-        if examples.multi_label and first_half.any() and not first_half.all():
-            for own in (first_half, ~first_half):
-                rule = tune(raw[~own], examples.targets.take(~own), self.metric)
-                answers[own] = examples.take(own).answers(rule, raw[own])
-        return answers
 
 
 def _vectors(corpus: Corpus, image_encoder: str | None, precision: str | None) -> dict[str, Block]:

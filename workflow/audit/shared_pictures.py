@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from ...featurize import Corpus
-from ...featurize.reposts.cached import repost_groups
+from ...featurize.reposts.cached import find_copies
 from ...report.exhibits import Exhibit
 from ...report.wording import with_share
 from ...support.errors import counted
@@ -43,7 +43,7 @@ def _uses_by_picture(corpus: Corpus) -> list[_Uses]:
     """First images go by their reposts, since a host may send its notice in several sizes."""
     items, keys = corpus.data.items, corpus.files.keys
     uses: dict[Hashable, _Uses] = defaultdict(list)
-    for item, repost in zip(items, repost_groups(corpus).tolist(), strict=True):
+    for item, repost in zip(items, find_copies(corpus).repost.tolist(), strict=True):
         for place, ref in enumerate(item.images.values()):
             if ref and ref.path in keys:
                 uses[place, repost if place == 0 and repost >= 0 else keys[ref.path]].append((item, ref))
