@@ -15,7 +15,7 @@ from .options import AllowMissing, By, Data, Device, Overwrite, Precision, Resul
 Seeds = Annotated[int, Option(help="Runs of each configuration.")]
 FirstSeed = Annotated[int, Option("--seed", help="The first seed.")]
 View = Annotated[str | None, Option(help="Learn coarser labels: `text` makes claims three-way.")]
-Epochs = Annotated[list[int] | None, Option(help="Epochs; for xgboost, the most rounds.")]
+Epochs = Annotated[list[int] | None, Option(help="Epochs, or the most rounds of boosted trees.")]
 EpochSize = Annotated[list[int] | None, Option(help="Examples drawn for an epoch.")]
 BatchSize = Annotated[list[int] | None, Option(help="Examples in a batch.")]
 Patience = Annotated[list[int] | None, Option(help="Stop after this many epochs without a better validation score.")]
@@ -125,7 +125,7 @@ def train_head(
     preprocess: Annotated[str | None, Option(help="Which cached vectors: whole or library.")] = None,
     own: Own = None,
 ) -> Result:
-    """Train heads on cached features. Repeated heads, features and settings form a grid."""
+    """Train heads on cached features. Repeat --head, --features or any setting to train a grid."""
     arguments = dict(locals())
     from ..heads import train_head
     from ..report.text import trained

@@ -53,7 +53,7 @@ def combine(candidates: Sequence[Run], settings: EnsembleSettings) -> Trained:
     final = combiner.fit(combiner.rows)
     held_out = combiner.cross_fit(final)
     kept = [candidates[index] for index in final.kept]
-    scores = run_scores(schema, held_out, final.decision, learned_from_val=True)
+    scores = run_scores(schema, held_out, final.decision, learned_from_val=True, members=kept)
     if chose := list(dict.fromkeys(choice for run in kept for choice in run.manifest.headline.chose)):
         scores["val"] = replace(scores["val"], chose=chose)
     manifest = Manifest(

@@ -63,6 +63,8 @@ def evaluate(
     scoring = schema, fair, training, loaded.decision
     on_all = measure(schema.metric, examples.targets.truth[decided], answers[decided], own.probabilities[decided])
     found = score(*scoring)
+    if manifest.headline_split == "train" and seen.any():
+        found = replace(found, knows_near_copies=manifest.headline.knows_near_copies)
     return asdict(found) | {
         "model": manifest.name,
         "split": "+".join(corpus.data.split_names),

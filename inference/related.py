@@ -16,7 +16,7 @@ from ..tasks.near_copies import SIGNATURE_WIDTH
 from ..tasks.relations import Hashes, Pictures, relate
 from ..training.examples import examples_of
 
-_HOW_TO_CHECK = "To check, give both tables: --train TRAINING --test THESE --split test"
+_HOW_TO_CHECK = "To check, add --train TRAINING --test THESE --split test"
 _OLDER_FORMAT = (
     "An older meme trained this model, which cannot tell near-copies of its training texts, or rows of its training "
     "data's groups. If these rows have any, the score flatters. " + _HOW_TO_CHECK

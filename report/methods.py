@@ -123,7 +123,7 @@ def _classifier(seeds: Sequence[Run], said_elsewhere: Sequence[InputDescription]
 
 
 def _software(manifests: Sequence[Manifest]) -> str:
-    versions = dict.fromkeys(f"{name} {version}" for each in manifests for name, version in each.versions.items())
+    versions = sorted({f"{name} {version}" for each in manifests for name, version in each.versions.items()})
     return f"The software was {listed(versions)}." if versions else ""
 
 

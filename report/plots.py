@@ -57,7 +57,7 @@ def _confusion(matrix: Confusion) -> Figure:
         panel.text(column, row, f"{count:,}", ha="center", va="center", color=ink)
     panel.set_xticks(range(len(matrix.columns)), [fill(name, 36) for name in matrix.columns], rotation=30, ha="right")
     panel.set_yticks(range(len(matrix.rows)), [fill(name, 36) for name in matrix.rows])
-    panel.set(xlabel="the model's answer", ylabel="label", title="Held-out examples that are unrelated to training")
+    panel.set(xlabel="the model's answer", ylabel="label", title="Held-out examples, shaded by row")
     return figure
 
 

@@ -26,7 +26,8 @@ def on_related_rows(found: Mapping[str, Any]) -> str:
 def on_new_material(found: Mapping[str, Any]) -> str:
     names = templates = ""
     if found["score_unseen"] is not None:
-        names = f"Names seen in training: {percent(found['score_seen'])}. New names: {percent(found['score_unseen'])}."
+        seen, unseen = percent(found["score_seen"]), percent(found["score_unseen"])
+        names = f"On names that training has, the score is {seen}, and on new names {unseen}."
     if known := found["known_templates"]:
         on_new = percent(found["score_new_templates"]) or "not measured, and may be much lower"
         templates = (

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from textwrap import indent
 from typing import Any
 
@@ -12,8 +13,8 @@ from ..artifacts.run import Run
 from ..features import FeatureSet
 from ..featurize.fingerprint import PinnedEncoder
 from ..pages.text_tables import markdown_text
-from ..support.errors import option_of
-from .wording import listed, sentences
+from ..support.errors import MemeError, option_of
+from .wording import sentences
 
 WITH_OWN_OPTION = {
     "head": {"hidden", "dropout", "reduce", "depth", "word_vectors"},
@@ -35,10 +36,10 @@ def how_to_repeat(run: Run) -> list[str]:
     manifest = run.manifest
     if not all(part.manifest.machine for part in run.within()):
         return ["An older meme trained it, or a part of it, and did not record all that this takes."]
-    machines = {f"{name} {value}": None for part in run.within() for name, value in part.manifest.machine.items()}
+    machines = {f"{name}: {value}": None for part in run.within() for name, value in part.manifest.machine.items()}
     note = sentences(
         "DATA is the table or folder that it was trained on, with any options that say where its files are.",
-        f"It was trained with {listed(machines)}.",
+        f"The machine had {'; '.join(machines)}.",
         "Other threads, processors or versions of the software round differently, which can move a score by a point.",
         _PICKED if not manifest.recipe and any(_has_dropped_runs(part.manifest) for part in run.within()) else "",
     )
@@ -72,7 +73,9 @@ def _commands(run: Run, out: str) -> list[str]:
 
     settings = {name: value for name, value in manifest.settings.items() if name not in ("head", "family", "revision")}
     specs = (encoder.spec for encoder in manifest.encoders)
-    settings["features"] = str(FeatureSet.parse(settings["features"]).with_specs(lambda _: next(specs))) or None
+    with suppress(MemeError):  # A plug-in's feature may not be installed here, and then stays as it was typed.
+        settings["features"] = str(FeatureSet.parse(settings["features"]).with_specs(lambda _: next(specs))) or None
+    settings["folds"] = settings.get("folds") or None
     with_option = WITH_OWN_OPTION[manifest.kind] | WITH_OWN_OPTION["both"]
     given = {name: value for name, value in settings.items() if name in with_option}
     given |= {"set": [f"{name}={value}" for name, value in settings.items() if name not in given and value is not None]}

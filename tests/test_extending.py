@@ -204,3 +204,15 @@ def test_vectors_and_linear_models_need_neither_torch_nor_xgboost(meme, table):
         "print(sorted({'torch', 'xgboost'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code, table], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_a_card_needs_no_plug_in_for_a_head_or_a_feature(meme, table, monkeypatch):
+    plugin = {"__name__": __name__}
+    exec(PLUGIN, plugin)
+    with monkeypatch.context() as patch:
+        patch.setitem(FEATURES._entries, "praise", plugin["Praise"])
+        patch.setitem(HEADS._entries, "sign", plugin["Sign"])
+        meme("train-head", table, "--out", "runs", "--head", "sign", "--features", "praise")
+    meme("report", "runs", "--card", "a.md")
+    card = Path("a.md").read_text(encoding="utf-8")
+    assert "whether the text praises" in card and "--features praise" in card

@@ -63,7 +63,7 @@ class Plan:
         encoders = [_fingerprints(encoder) for encoder in self.features.encoders]
         members = [run.manifest.checksums for run in self.members]
         own_code = [self.model, type(self.corpus.data.task), *map(type, self.features)]
-        code = [_shared_code(), self.features.versions, *map(_code_of, own_code)]
+        code = [shared_code(), self.features.versions, *map(_code_of, own_code)]
         return digest([self.kind, settings, data, self.corpus.data.schema, encoders, members, self.depends_on, code])
 
     def path(self, out: Path, seed: int) -> Path:
@@ -87,7 +87,7 @@ class Plan:
             reads_tokens=self.tokens,
             description=self.description,
             data=data_record(self.corpus),
-            scores=run_scores(schema, held_out, decision, learned_from_val),
+            scores=run_scores(schema, held_out, decision, learned_from_val, self.members),
             decision=decision,
             feature_versions=self.features.versions,
             history=outcome.history,
@@ -119,7 +119,7 @@ def _fingerprints(encoder: PinnedEncoder) -> list[str]:
 
 
 @cache
-def _shared_code() -> list[str]:
+def shared_code() -> list[str]:
     """The hashes of the source that every run depends on. It is found by import, so a move cannot hide any."""
     folders = [Path(inspect.getfile(member)).parent for member in (FeatureSet, Task, Plan)]
     paths = [path for folder in folders for path in sorted(folder.rglob("*.py"))]

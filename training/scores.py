@@ -1,5 +1,6 @@
 """Scoring held-out answers."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any, Literal
 
@@ -129,7 +130,7 @@ def scores_by(
 
 
 def run_scores(
-    schema: Schema, held_out: HeldOut, decision: Decision, learned_from_val: bool
+    schema: Schema, held_out: HeldOut, decision: Decision, learned_from_val: bool, members: Sequence[Run] = ()
 ) -> dict[Literal["val", "oof"], Score]:
     """The scores of a manifest: on validation, and out of fold where every training example was held out."""
     in_training = held_out.examples.split == "train"
@@ -139,7 +140,10 @@ def run_scores(
     if len(val.examples):
         scores["val"] = replace(score(schema, val, training, decision), cross_fitted=learned_from_val)
     if len(train.scored().examples):
-        scores["oof"] = replace(score(schema, train, training, decision), cross_fitted=True)
+        found = score(schema, train, training, decision)
+        # An older member's folds may have split near-copies.
+        parts = [found, *(run.manifest.scores.get("oof", found) for run in members)]
+        scores["oof"] = replace(found, cross_fitted=True, knows_near_copies=all(s.knows_near_copies for s in parts))
     return scores
 
 

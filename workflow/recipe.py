@@ -159,7 +159,7 @@ def _check_dropped_steps(overrides: Mapping[str, Any], published: Values) -> Non
         known = published.get(task, {}).get("steps", {})
         for name, given in _validated(_TaskTable, overrides[task], task).steps.items():
             if given is False or not (name in known or {"head", "family", "features"} & set(given)):
-                check_choice(f"step in [recipe.{task}.steps]:", name, known)
+                check_choice(f"step in [recipe.{task}.steps] (a new one needs a `head`):", name, known)
 
 
 def _check_checkpoints(checkpoints: Mapping[str, str]) -> None:

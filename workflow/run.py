@@ -25,6 +25,7 @@ from ..support.files import StrPath, digest
 from ..tasks import DataOptions
 from ..tasks.breakdown import break_down
 from ..training.examples import data_record, development, in_view, labelled, note_oddities, remember_data
+from ..training.plan import shared_code
 from ..training.scores import scores_by
 from .recipe import Recipe, Step, load_recipe
 from .run_folder import RunFolder
@@ -60,6 +61,8 @@ def run(
     recipe = load_recipe(preset, corpus, overrides or {}, precision, question)
     described = {"preset": preset, "recipe": digest([recipe.to_json(), precision, corpus.data.schema])}
     folder.check_same(described, "the results of other settings")
+    described["code"] = digest(shared_code())
+    folder.check_same(described, "the results of another version of meme")
 
     wanted = _encode(recipe, corpus, precision, allow_missing_images)
     corpus = development(corpus)

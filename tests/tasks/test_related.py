@@ -256,3 +256,17 @@ def test_a_run_of_format_2_is_scored_on_the_rows_of_a_newer_one_beside_it(meme, 
     evaluated = meme("evaluate", old / "model", old / "posts")
     assert rows[0]["examples"] == rows[1]["examples"] == evaluated["examples"] < 30 and not evaluated["cannot_tell"]
     assert evaluated["score"] == next(row["mean"] for row in rows if row["name"].startswith("Ensemble"))
+
+
+def test_what_is_built_on_an_older_runs_folds_keeps_its_warning(meme):
+    table = FORMAT_2 / "posts/train.csv"
+    words = "--head", "linear", "--features", "words"
+    (older,) = meme("train-head", table, "--out", "older", *words)["runs"]
+    manifest = Path(older["path"], "manifest.json")
+    manifest.write_text(manifest.read_text().replace('"knows_near_copies": true', '"knows_near_copies": false'))
+    meme("train-head", table, "--out", "newer", *words, "--class-weights")
+    meme("ensemble", "older", "newer", "--out", "joined", "--cutoff", 0)
+    meme("train-head", table, "--out", "stacked", *words, "--stack", "older")
+    for model, knows in {"newer": True, "joined": False, "stacked": False}.items():
+        assert meme("report", model)["comparison"][0]["knows_near_copies"] == knows
+        assert meme("evaluate", model, table)["knows_near_copies"] == knows

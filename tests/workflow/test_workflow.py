@@ -94,3 +94,12 @@ def test_the_wheel_holds_every_source_file_and_no_other(tmp_path):
 def test_help_imports_no_heavy_library():
     code = "import sys, meme.cli; print(sorted({'numpy', 'torch', 'h5py', 'rich'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_another_versions_folder_is_refused_before_any_work(meme, table, monkeypatch):
+    meme("run", table, "--out", "out")
+    files = sorted(Path("out").rglob("*"))
+    for module in ("training.plan", "workflow.run"):
+        monkeypatch.setattr(sys.modules[f"meme.{module}"], "shared_code", lambda: ["other"])
+    assert "another version of meme" in meme.fails("run", table, "--out", "out")
+    assert sorted(Path("out").rglob("*")) == files
