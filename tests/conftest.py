@@ -118,6 +118,13 @@ def meme(hub, capsys, monkeypatch):
 
 
 @pytest.fixture
+def small_detector(monkeypatch):
+    """Faster R-CNN has no small form, so it gets small images. One of the usual size takes a minute in bf16."""
+    monkeypatch.setattr("meme.featurize.encoders.frcnn.SIDE", 64)
+    monkeypatch.setattr("meme.featurize.encoders.frcnn._PROPOSALS", 40)
+
+
+@pytest.fixture
 def roles(tmp_path):
     return samples.roles_data(tmp_path / "roles")
 

@@ -35,7 +35,7 @@ def test_so_is_the_code_of_its_features(meme, monkeypatch):
     paths = [trained_path(meme, text_table("a.csv"), *WORDS)]
     monkeypatch.setattr(Signals, "latest_version", 2)
     paths.append(trained_path(meme, "a.csv", *WORDS))
-    monkeypatch.setattr(plan, "_shared_code", lambda: ["edited"])
+    monkeypatch.setattr(plan, "shared_code", lambda: ["edited"])
     assert len({*paths, trained_path(meme, "a.csv", *WORDS)}) == 3
     monkeypatch.setattr(Signals, "latest_version", 1)
     assert "newer than this meme's" in meme.fails("evaluate", paths[1], "a.csv")

@@ -206,10 +206,7 @@ def test_entailment_and_prompt(hub, tmp_path):
     ]
     + [(name, "fp16") for name in ("clip", "text", "passages", "nli")],
 )
-def test_half_precision_is_near_full(hub, tmp_path, monkeypatch, name, precision):
-    # Most processors emulate bf16, which takes over a minute for one image of the usual size.
-    monkeypatch.setattr("meme.featurize.encoders.frcnn.SIDE", 64)
-    monkeypatch.setattr("meme.featurize.encoders.frcnn._PROPOSALS", 40)
+def test_half_precision_is_near_full(hub, tmp_path, small_detector, name, precision):
     data = claims_data(tmp_path / "claims", 1, 1, 0) if name != "frcnn" else table_data(tmp_path / "one", 0, 1, 0)
     spec = f"frcnn:{hub('torchvision/frcnn') / 'frcnn.pth'}" if name == "frcnn" else name
     found = []

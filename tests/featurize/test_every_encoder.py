@@ -47,7 +47,7 @@ def stored(cache, fingerprint):
 
 
 @pytest.mark.parametrize("name", ENCODERS)
-def test_it_stores_what_it_declares_whatever_the_batch(hub, name, monkeypatch):
+def test_it_stores_what_it_declares_whatever_the_batch(small_detector, hub, name, monkeypatch):
     kind = ENCODERS[name]
     assert issubclass(encoder_class(kind), Encoder)
     spec = f"frcnn:{hub('torchvision/frcnn') / 'frcnn.pth'}" if name == "frcnn" else name

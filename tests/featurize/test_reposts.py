@@ -103,7 +103,7 @@ TOGETHER = [0, 1, 2, 3, 4, 5, 0, 1]
 def test_folds_keep_reposts_together_in_any_row_order(reposted):
     assert Corpus.open(reposted).groups.tolist() == TOGETHER
     forward = reposts.find_copies(Corpus.open(reposted)).repost
-    backward = reposts.find_copies(Corpus.open(reposted.with_name("shuffled.csv"), "another cache"))
+    backward = reposts.find_copies(Corpus.open(reposted.with_name("shuffled.csv"), "another cache")).repost
     assert backward[::-1].tolist() == forward.tolist()
 
 

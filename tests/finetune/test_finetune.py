@@ -60,7 +60,7 @@ def test_mixed_precision_gives_nearly_the_same_gradients(meme, request, family, 
     def gradients(precision):
         network.zero_grad()
         with computing(network.device, precision):
-            loss = torch.nn.functional.cross_entropy(network(np.arange(2)).float(), torch.tensor(data.y[:2]))
+            loss = torch.nn.functional.cross_entropy(network(np.arange(2)).float(), torch.tensor(data.targets.y[:2]))
         loss.backward()
         return torch.cat([p.grad.flatten() for p in network.parameters() if p.grad is not None])
 
