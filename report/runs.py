@@ -50,9 +50,10 @@ def report(
     if plots:
         check_vacant(Path(plots), overwrite)
     found = _Report(_sections(find_runs(runs)))
-    if out and Path(out).exists():
+    is_page = out and Path(out).suffix.lower() == ".html"
+    if out and not is_page and Path(out).exists():  # No data set is a page.
         check_spared(out, data_tables(found.subject.run, data, cache, options))
-    if plots or (out and Path(out).suffix.lower() == ".html"):
+    if plots or is_page:
         found.corpus = find_data(found.subject.run, data, cache, options)
     if out:
         write_atomically(Path(out), found.document(Path(out).suffix.lower()))
