@@ -21,6 +21,8 @@ from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_a
 
 aten = torch.ops.aten
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
+REAL_CARD = os.environ.get("MEME_TEST_CARD")
+"""The number of a card that takes the simulation's place. CUDA_VISIBLE_DEVICES=-1 hides it from the tests themselves."""
 
 _COPIES = {aten.to, aten._to_copy, aten.copy_, aten.type_as}
 _READS_ONLY_SHAPES = {aten.expand_as, aten.view_as, aten.is_same_size, aten._has_compatible_shallow_copy_type}
@@ -151,14 +153,14 @@ def _copied(given, result):
 
 
 class _Operations(TorchDispatchMode):
-    """Catches the operations that make a tensor on the card out of none, and notes the layers."""
+    """Notes the layers. In a simulation, it also catches the operations that make a tensor on the card out of none."""
 
     def __init__(self):
         super().__init__()
         self.layers = set()
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        result = _compute(operation, args, kwargs or {})
+        result = operation(*args, **kwargs or {}) if REAL_CARD else _compute(operation, args, kwargs or {})
         if operation.overloadpacket in _LAYERS and not _is_finding_gradients():
             self.layers.add((result.device.type, result.dtype))
         return result
@@ -216,10 +218,17 @@ def _begin():
     vars(torch.cuda).update(_CARD)
 
 
+def _take_real_card():
+    os.environ["CUDA_VISIBLE_DEVICES"] = REAL_CARD
+    torch.cuda.init()
+
+
 def _call(folder, environment, function, args, kwargs):
+    environment.pop("CUDA_VISIBLE_DEVICES", None)
     gc.collect()
     gc.freeze()  # As conftest.py does before each test.
-    with chdir(folder), mock.patch.dict(os.environ, environment), _Operations() as operations, _Functions():
+    functions = nullcontext() if REAL_CARD else _Functions()
+    with chdir(folder), mock.patch.dict(os.environ, environment), _Operations() as operations, functions:
         return Called(function(*args, **kwargs), operations.layers)
 
 
@@ -234,11 +243,9 @@ def simulated_cuda():
     """Gives `call(function, *args, **kwargs)`, which runs in another process, where there seems to be a card."""
     if not torch.backends.cuda.is_built():
         pytest.skip("The simulated CUDA needs a build of torch that has CUDA.")
-    if not hasattr(torch.utils.backend_registration, "_setup_privateuseone_for_python_backend"):
-        pytest.skip("The simulated CUDA needs a newer torch, which can add a backend from Python.")
     if torch.cuda.is_available():
         pytest.skip("The simulated CUDA cannot run beside a real card. Hide it with CUDA_VISIBLE_DEVICES=-1.")
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _begin) as process:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _take_real_card if REAL_CARD else _begin) as process:
 
         def call(function, /, *args, **kwargs):
             return process.submit(_call, Path.cwd(), dict(os.environ), function, args, kwargs).result()

@@ -16,7 +16,7 @@ from meme.featurize import ENCODERS, featurize
 from meme.finetune import FAMILIES, finetune
 from meme.inference import evaluate, predict
 from meme.study.search import search
-from meme.support.device import DTYPES, has_int8_layers
+from meme.support.device import DTYPES, describe_device, has_int8_layers
 from meme.workflow.run import run
 
 pytestmark = pytest.mark.slow
@@ -38,12 +38,12 @@ def evaluated(expression):
 @pytest.mark.parametrize(
     ("expression", "error"),
     [
-        ("on_card + on_cpu", "two devices"),
-        ("torch.cat([on_cpu, on_card])", "two devices"),
-        ("torch.nn.Linear(3, 1)(on_card)", "two devices"),
-        ("on_cpu[on_card.long()]", "two devices"),
-        ("on_card.numpy()", "NumPy"),
-        ("on_card[1:].sum().__array__()", "NumPy"),
+        ("on_card + on_cpu", "device"),
+        ("torch.cat([on_cpu, on_card])", "device"),
+        ("torch.nn.Linear(3, 1)(on_card)", "device"),
+        ("on_cpu[on_card.long()]", "device"),
+        ("on_card.numpy()", "(?i)numpy"),
+        ("on_card[1:].sum().__array__()", "(?i)numpy"),
     ],
 )
 def test_the_simulation_refuses_what_a_card_would(on_cuda, expression, error):
@@ -128,7 +128,7 @@ def test_run_and_predict(on_cuda, preset, make):
     for encoder in (encoder for manifest in runs for encoder in manifest.encoders):
         assert encoder.precision == ENCODERS[encoder.name].half
     fine_tuned = [manifest.machine["device"] for manifest in runs if manifest.kind == "finetune"]
-    assert fine_tuned == ["cuda (simulated)"] * (preset == "best")
+    assert fine_tuned == [on_cuda(describe_device, "cuda").result] * (preset == "best")
 
     found, expected, layers = answers_on_both(on_cuda, "out", data)
     assert IN_FP16 in layers
