@@ -30,9 +30,9 @@ lint: .venv/.dev
 wheels: .venv/.dev
 	"$(BIN)/python" .ci/wheels.py
 
-# The tests on the oldest Python, with the lowest version of each dependency. Their own tools have no floors.
+# The tests with the lowest version of each dependency. Their own tools have no floors.
 floors: .venv/.dev
-	"$(BIN)/uv" venv --clear --python 3.11 .venv/floors
+	"$(BIN)/uv" venv --clear --python .venv .venv/floors
 	"$(BIN)/uv" pip compile pyproject.toml --quiet --python .venv/floors --extra ocr --extra onnx --extra ray \
 		--resolution lowest-direct --only-binary :all: > .venv/floors/lowest.txt
 	"$(BIN)/uv" pip install --python .venv/floors --constraints .venv/floors/lowest.txt -e ".[dev]"

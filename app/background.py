@@ -1,7 +1,5 @@
 """The slow work behind the page. Each result is shown as soon as it is there."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """`meme open`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path

@@ -1,7 +1,5 @@
 """All that the page can show at one moment. Slow work makes a new snapshot, so a request never sees half of it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -94,7 +92,9 @@ def _columns(data: Dataset) -> dict[str, Column]:
     """The user's columns, but for those that a card shows anyway, as its id, text or picture."""
     headings = dict.fromkeys(heading for item in data.items for heading in item.cells)
     table = {heading: [_as_text(item.cells.get(heading)) for item in data.items] for heading in headings}
-    further = {heading: cells for heading, cells in table.items() if not all(map(_is_on_card, cells, data.items))}
+    further = {
+        heading: cells for heading, cells in table.items() if not all(map(_is_on_card, cells, data.items, strict=True))
+    }
     if len(data.sources) > 1:
         further.setdefault("split", [item.split for item in data.items])
     lists = {heading for item in data.items for heading, cell in item.cells.items() if isinstance(cell, list)}

@@ -1,7 +1,5 @@
 """What a run keeps of its training and validation examples, so that ensembles and reports need no data."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What a run says of itself in `manifest.json`."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from typing import Annotated, Any, Literal

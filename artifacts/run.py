@@ -1,7 +1,5 @@
 """The one kind of folder that holds a head, a fine-tuned model or an ensemble."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path

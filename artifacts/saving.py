@@ -1,7 +1,5 @@
 """Writing a run, complete or not at all, and removing one without touching what others put there."""
 
-from __future__ import annotations
-
 import shutil
 import sys
 from collections.abc import Callable, Sequence

@@ -1,7 +1,7 @@
 """Runs the CUDA tests and benchmarks/gpu.py on a GPU machine that has torch but no network.
 
     python -m pip freeze > there.txt                                there
-    python benchmarks/gpu_offline.py pack there.txt --python 3.12   here; writes wheels/, with what that list lacks
+    python benchmarks/gpu_offline.py pack there.txt --python 3.14   here; writes wheels/, with what that list lacks
     python benchmarks/gpu_offline.py run                            there, in a copy of the checkout
 
 `run` installs into a temporary folder, and leaves the machine's Python as it was. `--device cpu` rehearses it.

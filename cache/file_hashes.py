@@ -27,7 +27,7 @@ def signature(path: Path | str) -> str | None:
             return None
         # Windows does not report when a file last changed, so there a sample of its bytes stands in for that.
         change = _sample_checksum(path, status.st_size) if _CTIME_IS_CREATION else status.st_ctime_ns
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     changed_at = status.st_mtime if _CTIME_IS_CREATION else status.st_ctime
     # A file written within the file system's last tick could change again and keep its times.
@@ -81,5 +81,5 @@ def read_file_record(path: Path) -> dict[str, Any]:
         return {"entries": {}} | read_record(path)
     except NewerFormatError:
         raise
-    except (FileNotFoundError, MemeError):
+    except FileNotFoundError, MemeError:
         return {}  # The files themselves can rebuild it.

@@ -163,7 +163,7 @@ class Store(Entries):
     def _salvage(self, path: Path) -> Path | None:
         try:
             shard = Shard(path, salvage=True)
-        except (DamagedShardError, FileNotFoundError):
+        except DamagedShardError, FileNotFoundError:
             return None
         entries = enumerate(shard.read_intact(np.arange(len(shard))))
         sound = {shard.keys[row].tobytes(): entry for row, entry in entries if entry is not None}

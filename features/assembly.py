@@ -1,10 +1,7 @@
 """Joining the features' columns into a head's inputs, the same way in training and later."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -19,7 +16,6 @@ from .inputs import Column, Dense, Inputs, Sequences, Texts
 from .projection import Keyed
 
 _MOST_DEVIATIONS = 8
-_Kind = TypeVar("_Kind")
 
 
 @dataclass(frozen=True)
@@ -76,7 +72,7 @@ def _keyed(rows: np.ndarray) -> Keyed:
     return Keyed.of({"rows": rows})
 
 
-def _of_kind(columns: Columns, kind: type[_Kind]) -> dict[str, _Kind]:
+def _of_kind[Kind](columns: Columns, kind: type[Kind]) -> dict[str, Kind]:
     return {name: column for name, column in columns.items() if isinstance(column, kind)}
 
 

@@ -1,7 +1,5 @@
 """The interface of a feature."""
 
-from __future__ import annotations
-
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """The features that `--features` names. The string is parsed here, and nowhere else."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """What features give and heads read: named columns, with nothing left of caches or tasks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal

@@ -1,7 +1,5 @@
 """Standardising cached vectors and keeping their principal components."""
 
-from __future__ import annotations
-
 import zlib
 from dataclasses import dataclass, field
 

@@ -18,7 +18,7 @@ class Stacked(Feature):
     """`raw`: (examples, classes) probabilities, from fits that never saw their rows."""
 
     @classmethod
-    def of(cls, raw: np.ndarray) -> "Stacked":
+    def of(cls, raw: np.ndarray) -> Stacked:
         return cls(name="stack", version=cls.latest_version, answers=Keyed.of({"raw": raw}))
 
     def columns(self, corpus: Corpus, state: State, reading: Reading) -> Columns:

@@ -43,7 +43,7 @@ def terms(corpus: Corpus, version: int) -> dict[str, sparse.csr_array]:
         found |= {
             "query": _hashed([name(query)] for query in data.queries),
             "query words": _hashed([word[:6] for word in split(query)] for query in data.queries),
-            "nearby words": _hashed(map(_around, map(split, data.queries), map(split, data.contexts))),
+            "nearby words": _hashed(map(_around, map(split, data.queries), map(split, data.contexts), strict=True)),
             "peers": _hashed(others),
         }
     return found

@@ -1,7 +1,5 @@
 """An encoder's cached outputs for one field of a corpus."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The table of encoders, and how a user names one. Nothing here imports a model."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from pathlib import Path

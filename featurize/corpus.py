@@ -1,7 +1,5 @@
 """A data set with its images resolved and its cache at hand. It needs no labels."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

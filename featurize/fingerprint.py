@@ -1,7 +1,5 @@
 """An encoder pinned to its weights and settings, and the fingerprint by which the cache knows it."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass
 from typing import Any
 

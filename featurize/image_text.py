@@ -1,7 +1,5 @@
 """Filling a data set's empty text fields from its images."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from ..support.console import say

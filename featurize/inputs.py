@@ -1,7 +1,5 @@
 """What each kind of encoder reads of a data set, and under which keys its answers are stored."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -94,7 +92,7 @@ def evidence(corpus: ResolvedData, retriever: PinnedEncoder | None) -> list[str]
     """What a pair model reads of each context."""
     data = corpus.data
     if retriever is None:
-        return list(map(data.task.excerpt, data.contexts, data.queries))
+        return list(map(data.task.excerpt, data.contexts, data.queries, strict=True))
     read = map(passages_read, ranked_passages(corpus, retriever))
     return [" ".join(passage.text for passage in passages) for passages in read]
 

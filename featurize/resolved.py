@@ -1,11 +1,9 @@
 """A data set whose images are resolved to their hashes. `corpus.Corpus` adds encoding to it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import numpy as np
 
@@ -16,18 +14,14 @@ from ..tasks.folds import number
 from ..tasks.words import plain, wording
 from .images.files import ImageFiles
 
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
-_Corpus = TypeVar("_Corpus", bound="ResolvedData")
 
-
-def per_corpus(
-    compute: Callable[Concatenate[_Corpus, _Arguments], _Result],
-) -> Callable[Concatenate[_Corpus, _Arguments], _Result]:
+def per_corpus[Corpus: ResolvedData, **Arguments, Result](
+    compute: Callable[Concatenate[Corpus, Arguments], Result],
+) -> Callable[Concatenate[Corpus, Arguments], Result]:
     """Computes once for each corpus and further arguments, so that folds, seeds and heads share the work."""
 
     @wraps(compute)
-    def remembered(corpus: _Corpus, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+    def remembered(corpus: Corpus, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         # Masking an image changes what follows from the corpus, so the count of such changes is part of the key.
         key = (compute, corpus.files.key_changes, args, *kwargs.items())
         if key not in corpus._results:

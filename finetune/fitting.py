@@ -1,7 +1,5 @@
 """Joining a corpus and a family's network into a trained run, and loading one again."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Joining a corpus, features and a head, in memory."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass

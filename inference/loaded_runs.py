@@ -1,7 +1,5 @@
 """The runs within a model, each loaded when it is first needed and then kept."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Protocol

@@ -1,7 +1,5 @@
 """A run loaded for use. It keeps its networks in memory between calls."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property

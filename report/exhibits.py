@@ -18,7 +18,7 @@ class Exhibit:
     remarks: Sequence[str]
 
     @classmethod
-    def of(cls, data: Dataset, item: Item, remarks: Sequence[str]) -> "Exhibit":
+    def of(cls, data: Dataset, item: Item, remarks: Sequence[str]) -> Exhibit:
         paths = [ref.path if ref else None for ref in item.images.values()]
         return cls(cell_text(item.id), shown_text(data, item.texts), paths, remarks)
 

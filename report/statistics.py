@@ -1,7 +1,5 @@
 """Comparing configurations: over resampled groups of examples, and over their seeds."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -92,7 +90,7 @@ def configurations_of(runs: Sequence[Run]) -> list[Configuration]:
     manifests = [own[0].manifest for own in seeded]
     newer = {run.manifest.data.hash: run for run in runs if run.manifest.headline.knows_near_copies}
     newer_runs = [newer.get(manifest.data.hash) for manifest in manifests]
-    return sorted(map(Configuration, names_of(manifests), seeded, newer_runs), key=_rank, reverse=True)
+    return sorted(map(Configuration, names_of(manifests), seeded, newer_runs, strict=True), key=_rank, reverse=True)
 
 
 def _result(run: Run) -> tuple[object, ...]:

@@ -26,12 +26,12 @@ class Subject:
     """How many other runs it was picked from for its score."""
 
     @classmethod
-    def alone(cls, run: Run) -> "Subject":
+    def alone(cls, run: Run) -> Subject:
         configurations = configurations_of([run])
         return cls(configurations[0], compare(configurations)[0])
 
     @classmethod
-    def among(cls, configurations: Sequence[Configuration], rows: Sequence[dict[str, Any]]) -> "Subject":
+    def among(cls, configurations: Sequence[Configuration], rows: Sequence[dict[str, Any]]) -> Subject:
         """The ensemble that is part of no other run, else the best run. `rows` compare `configurations`."""
         parts = {part.manifest.config for each in configurations for part in each.runs[0].within()[1:]}
         shipped = [each for each in configurations if each.manifest.kind == "ensemble"]

@@ -1,7 +1,5 @@
 """What the commands print."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import groupby

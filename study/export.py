@@ -1,7 +1,5 @@
 """`meme vectors`: the rows of a data set with their vectors, for other tools."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The pictures and captions of a corpus, and their vectors."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

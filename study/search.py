@@ -1,7 +1,5 @@
 """`meme search`: ranking memes by words, by an image, or by both."""
 
-from __future__ import annotations
-
 import math
 from functools import cached_property
 from pathlib import Path

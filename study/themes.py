@@ -1,7 +1,5 @@
 """Themes: memes that are about the same thing, and the words that tell each theme from the rest."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Sequence

@@ -73,7 +73,7 @@ def _computes(name: str) -> bool:
     try:
         with lock_for(torch.device(name).type):
             return torch.ones(1, device=name).add(1).item() == 2
-    except (RuntimeError, AssertionError, ImportError):
+    except RuntimeError, AssertionError, ImportError:
         return False
 
 
@@ -84,7 +84,7 @@ def _nvidia_trouble() -> str | None:
     query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
     try:
         answer = subprocess.run(query, capture_output=True, text=True, errors="replace", timeout=10)
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return None
     first_line = (answer.stdout or answer.stderr).strip().partition("\n")[0]
     if answer.returncode != 0:

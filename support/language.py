@@ -1,7 +1,5 @@
 """Words in any script, and the languages that a user names."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 

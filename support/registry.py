@@ -5,11 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
-from typing import Generic, TypeVar
 
 from .errors import MemeError, check_choice
-
-Entry = TypeVar("Entry")
 
 
 @dataclass(frozen=True)
@@ -20,7 +17,7 @@ class Lazy:
     """`package.module:name`."""
 
 
-class Registry(MutableMapping[str, Entry], Generic[Entry]):
+class Registry[Entry](MutableMapping[str, Entry]):
     """The built-in entries, then those of the entry point group `meme.KINDs`, such as `meme.heads`."""
 
     def __init__(self, kind: str, built_in: Mapping[str, Entry | Lazy]) -> None:

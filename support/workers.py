@@ -11,15 +11,12 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from .errors import MemeError
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
-
-class Threads(Generic[Task, Result]):
+class Threads[Task, Result]:
     """Runs `work` on each task that is submitted, and gives the results in the same order."""
 
     def __init__(self, work: Callable[[Task], Result], count: int) -> None:
@@ -42,7 +39,7 @@ def can_fork() -> bool:
     return sys.platform == "linux" and not multiprocessing.current_process().daemon
 
 
-class Processes(Generic[Task, Result]):
+class Processes[Task, Result]:
     """As `Threads`, in forked processes, so a script needs no `__main__` guard and nothing is imported again.
 
     A result's NumPy arrays come back through one of `slots` anonymous mappings, which unlike /dev/shm have no limit of

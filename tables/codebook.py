@@ -1,7 +1,5 @@
 """The codebook: a study's question and classes, in a TOML file beside its data."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -42,7 +42,7 @@ def read_id_lists(path: Path, split: str, known: Collection[str]) -> list[IdList
             return []
         lines = [_NUMBERED_IMAGE.sub("", line.strip(' "')) for line in read_text(path).splitlines()]
         lines = [line for line in lines if line and not line.startswith("#")]
-    except (MemeError, ValueError, RecursionError):
+    except MemeError, ValueError, RecursionError:
         return []
     ids = lines[1:] if lines and normalise(lines[0]) in known else lines
     return [IdList(path, split, ids)] if ids and all(map(_is_id, ids)) else []

@@ -297,7 +297,7 @@ class FolderLayout:
         if self._content(path) is None or self._content(other) is None:
             return False
         ours, theirs = ([table for table in self.tables_in(each) if self.judge(table)] for each in (path, other))
-        return len(ours) == len(theirs) > 0 and all(map(is_copy, ours, theirs))
+        return len(ours) == len(theirs) > 0 and all(map(is_copy, ours, theirs, strict=True))
 
     def _images_are_the_data(self, best: list[_File]) -> bool:
         """A short table of prose among many images is a code book or a list of sources."""

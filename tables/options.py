@@ -1,7 +1,5 @@
 """How a data set is to be read."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace

@@ -1,7 +1,5 @@
 """A table in memory, whatever file it came from."""
 
-from __future__ import annotations
-
 import ast
 import json
 import re
@@ -44,12 +42,12 @@ def cell_list(value: object) -> list[Any] | None:
 def _literal(text: str) -> object:
     try:
         return json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         pass
     try:
         # NumPy prints no commas, and Python would join 'a' 'b' into one string.
         return ast.literal_eval(re.sub(r"'\s+'", "', '", text))
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+    except ValueError, TypeError, SyntaxError, RecursionError, MemoryError:
         return None
 
 

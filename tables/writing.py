@@ -1,7 +1,5 @@
 """Writing a table of results, as CSV, JSON Lines or Parquet."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json
@@ -83,6 +81,6 @@ def arrow_table(columns: Columns) -> Any:
     for name, cells in columns.items():
         try:
             arrays[name] = pyarrow.array(cells)
-        except (pyarrow.ArrowException, OverflowError):
+        except pyarrow.ArrowException, OverflowError:
             arrays[name] = pyarrow.array([None if cell is None else cell_text(cell) for cell in cells])
     return pyarrow.table(arrays)

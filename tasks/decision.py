@@ -1,7 +1,5 @@
 """From a model's raw probabilities to calibrated ones, and to answers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -3,8 +3,6 @@
 `truth` and `answers` are (examples, classes) booleans, and `probabilities` has the same shape.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

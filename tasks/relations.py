@@ -1,7 +1,5 @@
 """The one rule for which examples are related. It reads only hashes, so a stored run can apply it to new rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

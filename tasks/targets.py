@@ -1,7 +1,5 @@
 """Labels as numbers, in one form for single labels, several labels and coders' votes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

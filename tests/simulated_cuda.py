@@ -22,7 +22,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_a
 aten = torch.ops.aten
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
 REAL_CARD = os.environ.get("MEME_TEST_CARD")
-"""The number of a card that takes the simulation's place. CUDA_VISIBLE_DEVICES=-1 hides it from the tests themselves."""
+"""The number of a card to use in place of the simulation. CUDA_VISIBLE_DEVICES=-1 hides it from the tests."""
 
 _COPIES = {aten.to, aten._to_copy, aten.copy_, aten.type_as}
 _READS_ONLY_SHAPES = {aten.expand_as, aten.view_as, aten.is_same_size, aten._has_compatible_shallow_copy_type}
@@ -245,7 +245,9 @@ def simulated_cuda():
         pytest.skip("The simulated CUDA needs a build of torch that has CUDA.")
     if torch.cuda.is_available():
         pytest.skip("The simulated CUDA cannot run beside a real card. Hide it with CUDA_VISIBLE_DEVICES=-1.")
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _take_real_card if REAL_CARD else _begin) as process:
+    with ProcessPoolExecutor(
+        1, multiprocessing.get_context("spawn"), _take_real_card if REAL_CARD else _begin
+    ) as process:
 
         def call(function, /, *args, **kwargs):
             return process.submit(_call, Path.cwd(), dict(os.environ), function, args, kwargs).result()

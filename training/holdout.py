@@ -7,7 +7,7 @@ make the choice and give the probabilities, and the model then learns from every
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -35,14 +35,12 @@ class Fit(Protocol):
         ...
 
 
-AnyFit = TypeVar("AnyFit", bound=Fit)
-_Result = TypeVar("_Result")
 Split = tuple[np.ndarray, np.ndarray]
 """Rows to learn from, and rows to predict."""
 
 
 @dataclass
-class HoldoutResult(Generic[AnyFit]):
+class HoldoutResult[AnyFit: Fit]:
     fit: AnyFit
     """The one to save."""
     raw: np.ndarray
@@ -63,7 +61,7 @@ def fold_splits(examples: Examples, rows: np.ndarray, folds: int) -> list[Split]
 
 
 @dataclass
-class HoldoutFitter(Generic[AnyFit]):
+class HoldoutFitter[AnyFit: Fit]:
     learn: Callable[[np.ndarray, Search], AnyFit]
     """Fits on the given rows."""
     examples: Examples
@@ -136,7 +134,7 @@ class HoldoutFitter(Generic[AnyFit]):
             raw[held_out] = probabilities
         return raw
 
-    def _each(self, work: Callable[[Split], _Result], splits: list[Split]) -> Iterator[_Result]:
+    def _each[Result](self, work: Callable[[Split], Result], splits: list[Split]) -> Iterator[Result]:
         if self.at_once == 1 or len(splits) < 2:
             yield from map(work, splits)
             return

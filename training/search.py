@@ -1,7 +1,5 @@
 """Choosing a model's epoch, round or penalty, so that no row is scored under a choice that it helped to make."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Literal
 

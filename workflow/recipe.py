@@ -1,7 +1,5 @@
 """Presets: what `meme run` trains, as data that a TOML file can override."""
 
-from __future__ import annotations
-
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

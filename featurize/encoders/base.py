@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -22,8 +22,6 @@ from ..fingerprint import PinnedEncoder
 
 Outputs = Mapping[str, torch.Tensor | Sequence[torch.Tensor]]
 """By output name, one vector or matrix for each input."""
-
-_Module = TypeVar("_Module", bound=nn.Module)
 
 
 @dataclass(frozen=True)
@@ -116,7 +114,7 @@ class Encoder(ABC):
         with torch.inference_mode(), computing(self.device, precision):
             return self.encode(modality, batch)
 
-    def place(self, module: _Module) -> _Module:
+    def place[Module: nn.Module](self, module: Module) -> Module:
         """Freezes a module and moves it to the device."""
         module = module.eval().requires_grad_(False).to(self.device)
         if self.pinned.precision in ("fp16", "bf16"):

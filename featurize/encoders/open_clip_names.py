@@ -20,7 +20,7 @@ class Listed:
     file: str
 
     @classmethod
-    def parse(cls, checkpoint: str) -> "Listed | None":
+    def parse(cls, checkpoint: str) -> Listed | None:
         """None for a folder or a hub name."""
         prefix, weights = split_architecture(checkpoint)
         if not prefix:

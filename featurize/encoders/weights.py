@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .base import Encoder
 
 
-def encoder_class(kind: EncoderKind) -> "type[Encoder]":
+def encoder_class(kind: EncoderKind) -> type[Encoder]:
     return resolve_name(kind.network)
 
 

@@ -47,7 +47,7 @@ class Batch:
 
 def decoded_batches(
     files: Sequence[File], requests: Sequence[Request], size: int, device: torch.device, cores: int
-) -> Generator[Batch, None, None]:
+) -> Generator[Batch]:
     """Batches of `size` files, or fewer where their pixels are large."""
     in_processes = device.type == "cuda" and len(files) >= _PROCESSES_FROM_IMAGES and can_fork()
     if in_processes:

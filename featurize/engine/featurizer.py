@@ -1,7 +1,5 @@
 """Filling the cache with what a corpus lacks."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial

@@ -18,7 +18,7 @@ class Node:
     apple_gpus: float = 0
 
     @classmethod
-    def from_resources(cls, resources: Mapping[str, float]) -> "Node":
+    def from_resources(cls, resources: Mapping[str, float]) -> Node:
         """Ray counts Apple's GPU under the same name as NVIDIA's, and tells them apart by the type's name alone."""
         cpus, gpus = resources.get("CPU", 0), resources.get("GPU", 0)
         if any(map(_APPLE_CHIP.fullmatch, resources)):

@@ -75,7 +75,7 @@ class Sweep:
             sink.store(sink.take_pending())
 
 
-def _text_batches(sink: Sink, size: int) -> Generator[Batch, None, None]:
+def _text_batches(sink: Sink, size: int) -> Generator[Batch]:
     """In the encoder's own order, except that the second batch is the one whose length is most typical."""
     inputs = sink.job.inputs
     keys = sorted(inputs, key=sink.sort_key)

@@ -1,7 +1,5 @@
 """What is known of a data set's image files: their keys, and which are absent, unreadable or masked."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Reposts and templates among a corpus's images, kept in the cache."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor

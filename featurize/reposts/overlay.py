@@ -1,7 +1,5 @@
 """Laying one sketch over another, to tell a repost from the same picture with other words."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import Enum, auto
 

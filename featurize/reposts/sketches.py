@@ -1,7 +1,5 @@
 """What is kept of an image to know its copies by: a small grey picture, and a hash of each of its landmarks."""
 
-from __future__ import annotations
-
 import io
 
 import cv2

@@ -1,7 +1,5 @@
 """The settings in an OFA checkpoint's config.json."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields
 from pathlib import Path
 

@@ -115,7 +115,7 @@ class RowFinder:
             return False
         try:
             return not path.samefile(ref.path) and file_key(path) != own_hash
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return False
 
     def _cell(self, cells: Row, table: Table, role: str) -> str:

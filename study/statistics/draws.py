@@ -1,7 +1,5 @@
 """Which memes were taken for labelling, how, and what the coders said."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 

@@ -26,7 +26,7 @@ class Interval(NamedTuple):
     low: np.ndarray
     high: np.ndarray
 
-    def take(self, index: int) -> "Interval":
+    def take(self, index: int) -> Interval:
         return Interval(self.estimate[index], self.low[index], self.high[index])
 
 
@@ -50,11 +50,11 @@ def model_weights(sample: Sample, predictions: np.ndarray, groups: np.ndarray) -
     return _slopes(parts) * np.sqrt(parts[0].trust)
 
 
-def _parts(sample: Sample, predictions: np.ndarray, groups: np.ndarray) -> list["_Subgroup"]:
+def _parts(sample: Sample, predictions: np.ndarray, groups: np.ndarray) -> list[_Subgroup]:
     return [_Subgroup(sample, predictions, groups == group) for group in range(groups.max() + 1)]
 
 
-def _slopes(parts: list["_Subgroup"]) -> np.ndarray:
+def _slopes(parts: list[_Subgroup]) -> np.ndarray:
     """(classes,). One slope serves all the groups, since a small group cannot tell its own."""
     covariance = sum(part.moment(part.truth, part.predicted) for part in parts)
     variance = sum(part.moment(part.predicted, part.predicted) for part in parts)

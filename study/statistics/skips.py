@@ -20,7 +20,7 @@ class Shares(NamedTuple):
     """None of them is in the class."""
     if_all: Interval
 
-    def take(self, index: int) -> "Shares":
+    def take(self, index: int) -> Shares:
         return Shares(*(interval.take(index) for interval in self))
 
     @property
@@ -28,7 +28,7 @@ class Shares(NamedTuple):
         estimate, low, high = self.if_alike
         return Interval(estimate, np.fmin(low, self.if_none.low), np.fmax(high, self.if_all.high))
 
-    def minus(self, other: "Shares") -> Interval:
+    def minus(self, other: Shares) -> Interval:
         alike = difference(self.if_alike, other.if_alike)
         return Shares(alike, difference(self.if_none, other.if_all), difference(self.if_all, other.if_none)).interval
 

@@ -7,7 +7,6 @@ has every wanted file in the hub's own list for its commit, which `huggingface_h
 import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TypeVar
 
 from ..console import format_bytes, say, say_once
 from ..retries import seconds_before_retry
@@ -17,7 +16,6 @@ from .published import published
 _TIMEOUT_SECONDS = 8
 _LONGEST_WAIT_SECONDS = 310
 """The hub counts requests in windows of five minutes."""
-_Result = TypeVar("_Result")
 
 
 def commit_of(location: Path) -> str | None:
@@ -120,7 +118,7 @@ def _has_weights(names: Iterable[str]) -> bool:
     return any(name.endswith(WEIGHT_SUFFIXES) for name in names)
 
 
-def _patiently(request: Callable[[], _Result]) -> _Result:
+def _patiently[Result](request: Callable[[], Result]) -> Result:
     """Asks again while the hub is busy. The library does so itself for a file's content, but not for its lists."""
     from huggingface_hub.errors import HfHubHTTPError
 

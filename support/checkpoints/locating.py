@@ -57,7 +57,7 @@ def loading(checkpoint: str) -> Iterator[None]:
     """Turns the many ways in which libraries reject a checkpoint into one message."""
     try:
         yield
-    except (MemeError, MemoryError):
+    except MemeError, MemoryError:
         raise
     except Exception as error:
         cause = _one_line(error)

@@ -91,7 +91,7 @@ def _class_names(metadata: dict[bytes, bytes]) -> dict[str, list[str]]:
         features = json.loads(metadata[b"huggingface"])["info"]["features"]
         inner = {column: _element(feature) for column, feature in features.items()}
         return {column: feature["names"] for column, feature in inner.items() if feature.get("_type") == "ClassLabel"}
-    except (KeyError, ValueError, TypeError, AttributeError, IndexError):
+    except KeyError, ValueError, TypeError, AttributeError, IndexError:
         return {}
 
 

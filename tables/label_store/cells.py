@@ -60,7 +60,7 @@ def is_waiting(cells: Cells) -> bool:
 def time_of(text: str) -> float | None:
     try:
         return datetime.fromisoformat(text).timestamp() if text else None
-    except (ValueError, OverflowError, OSError):
+    except ValueError, OverflowError, OSError:
         return None
 
 

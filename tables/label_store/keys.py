@@ -65,7 +65,7 @@ class SampleKey(NamedTuple):
         return "-".join(map(str, self if self.drawn else self[:2]))
 
     @classmethod
-    def parse(cls, text: str) -> "SampleKey | None":
+    def parse(cls, text: str) -> SampleKey | None:
         match = _SAMPLE_KEY.fullmatch(text)
         return cls(match[1], match[2], int(match[3] or 0), int(match[4] or 0)) if match else None
 

@@ -72,19 +72,14 @@ def test_every_meme_gets_the_answer_of_a_fit_without_its_group():
 
 
 def test_the_estimate_is_that_of_ppi_python_less_the_corpus_own_variance():
-    from ppi_py import ppi_mean_ci, ppi_mean_pointestimate
-
-    space, y = world(size=8000)
-    coding = random_sample(y, 800)
-    sample = weigh(coding)
-    # Overconfident, so that the best slope lies under 1.
-    predictions = fit_coding(space, coding).probabilities.round()
-    ours = Interval(*(part[0, 1] for part in estimate_shares(sample, predictions)))
-    theirs = y[sample.rows] * 1.0, predictions[sample.rows, 1], np.delete(predictions[:, 1], sample.rows)
-    assert abs(ours.estimate - y[sample.rows].mean()) > 0.002
-    assert ours.estimate == pytest.approx(ppi_mean_pointestimate(*theirs)[0], abs=2e-4)
-    low, high = ppi_mean_ci(*theirs, alpha=0.05)
-    variance = ((high[0] - low[0]) / 2 / 1.96) ** 2 - y.var() / len(y)
+    """The expected values are `ppi_mean_pointestimate` and `ppi_mean_ci` of ppi-python 0.2.3."""
+    y = np.repeat([0, 0, 1, 1], [365, 56, 62, 317])
+    predicted = np.repeat([0, 1, 0, 1, 0, 1], [365, 56, 62, 317, 3686, 3514])
+    coding = answer(Coding(8000, ["no", "yes"]), [Draw(row, "random") for row in range(800)], y)
+    ours = Interval(*(part[0, 1] for part in estimate_shares(weigh(coding), np.eye(2)[predicted])))
+    assert abs(ours.estimate - y.mean()) > 0.01
+    assert ours.estimate == pytest.approx(0.487525, abs=2e-4)
+    variance = ((0.513281 - 0.461770) / 2 / 1.96) ** 2 - y.var() / 8000
     assert (ours.high - ours.low) / 2 == pytest.approx(1.96 * np.sqrt(variance), rel=0.02)
 
 

@@ -1,7 +1,5 @@
 """Counts of how the names that annotators listed go with the words of the captions."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass

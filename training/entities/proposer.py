@@ -1,7 +1,5 @@
 """A filter that gives each candidate the probability that annotators would list it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from math import log

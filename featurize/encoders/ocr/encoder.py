@@ -103,7 +103,7 @@ class Ocr(Encoder):
             return ""
         rapid = [read_with_rapidocr(self.recogniser, line) for line in lines]
         tesseract = read_with_tesseract(lines, self.languages) if self.languages else [NO_READING] * len(lines)
-        texts = list(map(_believed, rapid, tesseract))
+        texts = list(map(_believed, rapid, tesseract, strict=True))
         heights, widths = np.array([line.shape[:2] for line in lines]).T
         is_read = np.array([bool(text) for text in texts])
         is_missed = ~is_read & (widths >= _NARROWEST_LINE * heights)

@@ -1,7 +1,5 @@
 """Reading the picture of one line of text with RapidOCR's recogniser."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
