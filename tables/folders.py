@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +22,12 @@ class Listing:
     files: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """Links and folders that lead nowhere, each with the reason."""
+
+    def leave_out(self, paths: Collection[Path]) -> None:
+        names, real = {path.name for path in paths}, {path.resolve() for path in paths}
+        for name in [name for name in self.files if name.rpartition("/")[2] in names]:
+            if (self.root / name).resolve() in real:
+                self.files.remove(name)
 
     @cached_property
     def images(self) -> list[str]:

@@ -4,6 +4,8 @@ from .formats.delimited import LABELS_TABLE
 from .options import DataOptions
 from .table import Table, normalise
 
+LEARNED_FROM = "learned_from"
+"""The column of answers that marks the memes on which their model was trained."""
 _ANSWERS = (
     {"confidence", "label", "p_*"},
     {"confidence", "labels", "p_*"},

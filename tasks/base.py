@@ -167,6 +167,8 @@ class Dataset:
     """Whether the user has asked for a model's answers to be taken as labels."""
     has_sidecar_text: bool = False
     """Whether its text is from files beside the images, and not from a table."""
+    has_row_numbers: bool = False
+    """Whether its ids only count the rows, since a table has none of its own."""
 
     def __len__(self) -> int:
         return len(self.item_of)

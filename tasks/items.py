@@ -47,3 +47,5 @@ class Item:
     """Items with the same value stay together in folds. Empty for none."""
     read_by_ocr: tuple[str, ...] = ()
     """The text fields that the table left empty."""
+    position: int = -1
+    """Its place in the whole data, once answers or vectors from elsewhere are matched to that."""

@@ -1,7 +1,7 @@
 """From a path to a checked data set."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,13 +42,20 @@ _DEPTH_BESIDE_A_TABLE = 2
 
 
 def load_dataset(
-    path: StrPath, options: DataOptions | None = None, schema: Schema | None = None, quiet: bool = False
+    path: StrPath,
+    options: DataOptions | None = None,
+    schema: Schema | None = None,
+    quiet: bool = False,
+    passed_over: Collection[Path] = (),
 ) -> Dataset:
-    """Reads `path`, with a model's labels if `schema` is given, and says what it used and what it left."""
+    """Reads `path`, with a model's labels if `schema` is given, and says what it used and what it left.
+
+    `passed_over` are files that are no part of a folder's data, though they may lie in it.
+    """
     path = Path(os.path.abspath(Path(path).expanduser()))
     if not path.exists():
         raise MemeError(f"{path} does not exist.")
-    loader = _Loader(path, options or DataOptions(), schema)
+    loader = _Loader(path, options or DataOptions(), schema, passed_over)
     data = loader.load()
     if not quiet:
         say(loader.describe(data))
@@ -83,12 +90,13 @@ def attach_labels(
 
 
 class _Loader:
-    def __init__(self, path: Path, given: DataOptions, schema: Schema | None) -> None:
+    def __init__(self, path: Path, given: DataOptions, schema: Schema | None, passed_over: Collection[Path]) -> None:
         self.path, self.given, self.schema = path, given, schema
         self.remembered = schema.options if schema else DataOptions()
         self.options = self.remembered.updated(given)
         self.log = ReadLog(path if path.is_dir() else path.parent)
         self.listing = list_folder(path) if path.is_dir() else Listing(path.parent)
+        self.listing.leave_out(passed_over)
         self.known = {name for task in TASKS.values() for name in task.columns}
         known = self.known | set(map(normalise, self.options.headings))
         self.layout = FolderLayout(path, self.listing, self.options, known, self._judge, self.log)
@@ -130,7 +138,11 @@ class _Loader:
         is_bare = all(part.table.is_bare for part in self.parts)
         files = tuple(self._files_read())
         data = Dataset(task, schema, self.path, items, by_file, question, is_bare, files, self.is_model_labelled)
-        return replace(data, has_sidecar_text=bool(self.sidecars and self.parts[0].options.text_column))
+        return replace(
+            data,
+            has_sidecar_text=bool(self.sidecars and self.parts[0].options.text_column),
+            has_row_numbers=any(part.options.id_column == "" for part in self.parts),
+        )
 
     def _current(self, table: Table) -> Table:
         if not (is_labels_table(table) or has_history(table.path)):
