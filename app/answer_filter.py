@@ -50,5 +50,5 @@ class Answers:
         counts = np.bincount(once, minlength=cells).reshape(shape)
         totals = counts.sum(axis=1)
         commonest = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
-        rows = [[self._entities[entity], counts[entity].tolist()] for entity in commonest[:SUMMARY_SIZE]]
+        rows = [[self._entities[entity], counts[entity].tolist()] for entity in commonest[:SUMMARY_SIZE].tolist()]
         return {"rows": rows, "leftOut": len(commonest) - len(rows)}

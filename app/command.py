@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 from ..cache import Cache
 from ..featurize.corpus import Corpus
 from ..featurize.engine.featurizer import Featurizer
+from ..outside.sources import Files
 from ..pages.aliases import read_aliases
 from ..support.console import say
 from ..support.errors import MemeError
@@ -69,6 +70,8 @@ def open_page(
     labels: StrPath | None = None,
     model: StrPath | None = None,
     aliases: StrPath | None = None,
+    answers: Files = None,
+    vectors: Files = None,
     port: int = 0,
     cache: StrPath | None = None,
     device: str = "auto",
@@ -84,7 +87,10 @@ def open_page(
     same_names = _read_aliases(aliases, loaded)
 
     featurizer = Featurizer(Cache(cache), device, keep_loaded=True, yes=yes)
-    corpus = Corpus.open(data, featurizer, options, loaded and loaded.schema)
+    corpus = Corpus.open(data, featurizer, options, loaded and loaded.schema, answers=answers, vectors=vectors)
+    corpus.outside.say_coverage(corpus.data)
+    if loaded:
+        loaded.with_own_outside(corpus)  # A file that it lacks stops the command before any work.
     corpus.files.settle_missing(corpus.data, allowed=True)
 
     background = BackgroundWork(corpus, loaded, same_names)

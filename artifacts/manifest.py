@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import PlainValidator, TypeAdapter
 
 from ..featurize.fingerprint import PinnedEncoder
+from ..outside.records import OutsideRecord
 from ..tasks import Schema
 from ..tasks.decision import Decision
 
@@ -139,6 +140,8 @@ class Manifest:
     """What changes the last digits of a fit, and so sometimes its score."""
     recipe: dict[str, Any] = field(default_factory=dict)
     """For a model of `meme run`: its `preset`, and any `question`, `precision` and `overrides`."""
+    outside: list[OutsideRecord] = field(default_factory=list)
+    """The answers and vectors from elsewhere that it or any member reads, and so needs for new data."""
     checksums: dict[str, str] = field(default_factory=dict)
     """Of every file of the run but the manifest and the members."""
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
-from .options import AllowMissing, Data, Device, Overwrite, Result, with_shared_options
+from .options import AllowMissing, Answers, Data, Device, Overwrite, Result, Vectors, with_shared_options
 
 Listing = Annotated[Path | None, Option(help="A .csv, .jsonl, .parquet or .html file.")]
 
@@ -102,6 +102,8 @@ def open_page(
     labels: Annotated[Path | None, Option(help="The .csv file for your labels. By default, one beside DATA.")] = None,
     model: Annotated[Path | None, Option(help="A model whose answers to show and filter by.")] = None,
     aliases: Annotated[Path | None, Option(help="A table of entities' names to count as one.")] = None,
+    answers: Answers = None,
+    vectors: Vectors = None,
     port: Annotated[int, Option(help="By default, any that is free.", show_default=False)] = 0,
     device: Device = "auto",
     yes: Annotated[bool, Option("--yes", "-y", help="Download the model's checkpoints without asking.")] = False,

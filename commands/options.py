@@ -27,7 +27,17 @@ AllowMissing = Annotated[bool, Option("--allow-missing-images", help="Mask missi
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what --out holds.")]
 Split = Annotated[str | None, Option(help="train, val or test.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Let the model download checkpoints other than the defaults.")]
-By = Annotated[str | None, Option(help="Also score each value of this column. Dates go by month.")]
+By = Annotated[
+    str | None, Option(help="Also score each value of this column, each entity or each folder. Dates go by month.")
+]
+Answers = Annotated[
+    list[str] | None,
+    Option(metavar="[NAME=]FILE", help="A table of another model's labels or probabilities. Repeatable."),
+]
+Vectors = Annotated[
+    list[str] | None,
+    Option(metavar="[NAME=]FILE", help="Your own vectors: a table, or a .npy file in the data's order. Repeatable."),
+]
 
 
 Command = Callable[..., Result]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from ..support.errors import first_few
-from .options import AllowMissing, Data, Device, Overwrite, Result, with_shared_options
+from .options import AllowMissing, Answers, Data, Device, Overwrite, Result, Vectors, with_shared_options
 
 Labels = Annotated[
     list[Path] | None, Option(help="A table of labels so far; repeat for more. By default NAME.labels.csv beside DATA.")
@@ -34,6 +34,8 @@ def suggest(
         Path | None, Option(help="A .csv, .jsonl or .parquet file. By default, the labels table is added to.")
     ] = None,
     seed: Annotated[int, Option(help="Another seed gives other memes.")] = 0,
+    answers: Answers = None,
+    vectors: Vectors = None,
     device: Device = "auto",
     allow_missing_images: AllowMissing = False,
     overwrite: Overwrite = False,
@@ -83,6 +85,8 @@ def estimate(
         bool, Option("--assume-random", help="The labelled memes of unknown origin are a simple random sample.")
     ] = False,
     labels: Labels = None,
+    answers: Answers = None,
+    vectors: Vectors = None,
     out: Annotated[
         Path | None,
         Option(help="A page (.html), a plot (.png, .svg, .pdf) or a table (.csv, .jsonl, .parquet, .json)."),

@@ -10,7 +10,20 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ..support.errors import MemeError
-from .options import AllowMissing, By, Data, Device, Overwrite, Precision, Result, Runs, RunsOut, with_shared_options
+from .options import (
+    AllowMissing,
+    Answers,
+    By,
+    Data,
+    Device,
+    Overwrite,
+    Precision,
+    Result,
+    Runs,
+    RunsOut,
+    Vectors,
+    with_shared_options,
+)
 
 Seeds = Annotated[int, Option(help="Runs of each configuration.")]
 FirstSeed = Annotated[int, Option("--seed", help="The first seed.")]
@@ -64,6 +77,8 @@ def run(
         Option(metavar="TEXT", help="Your own question for the model of --preset best, such as 'Is it a joke?'"),
     ] = None,
     by: By = None,
+    answers: Answers = None,
+    vectors: Vectors = None,
     device: Device = "auto",
     precision: Precision = None,
     allow_missing_images: AllowMissing = False,
@@ -94,7 +109,7 @@ def train_head(
         list[str] | None,
         Option(
             help="Encoders joined by +, with any of entities, caption, signals, memory, words, lengths, domains, "
-            "cosine=ENCODER, likeness=ENCODER and neighbours=ENCODER."
+            "answers, vectors, cosine=ENCODER, likeness=ENCODER and neighbours=ENCODER."
         ),
     ] = None,
     samplers: Annotated[list[str] | None, Option("--sampler", help=_SAMPLERS)] = None,
@@ -104,6 +119,8 @@ def train_head(
     learn_from_val: LearnFromVal = None,
     view: View = None,
     stack: Annotated[Path | None, Option("--stack", "--entailment", help="A run whose answers are a feature.")] = None,
+    answers: Answers = None,
+    vectors: Vectors = None,
     hidden: Hidden = None,
     epochs: Epochs = None,
     epoch_size: EpochSize = None,

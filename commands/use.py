@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from .options import (
     AllowMissing,
+    Answers,
     By,
     Data,
     Device,
@@ -15,6 +16,7 @@ from .options import (
     Result,
     Runs,
     Split,
+    Vectors,
     Yes,
     with_shared_options,
 )
@@ -24,15 +26,17 @@ from .options import (
 def evaluate(
     options: Any,
     cache: Any,
-    model: Model,
+    model: Annotated[Path, Argument(help="A run, the folder that `meme run` wrote, or a table of answers.")],
     data: Data,
     split: Split = None,
     by: By = None,
+    answers: Answers = None,
+    vectors: Vectors = None,
     device: Device = "auto",
     allow_missing_images: AllowMissing = False,
     yes: Yes = False,
 ) -> Result:
-    """Score a model on labelled data."""
+    """Score a model, or a table of any model's answers, on labelled data."""
     arguments = dict(locals())
     from ..inference import evaluate
     from ..report.text import evaluation_text
@@ -65,6 +69,8 @@ def predict(
             "A gallery does so by default.",
         ),
     ] = None,
+    answers: Answers = None,
+    vectors: Vectors = None,
     device: Device = "auto",
     allow_missing_images: AllowMissing = False,
     yes: Yes = False,
@@ -95,7 +101,7 @@ def report(
     cache: Any,
     runs: Runs,
     out: Annotated[Path | None, Option(help="A .html, .md, .csv, .tex or .txt file.")] = None,
-    plots: Annotated[Path | None, Option(help="A folder for the plots as PNG files.")] = None,
+    plots: Annotated[Path | None, Option(help="A folder for the plots as PNG and PDF files.")] = None,
     card: Annotated[Path | None, Option(help="A .md file for the model card.")] = None,
     data: Annotated[Path | None, Option(help="The runs' data, if this cache has not seen it there.")] = None,
     overwrite: Overwrite = False,

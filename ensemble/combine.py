@@ -8,6 +8,7 @@ from ..artifacts.aligning import aligned, check_same_labels
 from ..artifacts.manifest import Manifest
 from ..artifacts.run import Run, find_runs
 from ..artifacts.saving import CardWriter, Trained, check_replaceable
+from ..outside.records import joined_records
 from ..support.errors import MemeError
 from ..support.files import StrPath, digest
 from ..tasks.folds import number
@@ -68,5 +69,6 @@ def combine(candidates: Sequence[Run], settings: EnsembleSettings) -> Trained:
         scores=scores,
         decision=final.decision,
         machine=describe_machine(),
+        outside=joined_records(record for run in kept for record in run.manifest.outside),
     )
     return Trained(manifest, final.state, held_out, kept)

@@ -10,6 +10,7 @@ from .lengths import Lengths
 from .likeness import Likeness
 from .memory import Memory
 from .neighbours import Neighbours
+from .outside import AnswersFeature, OwnVectorsFeature
 from .signals import Signals
 from .words import Words
 
@@ -26,6 +27,8 @@ FEATURES = Registry[type[Feature]](
         "cosine": Cosine,
         "likeness": Likeness,
         "neighbours": Neighbours,
+        "answers": AnswersFeature,
+        "vectors": OwnVectorsFeature,
     },
 )
 """An encoder's name is a feature too: see `vectors.py`."""

@@ -10,10 +10,12 @@ from ..featurize.catalog import ENCODERS, EncoderSpec, encoder_name
 from ..featurize.fingerprint import PinnedEncoder
 from ..featurize.inputs import reads_images
 from ..featurize.lookup import find_cached
+from ..outside.sources import Outside
 from ..support.errors import MemeError
 from .base import EncoderFeature, Feature, Form
 from .caption import Caption
 from .catalog import FEATURES
+from .outside import OutsideFeature
 from .vectors import VectorsFeature
 
 
@@ -70,6 +72,10 @@ class FeatureSet:
         return [feature for feature in self if isinstance(feature, VectorsFeature)]
 
     @property
+    def outside(self) -> list[OutsideFeature]:
+        return [feature for feature in self if isinstance(feature, OutsideFeature)]
+
+    @property
     def specs(self) -> list[EncoderSpec]:
         return [feature.spec for feature in self.encoded]
 
@@ -119,6 +125,17 @@ class FeatureSet:
         if any(reads_images(spec.kind) for spec in self.specs):
             corpus.files.check_complete(corpus.data)
         return self.pinned([find_cached(spec, corpus, tokens, precision, preprocess) for spec in self.specs])
+
+    def with_sources(self, outside: Outside) -> FeatureSet:
+        """With `answers` and `vectors` reading all the files that were given."""
+
+        def given(feature: OutsideFeature) -> OutsideFeature:
+            return replace(feature, sources=tuple(outside.of_kind(feature.kind)))
+
+        return FeatureSet.of([given(each) if isinstance(each, OutsideFeature) else each for each in self])
+
+    def plus_named(self, names: Sequence[str]) -> FeatureSet:
+        return FeatureSet.of([*self, *FeatureSet.parse("+".join(names))])
 
     def check_form(self, form: Form, reader: str) -> None:
         for feature in self:

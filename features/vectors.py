@@ -5,13 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from ..artifacts.arrays import State, nest, under
+from ..artifacts.arrays import State
 from ..artifacts.manifest import InputDescription
 from ..featurize import Corpus
 from ..featurize.blocks import Block
 from .base import Columns, EncoderFeature, Reading
-from .inputs import Column, Dense, Sequences
-from .projection import SMALL_WIDTH, fit_projection, project
+from .inputs import Sequences
+from .projection import fit_vector_columns, vector_columns
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,13 +43,7 @@ class VectorsFeature(EncoderFeature):
     def fit(self, corpus: Corpus, rows: np.ndarray, reading: Reading) -> State:
         if reading.form not in ("dense", "sparse"):
             return {}
-        state = {}
-        for name, block in self.blocks(corpus).items():
-            present = block.index[rows] >= 0
-            if present.any():
-                state |= nest(name, fit_projection(corpus, block, rows, reading.reduce))
-                state[f"flag {name}"] = np.array([not present.all()])
-        return state
+        return fit_vector_columns(corpus, self.blocks(corpus), rows, reading.reduce)
 
     def columns(self, corpus: Corpus, state: State, reading: Reading) -> Columns:
         if reading.form == "raw":
@@ -57,14 +51,7 @@ class VectorsFeature(EncoderFeature):
         if reading.form == "tokens":
             queries = {name: as_sequences(block, "query") for name, block in self.query_blocks(corpus).items()}
             return queries | {name: as_sequences(block, "tokens") for name, block in self.token_blocks(corpus).items()}
-        columns: dict[str, Column] = {}
-        for name, block in self.blocks(corpus).items():
-            if projection := under(name, state):
-                is_vector = len(projection["mean"]) > SMALL_WIDTH
-                columns[name] = Dense(project(corpus, block, projection), block.index, is_vector)
-                if state[f"flag {name}"].item():
-                    columns[f"{name} absent"] = block.index < 0
-        return columns
+        return vector_columns(corpus, self.blocks(corpus), state)
 
 
 def as_sequences(block: Block, role: Literal["query", "tokens", "vector"]) -> Sequences:

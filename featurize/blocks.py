@@ -32,6 +32,15 @@ class Block:
         """(examples,): each example's row in `keys`, or -1 where it lacks the input."""
         return number(self.slot.keys)
 
+    @property
+    def width(self) -> int:
+        return self.store.width
+
+    @property
+    def count(self) -> int:
+        """Of the distinct inputs."""
+        return len(self.keys)
+
     def chunks(self) -> Iterator[np.ndarray]:
         """The vectors of `keys` in order, as float32 matrices of a few megabytes."""
         for _, entries in self.store.stream(self.keys):

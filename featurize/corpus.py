@@ -1,15 +1,16 @@
 """A data set with its images resolved and its cache at hand. It needs no labels."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from ..cache import Cache
+from ..outside.sources import Files, Outside, named_files
 from ..support.errors import check_choice
-from ..support.files import StrPath
+from ..support.files import StrPath, check_apart
 from ..support.images import as_seen
 from ..tables.label_store.files import check_spared
 from ..tasks import DataOptions, Dataset, Schema, load_dataset
@@ -37,6 +38,7 @@ class Corpus(ResolvedData):
     """Arrays and lists have one row for each example of `data`."""
 
     featurizer: Featurizer
+    outside: Outside = field(default_factory=Outside)
 
     @classmethod
     def of(cls, data: Dataset, cache: CacheLike = None, remembers: bool = True, device: str = "auto") -> Corpus:
@@ -57,16 +59,24 @@ class Corpus(ResolvedData):
         *,
         device: str = "auto",
         outputs: Sequence[StrPath | None] = (),
+        answers: Files = None,
+        vectors: Files = None,
     ) -> Corpus:
         """How every command opens its data. Go on with `ready`, or to encode nothing, with `with_cached_ocr`.
 
         `schema` is that of the model which is to read the data. `outputs` are files that the command will replace,
         which must be none of the data's tables and hold no labels.
         """
-        data = load_dataset(path, options, schema)
+        given = named_files(answers), named_files(vectors)
+        outside_paths = [file.path for files in given for file in files]
+        data = load_dataset(path, options, schema, passed_over=outside_paths)
         for out in outputs:
             check_spared(out, data.tables)
-        return cls.of(data, cache, device=device)
+            check_apart(out, outside_paths, "is read by this command")
+        corpus = cls.of(data, cache, device=device)
+        if outside_paths:
+            corpus.outside = Outside.read(*given, corpus.data, corpus.files.file_hashes, options and options.encoding)
+        return corpus
 
     @classmethod
     def from_records(

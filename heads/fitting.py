@@ -88,8 +88,9 @@ class HeadTraining:
     ) -> None:
         """`corpus` is from `training.examples.development`. `precision` and `preprocess` choose cached vectors."""
         self.corpus, self.choice = corpus, choice
-        features = choice.features or FeatureSet.parse(_first_cached(corpus, precision, preprocess))
+        features = choice.features or _usual_features(corpus, precision, preprocess)
         features = features.pinned_to_cache(corpus, choice.reads_tokens, precision, preprocess)
+        features = features.with_sources(corpus.outside)
         features.check(corpus)
         self.train, self.val = corpus.data.rows("train"), corpus.data.rows("val")
         self.learns_from_val = choice.settings.learn_from_val
@@ -142,16 +143,16 @@ class HeadTraining:
         return self.plan.trained(seed, state, outcome, head.notes, self.learns_from_val)
 
 
-def _first_cached(corpus: Corpus, precision: str | None, preprocess: str | None) -> str:
-    """The first encoder that is cached for the corpus, which is the default feature."""
+def _usual_features(corpus: Corpus, precision: str | None, preprocess: str | None) -> FeatureSet:
+    """The first encoder that is cached for the corpus, and any answers and vectors that were given."""
     cached = [name for name, kind in ENCODERS.items() if kind.vectors and cached_specs(name, corpus.cache)]
-    if len(cached) == 1:
-        return cached[0]
-    for name in cached:
-        with suppress(NotCachedError):
-            find_cached(EncoderSpec(name), corpus, False, precision, preprocess)
-            return name
-    return next(iter(cached), "clip")
+    given = corpus.outside.kinds
+    if given or len(cached) > 1:
+        for name in cached:
+            with suppress(NotCachedError):
+                find_cached(EncoderSpec(name), corpus, False, precision, preprocess)
+                return FeatureSet.parse(name).plus_named(given)
+    return FeatureSet().plus_named(given or cached[:1] or ["clip"])
 
 
 class LoadedHead:

@@ -19,7 +19,8 @@ class Kernel(Linear):
     def adapt(self, inputs: Inputs, seed: int) -> None:
         landmarks = evenly_scaled(inputs.at(np.random.default_rng(seed).permutation(inputs.rows)[:_LANDMARKS]))
         gamma = np.array([0.5 / max(landmarks.var(0).sum(), 1e-6)], np.float32)
-        self.state |= {"landmarks": landmarks, "gamma": gamma, "whitening": 2 * nystroem_map(landmarks, gamma[0])}
+        whitening = nystroem_map(landmarks, gamma.item())
+        self.state |= {"landmarks": landmarks, "gamma": gamma, "whitening": 2 * whitening}
 
     def expand(self, dense: np.ndarray) -> np.ndarray:
         return rbf_kernel(dense, self.state["landmarks"], self.state["gamma"][0]) @ self.state["whitening"]

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 from ..artifacts.run import Run, check_runs_folder, is_run, single_run
 from ..featurize import Corpus
 from ..featurize.defaults import warn_of_languages
+from ..outside.sources import Files
 from ..support.console import progress, say
-from ..support.errors import check_at_least, counted
+from ..support.errors import MemeError, check_at_least, counted
 from ..support.files import StrPath
 from ..tasks import DataOptions
 from ..training.examples import development, in_view, note_oddities, remember_data
+from ..training.outside import note_outside
 from ..training.settings import grid_of, shared_among
 from .catalog import HEADS
 from .fitting import HeadChoice, HeadTraining
@@ -29,6 +31,8 @@ def train_head(
     first_seed: int = 0,
     view: str | None = None,
     stack: StrPath | None = None,
+    answers: Files = None,
+    vectors: Files = None,
     cache: StrPath | None = None,
     precision: str | None = None,
     preprocess: str | None = None,
@@ -43,16 +47,26 @@ def train_head(
     check_at_least(0, first_seed=first_seed)
     check_runs_folder(Path(out))
     grid = _grid(heads or ["mlp"], features, samplers, settings)
-    corpus = development(Corpus.open(data, cache, options).with_cached_ocr())
+    corpus = development(Corpus.open(data, cache, options, answers=answers, vectors=vectors).with_cached_ocr())
     note_oddities(corpus)
+    note_outside(corpus)
     remember_data(corpus)
     stacked = single_run(stack) if stack else None
     trainings = [
         HeadTraining(in_view(corpus, view, choice.kind.usual_view), choice, stacked, precision, preprocess)
         for choice in grid
     ]
+    _check_all_read(corpus, trainings)
     warn_of_languages([encoder for each in trainings for encoder in each.plan.features.encoders], corpus.data)
     return train_into(Path(out), trainings, range(first_seed, first_seed + seeds))
+
+
+def _check_all_read(corpus: Corpus, trainings: Sequence[HeadTraining]) -> None:
+    read = {feature.kind for each in trainings for feature in each.plan.features.outside}
+    for kind in corpus.outside.kinds:
+        if kind not in read:
+            features = trainings[0].plan.features.brief
+            raise MemeError(f"No head would read --{kind}. Add the feature, as in --features {features}+{kind}.")
 
 
 def _grid(

@@ -2,16 +2,19 @@
 
 from collections import Counter
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..artifacts.examples import Examples, HeldOut, RowUse
-from ..artifacts.manifest import Manifest
+from ..artifacts.examples import HeldOut, RowUse
+from ..artifacts.run import MANIFEST
 from ..featurize import Corpus
+from ..outside.sources import Files
 from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..support.files import StrPath
+from ..tables.formats.read import is_table
 from ..tables.label_cells import CellReader
 from ..tables.table import cell_text
 from ..tasks import DataOptions
@@ -19,9 +22,10 @@ from ..tasks.breakdown import break_down
 from ..tasks.metrics import measure
 from ..training.examples import examples_of
 from ..training.scores import score, scores_by
+from .answer_scores import score_answers
 from .model import Model
 from .predicting import named_split
-from .related import against_training
+from .related import against_training, repeat_keys
 
 
 def evaluate(
@@ -30,6 +34,8 @@ def evaluate(
     *,
     split: str | None = None,
     by: str | None = None,
+    answers: Files = None,
+    vectors: Files = None,
     cache: StrPath | None = None,
     device: str = "auto",
     allow_missing_images: bool = False,
@@ -41,27 +47,36 @@ def evaluate(
     `score` is on the rows that are unrelated to its training data, and None if those are too few. A row that it
     learned from counts with the answer that it got while it was held out, and not at all if it never was.
     `score_on_all` is that of the model's own answers on every row.
+
+    `model` may also be a table of answers. A row without one then counts as wrong, and `on_answered` leaves it out.
     """
+    if _is_table_of_answers(model):
+        if answers or vectors:
+            raise MemeError(f"{model} is itself a table of answers, and reads no others. Drop --answers and --vectors.")
+        whole = Corpus.open(data, cache, options, answers=model)
+        return score_answers(_labelled_rows(whole, split), whole, by)
     loaded = Model(model, cache, device, keep_loaded=False, yes=yes)
-    whole = Corpus.open(data, loaded.featurizer, options, loaded.schema)
+    whole = Corpus.open(data, loaded.featurizer, options, loaded.schema, answers=answers, vectors=vectors)
     corpus = _labelled_rows(whole, split)
     breakdown = break_down(corpus.data, by) if by else None
     prediction = loaded.predict(corpus, allow_missing_images)
     corpus, manifest, stored = prediction.corpus, loaded.run.manifest, loaded.run.held_out()
+    corpus.outside.say_coverage(corpus.data)
     examples, doubts = examples_of(corpus), []
-    new, old, contents = _in_terms_of(manifest, stored.examples, examples)
+    new, old = repeat_keys(corpus, manifest, stored.examples)
+    contents = examples.content if manifest.data.has_exact_hashes else examples.plain_hash
     seen = (new != 0) & np.isin(new, old)
     if not (seen.all() and stored.examples.hashes):
         examples, doubts = against_training(corpus, whole, loaded.run, stored.examples)
     use = np.full(len(corpus), RowUse.HELD_OUT.value, object)
-    answers = examples.answers(loaded.decision, prediction.raw)
-    own = HeldOut(examples, use, prediction.raw, prediction.probabilities, answers)
+    chosen = examples.answers(loaded.decision, prediction.raw)
+    own = HeldOut(examples, use, prediction.raw, prediction.probabilities, chosen)
     fair = _without_hindsight(own, seen, (new, old, contents), stored)
 
     schema, decided = corpus.data.schema, examples.targets.decided
     training = stored.examples.targets.take(np.flatnonzero(stored.examples.split == "train"))
     scoring = schema, fair, training, loaded.decision
-    on_all = measure(schema.metric, examples.targets.truth[decided], answers[decided], own.probabilities[decided])
+    on_all = measure(schema.metric, examples.targets.truth[decided], chosen[decided], own.probabilities[decided])
     found = score(*scoring)
     if manifest.headline_split == "train" and seen.any():
         found = replace(found, knows_near_copies=manifest.headline.knows_near_copies)
@@ -75,8 +90,13 @@ def evaluate(
         "answered_while_held_out": int((seen & fair.known & fair.examples.in_first_score).sum()),
         "learned_from": int((~fair.known & decided).sum()),
         "cannot_tell": doubts,
+        "outside": list(map(asdict, manifest.outside)),
         "by": scores_by(*scoring, breakdown, corpus.data.item_of) if breakdown else None,
     }
+
+
+def _is_table_of_answers(path: StrPath) -> bool:
+    return is_table(Path(path).name) and Path(path).name != MANIFEST and not Path(path).is_dir()
 
 
 def _labelled_rows(corpus: Corpus, split: str | None) -> Corpus:
@@ -100,19 +120,6 @@ def _labelled_rows(corpus: Corpus, split: str | None) -> Corpus:
     if unlabelled:
         say(f"{len(unlabelled):,} examples have no label, and are not scored.")
     return labelled
-
-
-def _in_terms_of(manifest: Manifest, stored: Examples, examples: Examples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Hashes that are equal for repeats, of the new and of the stored examples, and the new ones' exact hashes."""
-    if not manifest.data.has_exact_hashes:
-        return examples.plain_hash, stored.plain_hash, examples.plain_hash
-    # A table that lacks the images, or the texts, still has the same rows.
-    by_text, by_image = (
-        ours.any() and theirs.any() for ours, theirs in ((examples.text, stored.text), (examples.image, stored.image))
-    )
-    new, old = (side.text * by_text + side.image * by_image for side in (examples, stored))
-    assert examples.hashes
-    return new * (examples.hashes.whole != 0), old, examples.content
 
 
 def _without_hindsight(

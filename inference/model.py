@@ -84,6 +84,13 @@ class Model:
         corpus = Corpus.of(bare_dataset(self.task, self.schema, listed, texts), self.featurizer, remembers=False)
         return self.predict_bare(corpus, entities, read_text=texts is None).records(unsure_below)
 
+    def with_own_outside(self, corpus: Corpus) -> Corpus:
+        """With just the answers and vectors that the model reads, under its names for them. It stops if one lacks."""
+        records = self.run.manifest.outside
+        if not (records or corpus.outside.kinds):
+            return corpus
+        return replace(corpus, outside=corpus.outside.as_trained(records))
+
     def check_entities(self, entities: Sequence[str]) -> None:
         if entities and not self.task.query:
             raise MemeError(f"--entity is for models of entity roles; this is a {self.task.name} model.")
@@ -93,6 +100,7 @@ class Model:
     ) -> Prediction:
         """For images alone: their text is read, and where the task asks about names, names are proposed."""
         self.check_entities(entities)
+        corpus = self.with_own_outside(corpus)
         corpus.files.settle_missing(corpus.data, allow_missing)
         if read_text and not corpus.data.has_sidecar_text and self.task.context in self.run.manifest.data.fields:
             say("No table gives the text, so it is read from the images (OCR).")
@@ -105,12 +113,13 @@ class Model:
         """Encodes what the cache lacks. The prediction's corpus has any texts and names that were found on the way."""
         if corpus.data.is_bare:
             return self.predict_bare(corpus, (), allow_missing)
-        return self._predict(corpus, allow_missing)
+        return self._predict(self.with_own_outside(corpus), allow_missing)
 
     def _predict(self, corpus: Corpus, allow_missing: bool) -> Prediction:
         corpus = self._complete(corpus, allow_missing)
         if not len(corpus):
             return Prediction(corpus, np.zeros((0, len(self.labels))), self.decision, None)
+        corpus.outside.check_present(corpus.data)
         inputs, usable = self._as_in_training(corpus), {}
         # An encoder that is wanted with tokens comes last, so that the form that has them is kept.
         for encoder, tokens in sorted(dict.fromkeys(self._wanted), key=lambda wanted: wanted.tokens):

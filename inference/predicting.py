@@ -7,13 +7,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..featurize import Corpus
+from ..outside.sources import Files
 from ..pages.aliases import read_aliases
 from ..pages.answer_cards import predictions_page
 from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..support.files import StrPath, write_atomically
 from ..tables.label_store.files import check_output
+from ..tables.own_output import LEARNED_FROM
 from ..tables.splits import SPLITS, UNLABELLED
 from ..tables.table import cell_text, normalise
 from ..tasks import DataOptions, Dataset
@@ -21,6 +25,7 @@ from ..tasks.base import DEVELOPMENT, Answer
 from .answers import WRITERS, check_threshold
 from .explaining import deciding_passages
 from .model import Model
+from .related import learned_from
 
 
 def named_split(data: Dataset, name: str) -> str:
@@ -77,6 +82,8 @@ def predict(
     unsure_below: float = 0.0,
     aliases: StrPath | None = None,
     explain: bool | None = None,
+    answers: Files = None,
+    vectors: Files = None,
     cache: StrPath | None = None,
     device: str = "auto",
     allow_missing_images: bool = False,
@@ -87,6 +94,7 @@ def predict(
     """Labels a data set, a folder of images or one image, and writes the answers by the extension of `out`.
 
     `explain` finds the passage that decided each claim's verdict. A gallery does so by default.
+    A model that was trained with `answers` or `vectors` needs those of this data too.
     """
     source, out = Path(source).expanduser(), Path(out)
     check_output(out, overwrite, tuple(WRITERS))
@@ -102,7 +110,9 @@ def predict(
     loaded.check_entities(entities)
     if explain and not loaded.task.long_context:
         raise MemeError(f"--explain is for models of claims; this is a {loaded.task.name} model.")
-    corpus = Corpus.open(source, loaded.featurizer, options, loaded.schema, outputs=[out])
+    corpus = Corpus.open(
+        source, loaded.featurizer, options, loaded.schema, outputs=[out], answers=answers, vectors=vectors
+    )
     if entities and not corpus.data.is_bare:
         raise MemeError(f"--entity is for bare images, but {source} is a table, which lists its own entities.")
     if ner and not (corpus.data.is_bare and loaded.task.query):
@@ -114,25 +124,33 @@ def predict(
         prediction = loaded.predict_bare(corpus, entities, allow_missing_images)
     else:
         prediction = loaded.predict(corpus, allow_missing_images)
-    answers = prediction.answers(unsure_below)
-    if explain and prediction.retriever is None and answers:
+    prediction.corpus.outside.say_coverage(prediction.data)
+    given = _marked_if_learned(prediction.answers(unsure_below), learned_from(prediction.corpus, loaded.run))
+    if explain and prediction.retriever is None and given:
         raise MemeError("--explain needs a model that reads `passages`, `nli` or `prompt`, and this one reads none.")
     if prediction.retriever and (out.suffix.lower() == ".html" if explain is None else explain):
         found = deciding_passages(loaded, prediction, allow_missing_images)
-        answers = [replace(answer, notes=answer.notes | found[answer.row]) for answer in answers]
+        given = [replace(answer, notes=answer.notes | found[answer.row]) for answer in given]
     write = WRITERS[out.suffix.lower()]
     if write is predictions_page:
         write = partial(predictions_page, aliases=same_names, warning=loaded.warning)
-    write_atomically(out, write(prediction.data, answers))
+    write_atomically(out, write(prediction.data, given))
     return {
         "out": str(out),
         "splits": [] if is_whole_folder else corpus.data.split_names,
         "items": len(prediction.data.items),
-        "examples": len(answers),
-        "answers": dict(_counts(answers).most_common()),
-        "unsure": _removed_as_unsure(prediction.answers(), answers) if unsure_below else None,
+        "examples": len(given),
+        "answers": dict(_counts(given).most_common()),
+        "unsure": _removed_as_unsure(prediction.answers(), given) if unsure_below else None,
         "warning": loaded.warning or None,
     }
+
+
+def _marked_if_learned(answers: list[Answer], learned: np.ndarray) -> list[Answer]:
+    """The mark keeps `--answers` from taking a label that the model repeats for a prediction."""
+    if not learned.any():
+        return answers
+    return [replace(answer, notes=answer.notes | {LEARNED_FROM: bool(learned[answer.row])}) for answer in answers]
 
 
 def _counts(answers: Sequence[Answer]) -> Counter[str]:

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..artifacts.examples import Examples, shared_with_training
+from ..artifacts.manifest import Manifest
 from ..artifacts.run import Run
 from ..artifacts.saving import Trained
 from ..featurize import Corpus
-from ..featurize.related import hashes_of
+from ..featurize.related import hashes_of, repeat_hashes
 from ..featurize.reposts.cached import comparable, copies_among, first_images, known_images
 from ..featurize.resolved import hash_images
 from ..support.errors import counted
@@ -29,7 +30,7 @@ def against_training(corpus: Corpus, whole: Corpus, run: Run | Trained, stored: 
     `whole` is all the data that was given, which may hold the training images. `stored` are the run's examples.
     """
     examples = examples_of(corpus)
-    training = stored.take(np.flatnonzero((stored.split == "train") | _has_learned_from_val(run)))
+    training = _training_examples(run, stored)
     training = replace(training, hashes=training.hashes or _hashes_from_data(training, whole))
     if training.hashes and examples.hashes and training.hashes.others.shape[1] == examples.hashes.others.shape[1]:
         hashes, doubts = training.hashes.followed_by(examples.hashes), []
@@ -50,6 +51,27 @@ def against_training(corpus: Corpus, whole: Corpus, run: Run | Trained, stored: 
         known_name=shared_with_training(np.r_[training.query, examples.query], in_training)[new],
         known_template=relations.has_known_template(in_training)[new],
     ), doubts
+
+
+def learned_from(corpus: Corpus, run: Run | Trained) -> np.ndarray:
+    """(examples,) booleans: whether the run was fitted on one with the same words and images."""
+    new, old = repeat_keys(corpus, run.manifest, _training_examples(run, run.held_out().examples))
+    return (new != 0) & np.isin(new, old)
+
+
+def repeat_keys(corpus: Corpus, manifest: Manifest, stored: Examples) -> tuple[np.ndarray, np.ndarray]:
+    """Hashes that are equal for repeats, of the new and of the stored examples. 0 is no hash."""
+    if not manifest.data.has_exact_hashes:
+        return corpus.plain_hashes(), stored.plain_hash
+    # A table that lacks the images, or the texts, still has the same rows.
+    by_text = corpus.text_hashes.any() and stored.text.any()
+    by_image = corpus.image_hashes.any() and stored.image.any()
+    new = corpus.text_hashes * by_text + corpus.image_hashes * by_image
+    return new * (repeat_hashes(corpus) != 0), stored.text * by_text + stored.image * by_image
+
+
+def _training_examples(run: Run | Trained, stored: Examples) -> Examples:
+    return stored.take(np.flatnonzero((stored.split == "train") | _has_learned_from_val(run)))
 
 
 def _has_learned_from_val(run: Run | Trained) -> bool:

@@ -87,6 +87,16 @@ class Outside:
                 files = (f"  {file.path.name}: {file.columns}" for file in source.files)
                 say("\n".join([f"The {kind} “{name}”: {source.coverage(data)}.", *files]))
 
+    def check_present(self, data: Dataset) -> None:
+        """A file that has nothing for any of these examples was most likely made for others."""
+        for kind in KINDS:
+            for name, source in self.of_kind(kind).items():
+                if len(data.items) > 1 and not source.present(data).any():
+                    raise MemeError(
+                        f"The {kind} “{name}” have nothing for the {'+'.join(data.split_names)} split of {data.path}: "
+                        f"{source.coverage(data)}."
+                    )
+
     def as_trained(self, records: Sequence[OutsideRecord]) -> Outside:
         """Under the names that a model knows them by."""
         answers = by_trained_name("answers", self.answers, records)

@@ -84,6 +84,11 @@ def _name(manifest: Manifest, of_its_kind: Sequence[Manifest]) -> str:
     if own := [feature.name for feature in features_of(manifest) if feature not in shared]:
         name += f" {'with' if shared else 'on'} {listed(own)}"
 
+    # A score that relies on another model is named so, even where all the runs do.
+    relied_on = [f"{record.kind} “{record.name}”" for record in manifest.outside]
+    if unnamed := [each for each in relied_on if each.partition(" ")[2] not in name]:
+        name += f", using {listed(unnamed)}"
+
     # Settings come second, since runs with other features are told apart already.
     alike = [_traits(other) for other in of_its_kind if features_of(other) == features_of(manifest)]
     repeats = [other.machine for other in of_its_kind if other.config == manifest.config]
@@ -94,6 +99,7 @@ def _traits(manifest: Manifest) -> dict[str, str]:
     settings = {name: value for name, value in manifest.settings.items() if name not in ("features", "candidates")}
     traits = {name.replace("_", " "): Path(str(value)).name for name, value in settings.items()}
     traits |= {f"{encoder.name} from": Path(encoder.checkpoint).name for encoder in manifest.encoders}
+    traits |= {f"{record.kind} with the hash": record.digest[:8] for record in manifest.outside}
     traits |= {"question": listed(questions_of(manifest)) or "of the task"}
     return traits | {"view": manifest.schema.view or "whole", "metric": manifest.schema.metric}
 

@@ -1,10 +1,10 @@
 """What goes with a score wherever it is shown. `found` is a `Score` as a dictionary, or a row of `compare`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..support.errors import counted
-from .wording import listed, percent, sentences
+from .wording import listed, percent, quoted, sentences
 
 OLDER_RULE = (
     "Runs from an older meme did not tell near-copies of a text apart from new texts. If the data has any, their "
@@ -35,6 +35,16 @@ def on_new_material(found: Mapping[str, Any]) -> str:
             f"On new templates, the score is {on_new}."
         )
     return sentences(names, templates)
+
+
+def on_outside(records: Sequence[Mapping[str, Any]]) -> str:
+    """`records` are `OutsideRecord`s as dictionaries."""
+    if not records:
+        return ""
+    inputs = listed(f"the {record['kind']} “{record['name']}”" for record in records)
+    suspects = [record["name"] for record in records if record["may_have_seen_labels"]]
+    seen = f"The model behind {quoted(suspects)} may have seen the labels, and then the score flatters."
+    return sentences(f"It relies on {inputs}, made elsewhere, and needs them for new data.", seen if suspects else "")
 
 
 def after_choice(row: Mapping[str, Any]) -> str:

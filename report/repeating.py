@@ -1,7 +1,7 @@
 """The commands that train a run again, for its model card."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from textwrap import indent
 from typing import Any
@@ -12,6 +12,7 @@ from ..artifacts.manifest import Manifest
 from ..artifacts.run import Run
 from ..features import FeatureSet
 from ..featurize.fingerprint import PinnedEncoder
+from ..outside.records import KINDS
 from ..pages.text_tables import markdown_text
 from ..support.errors import MemeError, option_of
 from .wording import sentences
@@ -57,6 +58,7 @@ def _has_dropped_runs(manifest: Manifest) -> bool:
 def _whole_run(manifest: Manifest) -> str:
     given = dict(manifest.recipe)
     given["config"] = _CONFIG if given.pop("overrides", None) else None
+    given |= _outside_files(manifest, KINDS)
     return _training(manifest, ["run", "DATA", "--out", _OUT, *_options(given), *_missing_images(manifest)])
 
 
@@ -84,8 +86,13 @@ def _commands(run: Run, out: str) -> list[str]:
         start = ["finetune", manifest.settings["family"], "DATA", *_missing_images(manifest)]
     else:
         start = ["train-head", "DATA", "--head", manifest.settings["head"]]
-        given |= _vectors_read(manifest)
+        given |= _vectors_read(manifest) | _outside_files(manifest, manifest.feature_versions)
     return [*earlier, *_featurizing(manifest), _training(manifest, [*start, "--out", out, *_options(given)])]
+
+
+def _outside_files(manifest: Manifest, kinds: Collection[str]) -> dict[str, list[str]]:
+    records = [record for record in manifest.outside if record.kind in kinds]
+    return {kind: [f"{record.name}=FILE" for record in records if record.kind == kind] for kind in KINDS}
 
 
 def _vectors_read(manifest: Manifest) -> dict[str, str | None]:

@@ -94,7 +94,7 @@ class Subject:
             )
         after_choice = self.scores["score_after_choice"] if self.rivals else None
         luck = 0 if after_choice is None else self.scores["mean"] - after_choice
-        return beats_guessing(metric, examples, np.mean(by_seed, 0) - luck, self.guess, self.shuffled)
+        return beats_guessing(metric, examples, np.stack(by_seed).mean(axis=0) - luck, self.guess, self.shuffled)
 
     @property
     def caveat(self) -> str:

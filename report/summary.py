@@ -1,12 +1,14 @@
 """A model's results in a few plain sentences."""
 
+from dataclasses import asdict
+
 import numpy as np
 
 from ..artifacts.examples import Examples
 from ..support.errors import counted
 from ..tasks import TASKS
 from .names import kind_of
-from .remarks import after_choice, on_new_material, on_related_rows
+from .remarks import after_choice, on_new_material, on_outside, on_related_rows
 from .subject import Subject
 from .wording import chose_note, guess_in_words, interval_note, listed, metric_name, percent, quoted, sentences, span
 
@@ -48,7 +50,8 @@ def _what(subject: Subject) -> str:
     else:
         model = f"The model is “{subject.configuration.name}”."
     training = size_of(subject.examples("train"), "training")
-    return f"{model} It gives {job_of(subject)}. Its data has {training}."
+    outside = on_outside(list(map(asdict, manifest.outside)))
+    return sentences(f"{model} It gives {job_of(subject)}. Its data has {training}.", outside)
 
 
 def _how_well(subject: Subject) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ..pages.text_tables import TextTable, as_text, wrapped
 from ..support.console import format_bytes
 from ..tasks.roles import ROLES
-from .remarks import on_new_material, on_related_rows
+from .remarks import on_new_material, on_outside, on_related_rows
 from .score_tables import SIGNIFICANT, class_table, comparison_table, per_class_table, verdict
 from .wording import chose_note, interval_note, percent, span
 
@@ -30,7 +30,8 @@ def score_text(name: str, found: dict[str, Any], rows: str, remarks: Sequence[st
     lines += [interval_note(found["interval"], found["groups"]), chose_note(found["chose"])]
     lines += [on_related_rows(found), *remarks, on_new_material(found)]
     lines += [f"In the {view} view: {percent(value)}." for view, value in found["views"].items()]
-    lines.append(f"Calibration error: {percent(found['calibration_error'])} points.")
+    if found["calibration_error"] is not None:
+        lines.append(f"Calibration error: {percent(found['calibration_error'])} points.")
     return "\n".join([*filter(None, lines), "", as_text(class_table(found["per_class"]))])
 
 
@@ -53,8 +54,31 @@ def _by_text(by: dict[str, Any] | None) -> list[str]:
     return [as_text(TextTable("", [by["column"], "examples", "score", "95% interval"], rows))]
 
 
+def _answers_text(result: dict[str, Any]) -> str:
+    counts, answered = result["counts"], result["on_answered"]
+    remarks = (
+        [f"They are in the {result['view']} view, whose scores do not compare with the task's."]
+        if result["view"]
+        else []
+    )
+    if absent := counts["unanswered"] + counts["outside_classes"]:
+        interval = f" ({span(answered['interval'])})" if answered["interval"] else ""
+        remarks.append(
+            f"Examples without an answer among the classes ({absent:,}) count as wrong. "
+            f"On the {answered['examples']:,} that have one, the score is {percent(answered['score'])}{interval}."
+        )
+    if counts["learned_from"]:
+        remarks.append(f"Examples that their model was trained on ({counts['learned_from']:,}) are left out.")
+    found = result | {"calibration_error": answered["calibration_error"]}
+    rows = f"examples of the {result['split']} split"
+    text = score_text(f"The answers “{result['answers']}”", found, rows, [*remarks, *result["cannot_tell"]])
+    return "\n".join([text, *_by_text(result["by"])])
+
+
 def evaluation_text(result: dict[str, Any]) -> str:
-    remarks = list(result["cannot_tell"])
+    if "on_answered" in result:
+        return _answers_text(result)
+    remarks = [*result["cannot_tell"], on_outside(result["outside"])]
     if answered := result["answered_while_held_out"]:
         remarks.append(f"Rows from its training or validation data ({answered:,}) count with their held-out answers.")
     if left_out := result["learned_from"]:
@@ -112,7 +136,7 @@ def ensembled(model: Run) -> tuple[dict[str, Any], str]:
     rows = compare(configurations_of([model, *model.members]))
     own = next(row for row in rows if row["runs"] == [str(model.path)])
     is_beaten = own["p_value"] is not None and own["p_value"] <= SIGNIFICANT
-    remarks = []
+    remarks = [on_outside(list(map(asdict, manifest.outside)))]
     if is_beaten:
         remarks.append(
             f"Its member “{rows[0]['name']}” is clearly better ({percent(rows[0]['mean'])}). "
@@ -131,7 +155,7 @@ def report_text(rows: Sequence[dict[str, Any]]) -> str:
 def run_text(result: dict[str, Any]) -> str:
     headline = result["validation"]
     parts = [
-        score_text("The model", headline, _held_out_rows(headline["split"])),
+        score_text("The model", headline, _held_out_rows(headline["split"]), [on_outside(result["outside"])]),
         *_by_text(result["by"]),
         _comparisons_text(result["comparison"]),
     ]

@@ -61,7 +61,7 @@ class SearchIndex:
             parts.append(self._by_item(row))
         if not parts:
             raise MemeError("Give words to search for, an image, or both.")
-        return np.mean(parts, axis=0)
+        return np.stack(parts).mean(axis=0)
 
     def _by_words(self, text: str) -> np.ndarray:
         scores = self._nothing()

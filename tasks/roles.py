@@ -97,6 +97,7 @@ class Roles(Task):
             meme, entity = memes[data.item_of[answer.row]], answer.name
             meme.setdefault(answer.label, []).append(entity)
             meme["probabilities"][entity] = answer.probabilities
+            meme |= {name: meme.get(name) or note for name, note in answer.notes.items()}
         return [meme | {"OCR": item.texts.get("text", "")} for meme, item in zip(memes, data.items, strict=True)]
 
     def submission(self, records: list[dict[str, Any]]) -> tuple[str, str]:

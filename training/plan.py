@@ -19,6 +19,7 @@ from ..features import FeatureSet
 from ..featurize import Corpus
 from ..featurize.fingerprint import PinnedEncoder
 from ..featurize.mixing import parts
+from ..outside.records import OutsideRecord, joined_records
 from ..support import language, numerics, probability
 from ..support.files import content_key, digest, file_key
 from ..tasks import Task
@@ -29,6 +30,7 @@ from .examples import data_record, examples_of
 from .fold_offsets import without_fold_offsets
 from .holdout import HoldoutResult
 from .machine import describe_machine
+from .outside import outside_records
 from .scores import run_scores
 from .settings import ModelSettings
 
@@ -52,6 +54,11 @@ class Plan:
     """Digests of whatever else changes the result."""
 
     @cached_property
+    def outside(self) -> list[OutsideRecord]:
+        of_members = [record for run in self.members for record in run.manifest.outside]
+        return joined_records([*outside_records(self.features, self.corpus), *of_members])
+
+    @cached_property
     def config(self) -> str:
         """Covers all that the model can read, and the code that computes it."""
         settings = self.settings | {"features": self.features.brief}
@@ -64,7 +71,8 @@ class Plan:
         members = [run.manifest.checksums for run in self.members]
         own_code = [self.model, type(self.corpus.data.task), *map(type, self.features)]
         code = [shared_code(), self.features.versions, *map(_code_of, own_code)]
-        return digest([self.kind, settings, data, self.corpus.data.schema, encoders, members, self.depends_on, code])
+        inputs = [encoders, members, self.outside, self.depends_on]
+        return digest([self.kind, settings, data, self.corpus.data.schema, inputs, code])
 
     def path(self, out: Path, seed: int) -> Path:
         return out / f"{re.sub(r'[^a-zA-Z0-9+-]+', '_', self.name)[:80]}_{self.config[:8]}_seed{seed}"
@@ -93,6 +101,7 @@ class Plan:
             history=outcome.history,
             notes=notes,
             machine=describe_machine(),
+            outside=self.outside,
         )
         return Trained(manifest, state, held_out, self.members)
 
@@ -121,7 +130,7 @@ def _fingerprints(encoder: PinnedEncoder) -> list[str]:
 @cache
 def shared_code() -> list[str]:
     """The hashes of the source that every run depends on. It is found by import, so a move cannot hide any."""
-    folders = [Path(inspect.getfile(member)).parent for member in (FeatureSet, Task, Plan)]
+    folders = [Path(inspect.getfile(member)).parent for member in (FeatureSet, OutsideRecord, Task, Plan)]
     paths = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
     paths += [Path(inspect.getfile(module)) for module in (language, numerics, probability)]
     return [file_key(path).hex() for path in paths]

@@ -10,12 +10,14 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from ..ensemble.fitting import EnsembleSettings
 from ..features import EncoderFeature, Feature, FeatureSet
+from ..features.outside import OutsideFeature
 from ..featurize import Corpus
 from ..featurize.catalog import ENCODERS, EncoderSpec, absolute
 from ..featurize.defaults import default_checkpoints
 from ..featurize.lookup import with_source
 from ..heads.catalog import HEADS
 from ..heads.fitting import HeadChoice
+from ..outside.records import Kind
 from ..support.errors import MemeError, check_choice
 from ..support.settings import Count, Settings, first_mistake
 from ..tasks import TASKS
@@ -117,6 +119,7 @@ def load_recipe(
         steps = _asking(
             steps, tasks[task].question if question is None else question, must_be_read=question is not None
         )
+    steps = _reading_outside(steps, corpus.outside.kinds)
     ensemble = EnsembleSettings.checked(tasks[task].ensemble, "the recipe's ensemble")
     return Recipe(steps, ensemble, shared.preprocess, tasks[task].int8)
 
@@ -130,6 +133,27 @@ def _asking(steps: list[Step], question: str, must_be_read: bool) -> list[Step]:
             "For roles and own labels, --preset best has such steps."
         )
     return [replace(step, choice=choice) for step, choice in zip(steps, choices, strict=True)]
+
+
+def _reading_outside(steps: list[Step], given: Sequence[Kind]) -> list[Step]:
+    """Every head that can reads the answers and vectors, unless the recipe itself says which steps do."""
+    placed = {feature.kind for step in steps for feature in step.choice.features.outside}
+    unplaced = [kind for kind in given if kind not in placed]
+    if not unplaced:
+        return steps
+    if not any(map(_takes_numbers, steps)):
+        raise MemeError(f"No step of this recipe can read --{unplaced[0]}. Add a linear, mlp or xgboost head.")
+    return [
+        replace(step, choice=replace(step.choice, features=step.choice.features.plus_named(unplaced)))
+        if _takes_numbers(step)
+        else step
+        for step in steps
+    ]
+
+
+def _takes_numbers(step: Step) -> bool:
+    choice = step.choice
+    return isinstance(choice, HeadChoice) and choice.kind.reading(choice.settings).form in OutsideFeature.forms
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Values:
@@ -235,6 +259,8 @@ def _text_fields(corpus: Corpus) -> int:
 
 
 def _has_input(feature: Feature, corpus: Corpus) -> bool:
+    if isinstance(feature, OutsideFeature):
+        return feature.kind in corpus.outside.kinds
     if not isinstance(feature, EncoderFeature):
         return _text_fields(corpus) > 0 or not feature.needs_text
     reads = feature.spec.kind.reads

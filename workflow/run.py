@@ -10,12 +10,15 @@ from ..artifacts.portable import portable_settings
 from ..artifacts.run import Run, is_run
 from ..ensemble.combine import combine, ensemble_config
 from ..ensemble.fitting import EnsembleSettings
+from ..features import FeatureSet
 from ..featurize import Corpus
 from ..featurize.defaults import warn_of_languages
 from ..featurize.engine.featurizer import Wanted
 from ..featurize.lookup import as_filled
 from ..heads.fitting import HeadChoice, HeadTraining
 from ..heads.train import train_into
+from ..outside.records import KINDS
+from ..outside.sources import Files
 from ..report.card import model_card
 from ..report.runs import write_report
 from ..support.checkpoints.locating import UnavailableCheckpointError
@@ -25,6 +28,7 @@ from ..support.files import StrPath, digest
 from ..tasks import DataOptions
 from ..tasks.breakdown import break_down
 from ..training.examples import data_record, development, in_view, labelled, note_oddities, remember_data
+from ..training.outside import note_outside, records_of
 from ..training.plan import shared_code
 from ..training.scores import scores_by
 from .recipe import Recipe, Step, load_recipe
@@ -41,6 +45,8 @@ def run(
     question: str | None = None,
     overrides: Mapping[str, Any] | None = None,
     by: str | None = None,
+    answers: Files = None,
+    vectors: Files = None,
     cache: StrPath | None = None,
     device: str = "auto",
     precision: str | None = None,
@@ -52,9 +58,10 @@ def run(
 
     `question` goes to the recipe's `prompt` and `vlm` encoders, in place of the preset's.
     `by` names a column of the data, for whose values the model is also scored.
+    `answers` and `vectors` are files that were made elsewhere, which the recipe's heads then read too.
     """
     started, folder = time.perf_counter(), RunFolder(Path(out), overwrite)
-    corpus = labelled(Corpus.open(data, cache, options, device=device))
+    corpus = labelled(Corpus.open(data, cache, options, device=device, answers=answers, vectors=vectors))
     if by:
         break_down(corpus.data, by)  # A mistake in it stops the command before any work.
     corpus = corpus.ready(allow_missing=allow_missing_images)
@@ -63,11 +70,16 @@ def run(
     folder.check_same(described, "the results of other settings")
     described["code"] = digest(shared_code())
     folder.check_same(described, "the results of another version of meme")
+    if corpus.outside.kinds:
+        note_outside(corpus)
+        FeatureSet().plus_named(corpus.outside.kinds).with_sources(corpus.outside).check(corpus)
 
     wanted = _encode(recipe, corpus, precision, allow_missing_images)
     corpus = development(corpus)
     described |= {"data": data_record(corpus).hash, "encoders": sorted({each.encoder.fingerprint for each in wanted})}
     folder.check_same(described, "the results for other data or encoders")
+    described["outside"] = digest([records_of(corpus, kind) for kind in KINDS])
+    folder.check_same(described, "the results for other answers or vectors")
     folder.claim(described)
 
     note_oddities(corpus)
@@ -84,6 +96,7 @@ def run(
         "model": str(model.path),
         "report": str(folder.report),
         "validation": asdict(model.manifest.headline) | {"split": model.manifest.headline_split},
+        "outside": list(map(asdict, model.manifest.outside)),
         "by": _by_column(model, corpus, by) if by else None,
         "comparison": comparison,
         "seconds": round(time.perf_counter() - started, 1),

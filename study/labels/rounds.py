@@ -7,6 +7,7 @@ import numpy as np
 
 from ...support.errors import MemeError
 from ..memes import Memes
+from ..outside import answer_columns, own_fields
 from ..statistics.active_learning import most_instructive
 from ..statistics.draws import SUGGESTED, Coding, Draw
 from ..statistics.kernel_features import meme_space
@@ -21,9 +22,12 @@ def study_rng(coding: Coding, seed: int) -> np.random.Generator:
 def space_of(memes: Memes, allow_missing: bool) -> np.ndarray:
     """(memes, width). It encodes what the cache lacks."""
     fields = memes.vectors(allow_missing=allow_missing) if memes.encoders else {}
-    if not fields:
+    vectors = [*fields.values(), *own_fields(memes.source)]
+    parts = [meme_space(vectors)] if vectors else []
+    parts += answer_columns(memes.source)
+    if not parts:
         raise MemeError(f"{memes.source.data.path} has no images or text for a model to read.")
-    return meme_space(list(fields.values()))
+    return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 
 def rows_for_testing(memes: Memes) -> list[int]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...featurize.corpus import Corpus
+from ...outside.sources import Files
 from ...support.console import say
 from ...support.errors import MemeError, check_at_least
 from ...support.files import StrPath, check_apart, check_output_file
@@ -34,6 +35,8 @@ def suggest(
     labels: Tables = (),
     out: StrPath | None = None,
     seed: int = 0,
+    answers: Files = None,
+    vectors: Files = None,
     cache: StrPath | None = None,
     device: str = "auto",
     options: DataOptions | None = None,
@@ -44,6 +47,7 @@ def suggest(
 
     They are those that teach a model most, unless drawn at `random` or `weighted` towards the model's doubts, which
     `estimate` needs. An `out` that is one of the `labels` is added to. By default it is the last of them.
+    The model also reads any `answers` and `vectors`.
     """
     check_at_least(1, count=count)
     check_at_least(0, seed=seed)
@@ -55,7 +59,8 @@ def suggest(
     extends = target in paths
     _check_target(target, data, extends, overwrite)
 
-    corpus = Corpus.open(data, cache, options, device=device, outputs=[None if extends else target])
+    replaced = [None if extends else target]
+    corpus = Corpus.open(data, cache, options, device=device, outputs=replaced, answers=answers, vectors=vectors)
     memes = Memes.of(corpus.ready(allow_missing=allow_missing_images))
     # The page may start the default table while this command encodes.
     is_added_to = extends or not (out or paths)
@@ -67,8 +72,11 @@ def suggest(
     found = _read(tables, store)
     model_inputs = None
     if weighted or not random:
+        corpus.outside.say_coverage(corpus.data)
         model_inputs = space_of(memes, allow_missing_images), memes.groups
         found = _read(tables, store)
+    elif corpus.outside.kinds:
+        say(f"A draw at random reads no model, so --{' and --'.join(corpus.outside.kinds)} can be left out.")
     for note in (*tables.take_notes(), *found.notes):
         say(note)
     coding = found.coding

@@ -1,12 +1,14 @@
 """Each class's share of a corpus, with its interval."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...featurize.corpus import Corpus
+from ...outside.sources import Files
 from ...support.errors import MemeError
 from ...support.files import StrPath, check_apart
 from ...tables.label_store.history import SUFFIX
@@ -21,6 +23,7 @@ from ..memes import Memes
 from ..statistics.draws import RANDOM, Coding, Draw
 from ..statistics.shares import Interval, model_weights
 from ..statistics.skips import Samples
+from .fair_inputs import with_fair_inputs
 from .notes import MODEL_LABELLED, coverage_notes, label_notes, method, skip_notes
 from .output import SUFFIXES, write_shares
 
@@ -35,6 +38,8 @@ def estimate(
     by: str | None = None,
     assume_random: bool = False,
     labels: Tables = (),
+    answers: Files = None,
+    vectors: Files = None,
     out: StrPath | None = None,
     cache: StrPath | None = None,
     device: str = "auto",
@@ -46,12 +51,12 @@ def estimate(
 
     Every label trains the model, but only memes drawn by chance correct it. `assume_random` vouches that the labelled
     memes of unknown origin are a simple random sample. While the corpus has memes that no sample could reach,
-    `shares` is None, and `covered` has the `shares` of the others.
+    `shares` is None, and `covered` has the `shares` of the others. The model also reads any `answers` and `vectors`.
     """
     paths = labels_tables(data, labels)
     check_apart(out, paths, "holds the labels")
     check_out(out, data, overwrite, SUFFIXES)
-    corpus = Corpus.open(data, cache, options, device=device, outputs=[out])
+    corpus = Corpus.open(data, cache, options, device=device, outputs=[out], answers=answers, vectors=vectors)
     memes = Memes.of(corpus.ready(allow_missing=allow_missing_images))
     breakdown = break_down(memes.source.data, by) if by else None
     tables = LabelTables(memes, options or DataOptions(), paths)
@@ -70,9 +75,14 @@ def estimate(
         _check_complete(sample.unaccounted - found.missing, coding.size, assume_random)
         if not assume_random:
             _check_own_design(coding)
+        _say_coverage(memes, coding)
+        memes, doubts = with_fair_inputs(memes, coding, sample)
+        notes += doubts
         predictions = fit_coding(space_of(memes, allow_missing_images), coding, memes.groups).probabilities
         weights = model_weights(sample, predictions, uncovered)
         predictions = predictions if weights.any() else None
+    elif corpus.outside.kinds:
+        notes.append(f"Every meme is labelled, so the {' and '.join(corpus.outside.kinds)} are not used.")
 
     shares, alone = (samples.shares(each, uncovered).take(0) for each in (predictions, None))
     figures = {
@@ -80,6 +90,7 @@ def estimate(
         "labels_alone": _by_label(alone.interval, coding.classes),
     }
     skipped = 0 if is_census else len(found.skipped) + found.missing + found.singled_out
+    paragraph = method(coding, sample, weights, skipped, memes.source.outside)
     is_whole = not uncovered.any()
     result = {
         "memes": coding.size,
@@ -92,7 +103,7 @@ def estimate(
         **(figures if is_whole else dict.fromkeys(figures)),
         "covered": None if is_whole else {"memes": int(sample.covered.sum()), **figures},
         **(_by_group(samples, predictions, breakdown, coding.classes) if breakdown else {}),
-        "method": MODEL_LABELLED if memes.source.data.is_model_labelled else method(coding, sample, weights, skipped),
+        "method": MODEL_LABELLED if memes.source.data.is_model_labelled else paragraph,
         "notes": [
             *notes,
             *skip_notes(skipped, shares, coding.classes),
@@ -104,6 +115,13 @@ def estimate(
     if out:
         write_shares(Path(out), result)
     return result
+
+
+def _say_coverage(memes: Memes, coding: Coding) -> None:
+    data = memes.source.data
+    if not data.task.labels:  # The classes are then the coders'.
+        data = replace(data, schema=replace(data.schema, labels=tuple(coding.classes), multi_label=coding.multi_label))
+    memes.source.outside.say_coverage(data)
 
 
 def _without_private_folders(path: Path) -> str:

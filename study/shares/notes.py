@@ -5,6 +5,7 @@ from difflib import get_close_matches
 
 import numpy as np
 
+from ...outside.sources import Outside
 from ...support.errors import counted
 from ..labels.coding import Gathered
 from ..labels.rounds import label_counts
@@ -15,7 +16,7 @@ from ..statistics.weights import Sample
 MODEL_LABELLED = "These are shares of a model's answers, not of people's labels. Its errors are in no interval."
 
 
-def method(coding: Coding, sample: Sample, model_weights: np.ndarray, skipped: int) -> str:
+def method(coding: Coding, sample: Sample, model_weights: np.ndarray, skipped: int, outside: Outside) -> str:
     """A paragraph for a paper. `model_weights` is (classes,)."""
     if len(sample.rows) == sample.size:
         return (
@@ -29,7 +30,7 @@ def method(coding: Coding, sample: Sample, model_weights: np.ndarray, skipped: i
     parts = [
         f"Shares of {scope}.",
         f"They rest on {counted(drawn, 'meme')} drawn {_design(coding, sample)}.",
-        _use_of_model(coding.classes, model_weights),
+        _use_of_model(coding.classes, model_weights, outside),
         "The 95% intervals are Wilson's at the effective sample size, with the finite-population correction.",
     ]
     if (strata := len(np.unique(coding.strata[sample.covered]))) > 1:
@@ -53,15 +54,17 @@ def _design(coding: Coding, sample: Sample) -> str:
     return "by chance, with known unequal probabilities, and weighted by Des Raj's estimator"
 
 
-def _use_of_model(classes: Sequence[str], weights: np.ndarray) -> str:
+def _use_of_model(classes: Sequence[str], weights: np.ndarray, outside: Outside) -> str:
     used = {name: weight for name, weight in zip(classes, weights.tolist(), strict=True) if weight > 0}
     if not used:
         return "They come from these labels alone: no model had any weight."
     given = ", ".join(f"{weight:.2g} for {name!r}" for name, weight in used.items())
     rest = ", and 0 for the other classes" if len(used) < len(classes) else ""
+    inputs = " and ".join(f"the {kind} “{name}”" for kind in outside.kinds for name in outside.of_kind(kind))
+    also_read = f" It also read {inputs}, which were made elsewhere." if inputs else ""
     return (
         "They come from prediction-powered inference: those labels correct the answers of a kernel ridge regression, "
-        f"cross-fitted over groups of related memes. Its weight was {given}{rest}."
+        f"cross-fitted over groups of related memes. Its weight was {given}{rest}.{also_read}"
     )
 
 

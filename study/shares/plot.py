@@ -67,7 +67,7 @@ def _draw(panel: Axes, names: Sequence[str], figures: Sequence[Figures]) -> None
     known = ~np.isnan(estimates)
     panel.hlines(places[known], lows[known], highs[known], color=_INK, linewidth=2)
     panel.plot(estimates, places, "o", color=_INK, clip_on=False)
-    for place in places[~known]:
+    for place in places[~known].tolist():
         panel.text(0.02, place, "no estimate", color=_FAINT, va="center", transform=panel.get_yaxis_transform())
     panel.set_yticks(places, [fill(name, 40, max_lines=2) for name in names])
     panel.set_ylim(len(names) - 0.5, -0.5)

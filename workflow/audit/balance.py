@@ -46,7 +46,8 @@ def _balance_finding(data: Dataset, truths: dict[str, np.ndarray]) -> str:
     if "train" not in truths:
         return "The votes on every training example are tied."
     labels, total, counts = data.schema.labels, len(truths["train"]), truths["train"].sum(0)
-    commonest, rarest = (f"“{labels[place]}”, has {with_share(counts[place], total)}" for place in _extremes(counts))
+    shares = [with_share(count, total) for count in counts.tolist()]
+    commonest, rarest = (f"“{labels[place]}”, has {shares[place]}" for place in _extremes(counts))
     scored_split = list(truths)[-1]
     few = [label for label, count in zip(labels, truths[scored_split].sum(0), strict=True) if count < _FEW_EXAMPLES]
     named = quoted(few) if len(few) <= _MOST_LABELS_NAMED else f"{len(few)} of the {len(labels)} classes"
