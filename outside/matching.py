@@ -55,7 +55,7 @@ def match(table: Table, data: Dataset, file_hashes: FileHashes) -> Match:
     if not table.lines:
         raise MemeError(f"{table.source} has no rows.")
     matcher = _Matcher(table, data, file_hashes)
-    lines = matcher.lines()
+    lines = matcher.lines
     items = _without_rivals({line: matcher.fit(line) for line in dict.fromkeys(lines)})
     if not any(items.values()):
         raise MemeError(matcher.why_nothing_fits(lines[0]))
@@ -103,13 +103,16 @@ class _Matcher:
             )
             for item, ref in zip(data.items, refs, strict=True)
         ]
+        self.lines = self._read_lines()
+        captions = Counter(image for image, _ in {(line.image, line.text) for line in self.lines})
+        self._templates = {image for image, count in captions.items() if count > 1}
         self._paths = cache(lambda image: self.images.paths(image, table.path.parent))
         self._index = cache(self._index_by)
 
     def _id(self, name: str, split: str) -> str:
         return f"{split}: {name}" if name and self.split_column else name
 
-    def lines(self) -> list[Identity]:
+    def _read_lines(self) -> list[Identity]:
         ids, splits, images = map(self._cells, (self.id_column, self.split_column, self.image_column))
         texts = zip(*map(self._cells, list(self.text_columns.values()) or [None]), strict=True)
         split_of = cache(split_in)
@@ -147,7 +150,8 @@ class _Matcher:
             return self._one_meme(line, items, self._picture_of)
         if len(items) > _MOST_ON_A_PICTURE:
             return []
-        if has_own_id or len({self.items[item].text for item in items}) > 1:
+        is_template = line.image in self._templates or len({self.items[item].text for item in items}) > 1
+        if has_own_id or is_template:
             items = [item for item in items if self._may_say(line, item)]
         if len({_texts_of(self.data.items[item]) for item in items}) > 1:
             return []

@@ -128,7 +128,7 @@ def test_run_and_predict(on_cuda, preset, make):
     for encoder in (encoder for manifest in runs for encoder in manifest.encoders):
         assert encoder.precision == ENCODERS[encoder.name].half
     fine_tuned = [manifest.machine["device"] for manifest in runs if manifest.kind == "finetune"]
-    assert fine_tuned == [on_cuda(describe_device, "cuda").result] * (preset == "best")
+    assert fine_tuned == [on_cuda(describe_device, torch.device("cuda")).result] * (preset == "best")
 
     found, expected, layers = answers_on_both(on_cuda, "out", data)
     assert IN_FP16 in layers
