@@ -21,6 +21,7 @@ def featurize(
         Option(
             "--encoder",
             help="NAME[:CHECKPOINT], repeatable, such as clip (the default), text, resnet50, detr, nli or prompt. "
+            "image takes any image model of transformers or timm, as in image:facebook/dinov2-small. "
             "prompt and vlm take your own question, as in 'vlm?Is this a joke?'. An unknown name lists them all.",
         ),
     ] = None,

@@ -112,9 +112,11 @@ class EncoderFeature(Feature):
 
     @property
     def brief(self) -> str:
-        """The encoder's name, with the checkpoint's where it would otherwise pass for another network."""
-        kind, checkpoint = self.spec.kind, (self.pinned or self.spec).checkpoint
-        if not kind.is_named_for_checkpoint or checkpoint in (None, kind.checkpoint):
+        """The encoder's name, with the checkpoint's where it would pass for another network or name none."""
+        kind = self.spec.kind
+        checkpoint = (self.pinned or self.spec).checkpoint or kind.checkpoint
+        is_misnamed = kind.is_named_for_checkpoint and checkpoint != kind.checkpoint
+        if not is_misnamed and not kind.names_no_network:
             return self.spec.name
         return f"{self.spec.name}:{re.sub(r'[^0-9A-Za-z_.-]', '_', Path(checkpoint).name)}"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..support.checkpoints.layouts import CHAT, EVERY_FILE, OPEN_CLIP, TIMM, TRANSFORMERS, CheckpointLayout
+from ..support.checkpoints.layouts import CHAT, CLIP, EVERY_FILE, IMAGE, TIMM, TRANSFORMERS, CheckpointLayout
 from ..support.errors import MemeError, check_choice
 from ..support.registry import Registry
 
@@ -50,6 +50,11 @@ class EncoderKind:
         return self.layout == TIMM
 
     @property
+    def names_no_network(self) -> bool:
+        """As `image` does not, so that only the checkpoint says what was used."""
+        return self.layout == IMAGE
+
+    @property
     def cached_as(self) -> str:
         """Encoders that agree in this give the same vectors from the same weights, and share them in the cache."""
         return self.family or self.network
@@ -69,12 +74,14 @@ def _built_in(family: str, network: str, *args: Any, **kwargs: Any) -> EncoderKi
 
 
 _BUILT_IN = {
-    "clip": _built_in("clip", "clip:Clip", _CLIP, ("image", "text"), OPEN_CLIP, tokens=_TOKENS),
-    "clip-image": _built_in("clip", "clip:Clip", _CLIP, ("image",), OPEN_CLIP, tokens=_TOKENS),
+    "clip": _built_in("clip", "clip:Clip", _CLIP, ("image", "text"), CLIP, tokens=_TOKENS),
+    "clip-image": _built_in("clip", "clip:Clip", _CLIP, ("image",), CLIP, tokens=_TOKENS),
     "text": _built_in("text", "text:Text", _MINILM, ("text",), TRANSFORMERS, tokens=_TOKENS),
     "resnet50": _built_in("cnn", "cnn:Cnn", "timm/resnet50.a1_in1k", ("image",), TIMM, tokens=_TOKENS),
     "vgg": _built_in("cnn", "cnn:Cnn", "timm/vgg16.tv_in1k", ("image",), TIMM, tokens=_TOKENS),
     "efficientnet": _built_in("cnn", "cnn:Cnn", "timm/efficientnet_b0.ra_in1k", ("image",), TIMM, tokens=_TOKENS),
+    # Of one family with those three, so that a checkpoint of timm's is encoded once under any of the names.
+    "image": _built_in("cnn", "image:ImageModel", "facebook/dinov2-small", ("image",), IMAGE, tokens=_TOKENS),
     "frcnn": _built_in("frcnn", "frcnn:FasterRcnn", "torchvision", ("image",), tokens=_REGIONS),
     "detr": _built_in("detr", "detr:Detr", "facebook/detr-resnet-50", ("image",), TRANSFORMERS, tokens=_REGIONS),
     "visualbert": _built_in(
@@ -101,7 +108,7 @@ _BUILT_IN = {
         "prompt:Prompt",
         "google/flan-t5-large",
         ("question",),
-        TRANSFORMERS,
+        CHAT,
         vectors=("answer", "subject"),
         source="passages",
         half="bf16",

@@ -40,6 +40,17 @@ class Passage(NamedTuple):
     similarity: float
 
 
+class Illustrated(NamedTuple):
+    """A question about an image whose tokens are cached."""
+
+    text: str
+    image: bytes
+    holder: str
+    """The fingerprint under which the image's tokens lie."""
+    file: str | bytes
+    """The image's path or its bytes, where a library's own preprocessing may need its shape. Otherwise empty."""
+
+
 @lru_cache(maxsize=4096)
 def split_passages(text: str) -> tuple[str, ...]:
     """Sentences, with short ones joined and long ones cut."""
@@ -134,9 +145,14 @@ def _illustrated(corpus: ResolvedData, encoder: PinnedEncoder) -> list[Slot]:
         raise MemeError(f"{encoder.name} reads its own checkpoint's image tokens. Name no source with @.")
     data = corpus.data
     filled = _fill([question_template(data.task, encoder.question)], data, evidence(corpus, None))
-    asked = zip(filled, _first_images(corpus, encoder.source), strict=True)
-    payloads = [(texts[0].strip(), image, source) if texts and image else None for texts, (image, source) in asked]
-    return [_keyed("question", "illustrated", payloads)]
+    refs = next(iter(data.images.values()), [None] * len(data))
+    files = [ref.source if ref and encoder.preprocess == "library" else "" for ref in refs]
+    payloads = [
+        Illustrated(texts[0].strip(), image, holder, file) if texts and image else None
+        for texts, (image, holder), file in zip(filled, _first_images(corpus, encoder.source), files, strict=True)
+    ]
+    keys = [each and content_key(each.text, each.image, each.holder) for each in payloads]
+    return [Slot("question", "illustrated", keys, payloads)]
 
 
 def _first_images(corpus: ResolvedData, source: PinnedEncoder) -> list[tuple[bytes | None, str]]:

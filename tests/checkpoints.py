@@ -214,6 +214,22 @@ def cnn(folder, architecture, **settings):
     save_for_hf(model, folder, model_args=settings, safe_serialization=True)
 
 
+def image_model(folder, model_name, processor, **settings):
+    import transformers
+
+    torch.manual_seed(0)
+    model_class = getattr(transformers, model_name)
+    model_class(model_class.config_class(**settings)).save_pretrained(folder)
+    processor.save_pretrained(folder)
+
+
+def dinov2(folder):
+    from transformers import BitImageProcessor
+
+    processor = BitImageProcessor(size={"shortest_edge": 40}, crop_size=32)
+    image_model(folder, "Dinov2Model", processor, image_size=64, patch_size=8, initializer_range=0.1, **BERT)
+
+
 def detr(folder):
     from transformers import DetrConfig, DetrForObjectDetection, DetrImageProcessor, ResNetConfig
 
@@ -276,6 +292,7 @@ STAND_INS = {
     "timm/resnet50.a1_in1k": lambda folder: cnn(folder, "test_resnet"),
     "timm/vgg16.tv_in1k": lambda folder: cnn(folder, "resnet10t"),
     "timm/efficientnet_b0.ra_in1k": lambda folder: cnn(folder, "test_efficientnet"),
+    "facebook/dinov2-small": dinov2,
     "facebook/detr-resnet-50": detr,
     "facebook/bart-large-mnli": entailment,
     "google/flan-t5-large": t5,

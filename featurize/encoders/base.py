@@ -1,7 +1,8 @@
 """The interface of a frozen network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -72,6 +73,11 @@ class Encoder(ABC):
         """`batch` is a list of texts, or what `transform` gave for each image, stacked where the shapes agree."""
 
     @classmethod
+    def for_checkpoint(cls, checkpoint: str, location: Path) -> type[Encoder]:
+        """The class that loads this checkpoint, where one encoder's name takes those of several kinds."""
+        return cls
+
+    @classmethod
     def origin(cls, checkpoint: str) -> str:
         """The path or hub name that a checkpoint's name stands for."""
         return checkpoint
@@ -108,11 +114,16 @@ class Encoder(ABC):
     def compute(self, modality: str, batch: Any, tokens: bool = False, precision: str | None = None) -> Outputs:
         """`encode` with no gradients, by default at the pinned precision."""
         self.keep_tokens = tokens
+        with self.inference(precision):
+            return self.encode(modality, batch)
+
+    @contextmanager
+    def inference(self, precision: str | None = None) -> Iterator[None]:
         precision = precision or self.pinned.precision
         if precision == "int8" and self.int8_form == "layers":
             precision = "fp32"  # That of the layers that were spared.
         with torch.inference_mode(), computing(self.device, precision):
-            return self.encode(modality, batch)
+            yield
 
     def place[Module: nn.Module](self, module: Module) -> Module:
         """Freezes a module and moves it to the device."""
@@ -153,6 +164,10 @@ class Encoder(ABC):
         from .int8 import Int8Tower
 
         return Int8Tower(tower, f"{self.pinned.fingerprint}-{name}")
+
+
+def wrong_kind(encoder: PinnedEncoder, wanted: str, found: str) -> MemeError:
+    return MemeError(f"The {encoder.name} encoder reads {wanted}, not {encoder.checkpoint}. This one is {found}.")
 
 
 def text_entry(text: str) -> torch.Tensor:

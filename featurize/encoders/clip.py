@@ -12,7 +12,7 @@ from open_clip.transform import PreprocessCfg, image_transform_v2
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from ...support.checkpoints.layouts import OPEN_CLIP, file_names
+from ...support.checkpoints.layouts import CLIP, OPEN_CLIP, file_names
 from ...support.checkpoints.locating import locate
 from .base import Encoder, Outputs, Squash
 from .open_clip_names import Listed
@@ -66,6 +66,14 @@ class _TextTower(nn.Module):
 
 class Clip(Encoder):
     int8_form = "graph"
+
+    @classmethod
+    def for_checkpoint(cls, checkpoint: str, location: Path) -> type[Encoder]:
+        if Listed.parse(checkpoint) or CLIP.recognises(file_names(location)):
+            return cls
+        from .dual_encoder import DualEncoder
+
+        return DualEncoder
 
     @classmethod
     def origin(cls, checkpoint: str) -> str:

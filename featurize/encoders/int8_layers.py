@@ -1,8 +1,9 @@
 """8-bit linear layers through oneDNN, for models that are too large to convert to an ONNX graph."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import cast
 
 import torch
 from scipy.linalg import hadamard
@@ -24,29 +25,34 @@ def quantise_layers(model: nn.Module) -> None:
     """Replaces each linear layer."""
     if not has_int8_layers():
         raise MemeError("This encoder's int8 form needs an x86 processor with AVX2. Drop --precision int8.")
-    for parent in list(model.modules()):
-        for name, layer in parent.named_children():
-            if isinstance(layer, nn.Linear):
-                setattr(parent, name, Int8Linear(layer))
+    # By name, so that each layer's float weights are freed as soon as it is replaced.
+    for name in [name for name, layer in model.named_modules() if isinstance(layer, nn.Linear)]:
+        model.set_submodule(name, Int8Linear(cast(nn.Linear, model.get_submodule(name))))
 
 
 def in_threads(network: Callable[..., torch.Tensor], *inputs: torch.Tensor) -> torch.Tensor:
-    """`network(*inputs)`, with a share of the batch for each of torch's threads.
-
-    Between its products an int8 network does many short steps, which threads do better apart than together.
-    """
+    """`network(*inputs)`, with a share of the batch for each of torch's threads."""
     threads = torch.get_num_threads()
     if not 1 < threads <= len(inputs[0]):
         return network(*inputs)
+    shares = list(zip(*(values.tensor_split(threads) for values in inputs), strict=True))
+    return torch.cat(map_in_threads(lambda share: network(*share), shares))
 
-    def alone(*share: torch.Tensor) -> torch.Tensor:
+
+def map_in_threads[Share](network: Callable[[Share], torch.Tensor], shares: Sequence[Share]) -> list[torch.Tensor]:
+    """Between its products an int8 network does many short steps, which threads do better apart than together."""
+    threads = torch.get_num_threads()
+    if threads == 1 or len(shares) == 1:
+        return [network(share) for share in shares]
+
+    def alone(share: Share) -> torch.Tensor:
         torch.set_num_threads(1)
         with torch.inference_mode():
-            return network(*share)
+            return network(share)
 
     try:
         with ThreadPoolExecutor(threads) as pool:
-            return torch.cat(list(pool.map(alone, *(values.tensor_split(threads) for values in inputs))))
+            return list(pool.map(alone, shares))
     finally:
         torch.set_num_threads(threads)
 

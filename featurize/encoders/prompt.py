@@ -8,17 +8,30 @@ import torch
 from transformers import AutoModelForSeq2SeqLM
 from transformers.activations import NewGELUActivation
 
-from ...support.checkpoints.pretrained import context_length, load_model, load_tokenizer
+from ...support.checkpoints.pretrained import context_length, load_config, load_model, load_tokenizer
 from ...support.console import say
-from .base import Encoder, Outputs
+from .base import Encoder, Outputs, wrong_kind
 from .int8_layers import quantise_layers
+
+INSTRUCTION_MODELS = "a model of the T5 family, or a decoder-only one with a chat template"
 
 
 class Prompt(Encoder):
     batch_size: ClassVar[Mapping[str, int]] = {"question": 64}
     int8_form = "layers"
 
+    @classmethod
+    def for_checkpoint(cls, checkpoint: str, location: Path) -> type[Encoder]:
+        if load_config(location).is_encoder_decoder:
+            return cls
+        from .decoder_prompt import DecoderPrompt
+
+        return DecoderPrompt
+
     def load(self, location: Path) -> None:
+        config = load_config(location)
+        if not hasattr(config, "d_kv"):  # Only T5 and its relatives have the layers that `_first_state` goes through.
+            raise wrong_kind(self.pinned, INSTRUCTION_MODELS, config.model_type)
         model = load_model(AutoModelForSeq2SeqLM, location)
         # The last layers turn to spelling out a word; two thirds of the way up, the state tells more.
         model.decoder.block = model.decoder.block[: max(1, len(model.decoder.block) * 2 // 3)]
@@ -70,10 +83,15 @@ class Prompt(Encoder):
         return self.writer.final_layer_norm(state)
 
 
+def subject_span(question: str, subject: str) -> tuple[int, int]:
+    """The characters of the subject's last mention, or all of a question that has no subject."""
+    start = question.rfind(subject) if subject else 0
+    return start, start + len(subject or question)
+
+
 def _subject_mask(batch: list[tuple[str, str]], offsets: torch.Tensor) -> torch.Tensor:
-    """(questions, tokens): the tokens of each subject's last mention, or all of a question that has no subject."""
-    starts = torch.tensor([question.rfind(subject) if subject else 0 for question, subject in batch])[:, None]
-    ends = starts + torch.tensor([len(subject or question) for question, subject in batch])[:, None]
+    """(questions, tokens): the tokens within each `subject_span`."""
+    starts, ends = torch.tensor([subject_span(*asked) for asked in batch]).split(1, 1)
     token_starts, token_ends = offsets.unbind(2)
     return (token_ends > starts) & (token_starts < ends)
 

@@ -1,86 +1,127 @@
-"""A frozen vision-language model (SmolVLM and other Idefics3 checkpoints) just before it answers a question.
+"""Any of transformers' image-and-text chat models, frozen, just before it answers a question.
 
 The image costs far more than the question, so its tokens are cached and every question reads them.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import inspect
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
 from PIL import Image
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoConfig, AutoModel, AutoProcessor
+from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoModelForImageTextToText
 
-from ...support.checkpoints.pretrained import load_model, load_tokenizer
+from ...support.checkpoints.pretrained import keep_lower_layers, load_config, load_model
 from ...support.console import say
 from ...support.errors import MemeError
-from .base import Encoder, Outputs, Squash
+from ...support.images import UnreadableImageError
+from ..inputs import Illustrated
+from .base import Encoder, Outputs, wrong_kind
+from .illustrated_chat import IllustratedChat, Inputs
+from .image_inputs import as_image, decode_unchanged
+from .image_tokens import ImageTokens
 
+_SHARE_OF_LAYERS = 2 / 3
+"""As in `prompt`: the last layers turn to spelling out a word."""
 _MOST_TEXT_TOKENS = 512
-_PLACE_OF_TEXT = "\N{OBJECT REPLACEMENT CHARACTER}"
-
-
-@dataclass(frozen=True)
-class _ProcessorTransform:
-    processor: Any
-
-    def __call__(self, image: Image.Image) -> torch.Tensor:
-        return self.processor([image], do_image_splitting=False, return_tensors="pt")["pixel_values"][0, 0]
+_SAMPLE = "Is this a cat?"
+_ROUNDING = 0.05
 
 
 class VisionLanguage(Encoder):
     batch_size: ClassVar[Mapping[str, int]] = {"image": 2, "illustrated": 16}
 
     def load(self, location: Path) -> None:
-        family = AutoConfig.from_pretrained(location, trust_remote_code=False).model_type
-        if family != "idefics3":
-            raise MemeError(f"The vlm encoder reads Idefics3 checkpoints, such as SmolVLM. This one is {family}.")
-        model = load_model(AutoModel, location)
-        # As in `prompt`: the last layers turn to spelling out a word.
-        layers = model.text_model.layers
-        model.text_model.layers = layers[: max(1, len(layers) * 2 // 3)]
+        config = load_config(location)
+        model_class = MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING.get(type(config), None)
+        if model_class is None or config.is_encoder_decoder:
+            raise wrong_kind(self.pinned, "a decoder-only chat model of images and text", config.model_type)
+        if "mm_encoder_outputs" not in inspect.signature(model_class.forward).parameters:
+            raise self._needs_pixels()
+        self.chat = IllustratedChat(location, self.pinned.checkpoint, self.whole)
+        self.transform = self.chat.transform
+        model = load_model(AutoModelForImageTextToText, location, unused=("lm_head",)).base_model
+        keep_lower_layers(model.get_decoder(), _SHARE_OF_LAYERS)
         self.model = self.place(model)
-        self.tokenizer = load_tokenizer(location)
+        with self.inference():
+            self._try_cached_tokens()
 
-        processor: Any = AutoProcessor.from_pretrained(location, trust_remote_code=False)
-        self.mean, self.std = processor.image_processor.image_mean, processor.image_processor.image_std
-        side = model.config.vision_config.image_size
-        self.transform = Squash((side, side)) if self.whole else _ProcessorTransform(processor.image_processor)
-        self.opening, self.closing = _conversation(processor)
+    def _try_cached_tokens(self) -> None:
+        """Finds the form of the image's tokens, and checks that with them alone the model answers as from pixels."""
+        inputs = self.chat.as_library(self.chat.sample, _SAMPLE)
+        features = self._features(inputs)
+        without_pixels = self.chat.without_pixels(inputs)
+        expected = self._states(without_pixels, features)[0, -1].float()
+        self.image_tokens = ImageTokens(features)
+        turns = [self.chat.turn(words, _MOST_TEXT_TOKENS).ids for words in (_SAMPLE, _SAMPLE * 2)]
+        try:
+            matrices = self.image_tokens.matrices(features) * 2
+            found = self._last_states([self.chat.frame(self.chat.sample)] * 2, turns, matrices)[0]
+        except (AttributeError, TypeError) as error:  # It reads more of the image than its tokens.
+            raise self._needs_pixels() from error
+        if (found - expected).norm() > _ROUNDING * expected.norm():
+            raise self._needs_pixels()
+
+    def _needs_pixels(self) -> MemeError:
+        return MemeError(
+            f"{self.pinned.checkpoint} cannot answer from an image's cached tokens, which is how vlm asks. "
+            "Name a model that sets the image's tokens among the words, as LLaVA, Qwen-VL and SmolVLM do."
+        )
 
     def sort_key(self, payload: Any) -> Any:
-        return -len(self.tokenizer.tokenize(payload[0]))
+        return -len(self.chat.plain.encode(payload[0]))
 
     def encode(self, modality: str, batch: Any) -> Outputs:
         return self._see(batch) if modality == "image" else self._answer(batch)
 
-    def _see(self, images: torch.Tensor) -> Outputs:
-        patches = self.model.vision_model(pixel_values=self.normalised(images)).last_hidden_state
-        tokens = self.model.connector(patches)
-        return {"pooled": tokens.float().mean(1), "tokens": list(tokens)}
+    def _see(self, batch: Any) -> Outputs:
+        images = [as_image(pixels) for pixels in batch]
+        steps = [images] if self.chat.fixed_frame else [[image] for image in images]
+        features = (self._features(self.chat.for_images(step)) for step in steps)
+        tokens = [matrix for each in features for matrix in self.image_tokens.matrices(each)]
+        return {"pooled": torch.stack([matrix.float().mean(0) for matrix in tokens]), "tokens": tokens}
 
-    def _answer(self, batch: list[tuple[str, bytes, str]]) -> Outputs:
-        """Each of `batch` is a text, its image's key, and the fingerprint under which that image's tokens lie."""
-        # A caption that says "<image>" must stay text.
-        texts = self.tokenizer([text for text, _, _ in batch], add_special_tokens=False, split_special_tokens=True)
-        if cut := sum(len(ids) > _MOST_TEXT_TOKENS for ids in texts["input_ids"]):
+    def _answer(self, batch: list[Illustrated]) -> Outputs:
+        turns = [self.chat.turn(each.text, _MOST_TEXT_TOKENS) for each in batch]
+        if cut := sum(turn.is_cut for turn in turns):
             say(f"{cut} questions pass {_MOST_TEXT_TOKENS} tokens with their text; their openings are not read.")
-        rows = [torch.tensor([*self.opening, *ids[-_MOST_TEXT_TOKENS:], *self.closing]) for ids in texts["input_ids"]]
-        # No token attends to a later one, so padding at the end needs no mask.
-        ids = pad_sequence(rows, batch_first=True).to(self.device)
-        embedded = self.model.get_input_embeddings()(ids)
-        seen = [self.cache.store(source, "image-tokens").read([key])[0] for _, key, source in batch]
-        embedded[ids == self.model.config.image_token_id] = torch.from_numpy(np.concatenate(seen)).to(embedded)
-        states = self.model.text_model(inputs_embeds=embedded, use_cache=False).last_hidden_state
-        return {"answer": states[range(len(rows)), [len(row) - 1 for row in rows]]}
+        stored = (self.cache.store(each.holder, "image-tokens").read([each.image])[0] for each in batch)
+        matrices = [torch.tensor(matrix, dtype=torch.float32, device=self.device) for matrix in stored]
+        ids = [turn.ids for turn in turns]
+        if frame := self.chat.fixed_frame:
+            return {"answer": self._last_states([frame] * len(batch), ids, matrices)}
+        frames = (self.chat.frame(self._read_again(each)) for each in batch)
+        alone = zip(frames, ids, matrices, strict=True)
+        return {"answer": torch.cat([self._last_states([frame], [own], [matrix]) for frame, own, matrix in alone])}
 
+    def _read_again(self, asked: Illustrated) -> Image.Image:
+        """For a model whose own preprocessing keeps an image's shape, which its tokens do not tell."""
+        try:
+            return decode_unchanged(asked.image, asked.file)
+        except UnreadableImageError as error:
+            raise MemeError(
+                f"With --preprocess library, {self.pinned.checkpoint} needs each image for every new question: {error}"
+            ) from error
 
-def _conversation(processor: Any) -> tuple[list[int], list[int]]:
-    """The token ids before and after the user's words. Those before hold a place for each of the image's tokens."""
-    turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": _PLACE_OF_TEXT}]}
-    before, _, after = processor.apply_chat_template([turn], add_generation_prompt=True).partition(_PLACE_OF_TEXT)
-    opening = processor(text=before, images=[Image.new("RGB", (8, 8))], do_image_splitting=False)["input_ids"][0]
-    return list(opening), processor.tokenizer(after, add_special_tokens=False)["input_ids"]
+    def _last_states(
+        self, frames: Sequence[Inputs], turns: Sequence[list[int]], matrices: Sequence[torch.Tensor]
+    ) -> torch.Tensor:
+        """(questions, width), at the last token of each."""
+        rows = [self.chat.filled(frame, ids) for frame, ids in zip(frames, turns, strict=True)]
+        # No token attends to a later one, and the attention mask is padded with zeros too.
+        inputs = {name: pad_sequence([each for row in rows for each in row[name]], True) for name in rows[0]}
+        states = self._states(inputs, self.image_tokens.features(matrices))
+        return states[range(len(rows)), [row["input_ids"].shape[1] - 1 for row in rows]]
+
+    def _states(self, inputs: Inputs, features: Any) -> torch.Tensor:
+        """(questions, tokens, width)."""
+        on_device = {name: values.to(self.device) for name, values in inputs.items()}
+        return self.model(**on_device, mm_encoder_outputs={"image": features}, use_cache=False).last_hidden_state
+
+    def _features(self, inputs: Inputs) -> Any:
+        """As `generate` gets them."""
+        wanted = inspect.signature(self.model.get_image_features).parameters
+        arguments = {name: values.to(self.device) for name, values in inputs.items() if name in wanted}
+        return self.model.get_image_features(**arguments, return_dict=True)

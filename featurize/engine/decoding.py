@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from PIL import Image
 
-from ...support.errors import MemeError
-from ...support.images import UnreadableImageError, decode_image, image_key, read_image_bytes
+from ...support.images import UnreadableImageError
 from ...support.workers import Processes, Threads, can_fork
+from ..encoders.image_inputs import decode_unchanged
 
 Transform = Callable[[Image.Image], torch.Tensor]
 File = tuple[bytes, str | bytes]
@@ -89,7 +89,7 @@ def _decode(files: Sequence[File], requests: Sequence[Request], most_bytes: int)
             break
         batch.count += 1
         try:
-            image = _read(key, source)
+            image = decode_unchanged(key, source)
         except UnreadableImageError as error:
             batch.unreadable[key] = str(error)
             continue
@@ -105,13 +105,6 @@ def _decode(files: Sequence[File], requests: Sequence[Request], most_bytes: int)
         batch.keys.append(keys)
         batch.inputs.append(np.stack(images) if one_shape else images)
     return batch
-
-
-def _read(key: bytes, source: str | bytes) -> Image.Image:
-    content = read_image_bytes(source)
-    if image_key(content) != key:
-        raise MemeError(f"{source} changed while it was being encoded. Run the command again.")
-    return decode_image(content)
 
 
 def _as_tensors(pixels: np.ndarray | list[np.ndarray], device: torch.device) -> Any:

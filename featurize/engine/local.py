@@ -49,7 +49,8 @@ class Engine:
             raise MemeError(f"The {pinned.name} encoder has changed since this model was trained. Train it again.")
         found, location = find_weights(pinned, self.cache, self.yes)
         with loading(found.checkpoint):
-            return encoder_class(found.kind)(found, location, self._device_for(found), self.cache)
+            loader = encoder_class(found.kind).for_checkpoint(found.checkpoint, location)
+            return loader(found, location, self._device_for(found), self.cache)
 
     def _device_for(self, pinned: PinnedEncoder) -> torch.device:
         """Only a CPU computes int8."""
@@ -58,7 +59,9 @@ class Engine:
     def embed(self, pinned: PinnedEncoder, modality: str, inputs: Sequence[Any]) -> np.ndarray:
         """(inputs, width) pooled vectors of texts or PIL images. Nothing is stored."""
         network = self.network(parts(pinned if self.runs_quickly(pinned) else computed_in_fp32(pinned))[-1])
-        batch = torch.stack([network.transform(image) for image in inputs]) if modality == "image" else list(inputs)
+        batch: Any = [network.transform(image) for image in inputs] if modality == "image" else list(inputs)
+        if modality == "image" and len({pixels.shape for pixels in batch}) == 1:
+            batch = torch.stack(batch)
         with network.lock:
             pooled = network.compute(modality, batch)["pooled"]
             return torch.stack(list(pooled)).float().cpu().numpy()

@@ -1,7 +1,7 @@
 """Which files of a checkpoint's folder each library reads."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
@@ -16,9 +16,18 @@ class CheckpointLayout:
     """Patterns of file names."""
     weights: tuple[str, ...] = ()
     """Patterns in the order that the library tries them. It reads the first that matches."""
+    sign: str = "*"
+    """A pattern that some file matches in each of this library's checkpoints."""
+    otherwise: CheckpointLayout | None = None
+    """For a checkpoint without the sign, which another library reads."""
+
+    def recognises(self, names: Iterable[str]) -> bool:
+        return any(fnmatchcase(name, self.sign) for name in names)
 
     def files_read(self, names: Iterable[str]) -> list[str]:
         names = sorted(names)
+        if self.otherwise and not self.recognises(names):
+            return self.otherwise.files_read(names)
         settings = [name for name in names if any(fnmatchcase(name, pattern) for pattern in self.settings)]
         return settings + self.weights_read(names)
 
@@ -53,6 +62,13 @@ CHAT = CheckpointLayout((*TRANSFORMERS.settings, "chat_template.*"), TRANSFORMER
 TIMM = CheckpointLayout(("config.json",), (*_TORCH_WEIGHTS, *_OPEN_CLIP_WEIGHTS, *_ANY_WEIGHTS))
 OPEN_CLIP = CheckpointLayout(
     ("open_clip_config.json", *TOKENIZER_FILES), (*_OPEN_CLIP_WEIGHTS, *_TORCH_WEIGHTS, *_ANY_WEIGHTS)
+)
+CLIP = replace(OPEN_CLIP, sign="open_clip_*", otherwise=TRANSFORMERS)
+IMAGE = CheckpointLayout(
+    ("config.json", "*processor_config.json", "*.index.json"),
+    TRANSFORMERS.weights,
+    sign="*processor_config.json",
+    otherwise=TIMM,
 )
 EVERY_FILE = CheckpointLayout((*(f"*{suffix}" for suffix in SETTING_SUFFIXES), "*.onnx"), _ANY_WEIGHTS)
 """For a library that is not listed: every file that it might read."""

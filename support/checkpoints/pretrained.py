@@ -1,12 +1,13 @@
 """Loading transformers checkpoints strictly, and without running their code or fetching any."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 from tokenizers import Regex, normalizers
-from transformers import AutoTokenizer
+from transformers import CONFIG_MAPPING, AutoConfig, AutoTokenizer, PreTrainedConfig
 from transformers.utils import logging
 
 from ..errors import MemeError, first_few
@@ -18,8 +19,26 @@ _OWN_CODE_ONLY = {"trust_remote_code": False, "attn_implementation": None, "expe
 """A checkpoint's configuration may name an implementation that is a compiled kernel on the hub. None is torch's."""
 
 
+def load_config(location: Path) -> Any:
+    if not (location / "config.json").is_file():
+        raise MemeError(f"The checkpoint {location} is not a folder with a config.json, as transformers saves one.")
+    logging.set_verbosity_error()
+    settings, _ = PreTrainedConfig.get_config_dict(location)
+    if "auto_map" in settings and settings.get("model_type") not in CONFIG_MAPPING:
+        raise MemeError(
+            f"The checkpoint {location} needs code of its own, which meme does not run. "
+            "Name a version of it that transformers supports itself."
+        )
+    return AutoConfig.from_pretrained(location, trust_remote_code=False)
+
+
 def load_model(model_class: Any, location: Path, unused: Sequence[str] = (), **settings: Any) -> Any:
     """transformers fills absent weights at random; here that is an error, but for the `unused` parts."""
+    return load_with_gaps(model_class, location, unused, **settings)[0]
+
+
+def load_with_gaps(model_class: Any, location: Path, unused: Sequence[str], **settings: Any) -> tuple[Any, set[str]]:
+    """As `load_model`, with the names of the `unused` weights that are absent, and so random."""
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     model, found = model_class.from_pretrained(
@@ -33,7 +52,15 @@ def load_model(model_class: Any, location: Path, unused: Sequence[str] = (), **s
     )
     if absent := sorted(key for key in found["missing_keys"] if not any(part in key for part in unused)):
         raise MemeError(f"The checkpoint {location} lacks weights that this model needs: {first_few(absent)}.")
-    return model
+    return model, set(found["missing_keys"])
+
+
+def keep_lower_layers(decoder: Any, share: float) -> None:
+    """Drops the layers past this share of a decoder's. Its final norm stays."""
+    count = decoder.config.get_text_config().num_hidden_layers
+    stacks = (each for each in decoder.modules() if isinstance(each, torch.nn.ModuleList) and len(each) == count)
+    layers = max(stacks, key=lambda stack: sum(weights.numel() for weights in stack.parameters()))
+    del layers[max(1, math.floor(round(count * share, 6))) :]
 
 
 def build_model(model_class: Any, config: Any) -> Any:
@@ -72,7 +99,8 @@ def mend_line_breaks(tokenizer: Any) -> None:
 
 
 def context_length(model: Any, tokenizer: Any) -> int:
-    positions = getattr(model.config, "max_position_embeddings", 512)
+    positions = getattr(model.config, "max_position_embeddings", None) or 512
     # RoBERTa's positions start after its padding index.
-    reserved = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", -1) + 1
+    padding = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", None)
+    reserved = 0 if padding is None else padding + 1
     return min(tokenizer.model_max_length, positions - reserved)

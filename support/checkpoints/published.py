@@ -16,6 +16,9 @@ class Published(NamedTuple):
 
 PUBLISHED = {
     "FacebookAI/roberta-base": Published("MIT", "liu2019roberta", "e2da8e2f811d1448a5b465c236feacd80ffbac7b"),
+    "HuggingFaceTB/SmolLM2-135M-Instruct": Published(
+        "Apache-2.0", "allal2025smollm2", "12fd25f77366fa6b3b4b768ec3050bf629380bac", english_only=True
+    ),
     "HuggingFaceTB/SmolVLM-256M-Instruct": Published(
         "Apache-2.0", "marafioti2025smolvlm", "d039ab0d4b9311b617e8ffec1d06c8464364aeb3", english_only=True
     ),
@@ -26,6 +29,7 @@ PUBLISHED = {
         "MIT", "lewis2019bart", "d7645e127eaf1aefc7862fd59a17a5aa8558b8ce", english_only=True
     ),
     "facebook/detr-resnet-50": Published("Apache-2.0", "carion2020detr", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"),
+    "facebook/dinov2-small": Published("Apache-2.0", "oquab2023dinov2", "ed25f3a31f01632728cabb09d1542f84ab7b0056"),
     "google-bert/bert-base-uncased": Published(
         "Apache-2.0", "devlin2018bert", "86b5e0934494bd15c9632b12f734a8a67f723594"
     ),
