@@ -25,7 +25,8 @@ if __name__ == "__main__":
 
     train, val, test = map(unit_vectors, ("train", "val", "test"))
     models = [
-        LogisticRegression(C=c, class_weight="balanced", max_iter=1000).fit(*train) for c in (0.03, 0.1, 0.3, 1, 3, 10)
+        LogisticRegression(alpha=1 / c, class_weight="balanced", max_iter=1000).fit(*train)
+        for c in (0.03, 0.1, 0.3, 1, 3, 10)
     ]
 
     def score(model, part):

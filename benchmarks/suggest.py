@@ -41,7 +41,7 @@ def raw_vectors(fields):
 
 
 def logistic(vectors, y, strength):
-    return LogisticRegression(C=strength, class_weight="balanced", max_iter=300).fit(vectors, y)
+    return LogisticRegression(alpha=1 / strength, class_weight="balanced", max_iter=300).fit(vectors, y)
 
 
 def least_certain(vectors, y, count, rng):

@@ -160,7 +160,7 @@ class HubFamily(Family):
         return [self.base.get_input_embeddings(), *layers[:count]]
 
     def checkpoint_gradients(self) -> None:
-        self.base.gradient_checkpointing_enable({"use_reentrant": False})
+        self.base.activation_checkpointing_enable({"use_reentrant": False})
 
     def padded(self, encodings: Sequence[Any], length: int | None = None) -> dict[str, torch.Tensor]:
         length = length or max(len(encoding.ids) for encoding in encodings)

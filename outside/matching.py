@@ -131,7 +131,7 @@ class _Matcher:
             ("id", "image", "text"),
             ("id", "image") if has_own_id or not line.text else (),
             ("image", "text"),
-            ("id", "text"),
+            ("id", "text") if has_own_id or not (line.image and self._paths(line.image)) else (),
         ]
         for doubt, fields in enumerate(by_several):
             if fields and (items := self._sharing(line, *fields)):

@@ -139,7 +139,7 @@ class History:
     @contextmanager
     def _connected(self, begin: str) -> Iterator[sqlite3.Connection]:
         try:
-            with closing(sqlite3.connect(self.path, _PATIENCE_SECONDS, isolation_level=None)) as database:
+            with closing(sqlite3.connect(self.path, timeout=_PATIENCE_SECONDS, isolation_level=None)) as database:
                 database.execute(begin)
                 yield database
         except sqlite3.OperationalError as error:

@@ -135,7 +135,7 @@ def test_logistic_regression_agrees_with_scikit_learn():
     y = (inputs[:, :3] + random.normal(size=(300, 3)) + [1, 0, -1]).argmax(1)
     ours = fit_logistic([inputs[:, :2], inputs[:, 2:]], np.eye(3)[y], 4.0, False, balanced_weights(y), tolerance=1e-10)
     np.testing.assert_allclose(
-        ours[:-1].T, LogisticRegression(C=0.25, class_weight="balanced", tol=1e-8).fit(inputs, y).coef_, atol=2e-3
+        ours[:-1].T, LogisticRegression(alpha=4, class_weight="balanced", tol=1e-8).fit(inputs, y).coef_, atol=2e-3
     )
 
 
