@@ -166,17 +166,26 @@ def clip(folder, **settings):
     save_clip(folder, open_clip.CLIP(**config), config)
 
 
-def siglip2(folder):
-    """Gemma's tokenizer joins letters into words, and spells any other character in bytes."""
-    from transformers import GemmaTokenizer
-
+def letter_merges(*special):
+    """A vocabulary and merges that join letters into words and spell any other character in bytes, as Llama's do."""
     words = [prefix + word for word in WORDS.split() for prefix in ("▁", "")]
     merges = list(dict.fromkeys((word[:end], word[end]) for word in words for end in range(1, len(word))))
-    pieces = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", "▁", *string.ascii_lowercase]
+    pieces = [*special, "▁", *string.ascii_lowercase]
     pieces += [*(f"<0x{byte:02X}>" for byte in range(256)), *map("".join, merges)]
-    vocabulary = {piece: index for index, piece in enumerate(pieces)}
-    GemmaTokenizer(vocabulary, merges, add_bos_token=False, add_eos_token=True).save_pretrained(folder)
-    siglip(folder, len(vocabulary))
+    return {piece: index for index, piece in enumerate(pieces)}, merges
+
+
+def gemma_tokenizer(**settings):
+    from transformers import GemmaTokenizer
+
+    vocabulary, merges = letter_merges("<pad>", "<eos>", "<bos>", "<unk>", "<mask>")
+    return GemmaTokenizer(vocabulary, merges, add_bos_token=False, add_eos_token=True, **settings)
+
+
+def siglip2(folder):
+    words = gemma_tokenizer()
+    words.save_pretrained(folder)
+    siglip(folder, len(words))
 
 
 def siglip(folder, size=None):

@@ -1,8 +1,11 @@
 """The commands under CUDA's rules, in a simulation, against what they give on the CPU."""
 
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
+import chat_checkpoints
+import image_checkpoints
 import numpy as np
 import pytest
 import torch
@@ -79,6 +82,20 @@ def assert_alike(found, expected, share):
         assert error <= share * np.abs(entry).max(initial=0)
 
 
+class ListsOfTensors(torch.overrides.TorchFunctionMode):
+    """Qwen-VL makes a tensor from a list of numbers that are on the card. A card allows it; the simulation does not."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function is torch.tensor and isinstance(args[0], list):
+            args = ([each.item() if isinstance(each, torch.Tensor) else each for each in args[0]], *args[1:])
+        return function(*args, **kwargs or {})
+
+
+def featurize_reading_lists(*args, **kwargs):
+    with ListsOfTensors():
+        return featurize(*args, **kwargs)
+
+
 @pytest.mark.parametrize("name", ENCODERS)
 def test_every_encoder_gives_the_cpus_numbers(on_cuda, hub, name):
     spec = f"frcnn:{hub('torchvision/frcnn') / 'frcnn.pth'}" if name == "frcnn" else name
@@ -86,8 +103,12 @@ def test_every_encoder_gives_the_cpus_numbers(on_cuda, hub, name):
     if name in ("frcnn", "ocr"):  # These two are full size, so they get one image.
         data = Path("one.csv")
         data.write_text("image,label\nclaims/images/c1.png,x\n")
+    assert_as_on_the_cpu(on_cuda, name, spec, data)
+
+
+def assert_as_on_the_cpu(on_cuda, name, spec, data):
     (exact,) = featurize(data, [spec], tokens=True, device="cpu", cache="cpu")["encoders"]
-    called = on_cuda(featurize, data, [spec], tokens=True, cache="cuda")
+    called = on_cuda(featurize_reading_lists, data, [spec], tokens=True, cache="cuda")
     (half,) = called.result["encoders"]
 
     if name == "ocr":  # Its networks are not torch's.
@@ -104,6 +125,23 @@ def test_every_encoder_gives_the_cpus_numbers(on_cuda, hub, name):
         return
     for output in expected:
         assert_alike(found[output], expected[output], 0.05 if half["precision"] == "bf16" else 0.01)
+
+
+OTHER_KINDS = {
+    "image-vit": ("image", image_checkpoints.vit),
+    "image-resnet": ("image", image_checkpoints.resnet),
+    "clip": ("clip", image_checkpoints.clip),
+    "clip-naflex": ("clip", image_checkpoints.siglip2_naflex),
+    "prompt-packed": ("prompt", partial(chat_checkpoints.decoder, initializer_range=0.1)),
+    "prompt-alone": ("prompt", partial(chat_checkpoints.decoder, model_type="bloom")),
+    **{f"vlm-{kind}": ("vlm", chat_checkpoints.VISION_LANGUAGE[kind]) for kind in ("llava", "qwen2_vl", "qwen3_vl")},
+}
+
+
+@pytest.mark.parametrize(("name", "write"), OTHER_KINDS.values(), ids=OTHER_KINDS)
+def test_so_does_every_kind_of_checkpoint(on_cuda, name, write):
+    write(Path("net"))
+    assert_as_on_the_cpu(on_cuda, name, f"{name}:net", roles_data(Path("roles"), 2, 1, 1))
 
 
 def probabilities(path):

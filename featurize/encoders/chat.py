@@ -1,5 +1,6 @@
 """A user's words as one turn in a model's own chat template, in tokens."""
 
+import re
 from datetime import date
 from typing import Any, NamedTuple
 
@@ -9,12 +10,8 @@ from ...support.errors import MemeError
 
 PLACE_OF_WORDS = "\N{OBJECT REPLACEMENT CHARACTER}"
 
-_TEMPLATE_VARIABLES = {
-    # Some templates write today's date, which would give a caption another vector each day.
-    "strftime_now": date(2025, 1, 1).strftime,
-    # The state that is wanted comes just before the answer, not before the reasoning.
-    "enable_thinking": False,
-}
+_TODAY = re.compile(r"""strftime_now\(\s*(['"])(?P<form>.*?)\1\s*\)""")
+_FIXED_DAY = date(2025, 1, 1)
 
 
 class Turn(NamedTuple):
@@ -26,9 +23,18 @@ class Turn(NamedTuple):
 
 def apply_template(owner: Any, content: Any, **settings: Any) -> Any:
     """One turn of the user's, up to where the model would answer. `owner` is a tokenizer or a processor."""
-    variables = {name: value for name, value in _TEMPLATE_VARIABLES.items() if name in str(owner.chat_template)}
+    template = _template_of(owner)
+    if "enable_thinking" in template:  # The state that is wanted comes before the answer, not before the reasoning.
+        settings["enable_thinking"] = False
     turn = {"role": "user", "content": content}
-    return owner.apply_chat_template([turn], add_generation_prompt=True, **variables, **settings)
+    return owner.apply_chat_template([turn], chat_template=template, add_generation_prompt=True, **settings)
+
+
+def _template_of(owner: Any) -> str:
+    """Some write today's date, which would give a caption another vector each day. Those get a fixed one."""
+    named = owner.chat_template
+    template = named["default"] if isinstance(named, dict) else named
+    return _TODAY.sub(lambda call: repr(_FIXED_DAY.strftime(call["form"])), template)
 
 
 def check_template(owner: Any, checkpoint: str) -> None:
@@ -45,14 +51,15 @@ class Chat:
     The library can also keep control tokens out, but then it does not say which characters a token came from.
     """
 
-    def __init__(self, tokenizer: Any, template: str, text: str) -> None:
-        """`text` is what `template` made of a turn that holds `PLACE_OF_WORDS`."""
-        self.before, place, self.after = text.partition(PLACE_OF_WORDS)
+    def __init__(self, owner: Any, content: Any = PLACE_OF_WORDS) -> None:
+        """`owner` is a tokenizer or a processor, and `content` a turn's, which holds `PLACE_OF_WORDS`."""
+        self.text: str = apply_template(owner, content, tokenize=False)
+        self.before, place, self.after = self.text.partition(PLACE_OF_WORDS)
         if not place or PLACE_OF_WORDS in self.after:
             raise ValueError("its chat template does not write the user's words exactly once.")
-        self.tokenizer = tokenizer
+        self.tokenizer = tokenizer = getattr(owner, "tokenizer", owner)
         self.plain = _without_added_tokens(tokenizer.backend_tokenizer)
-        self.control_ids = _control_ids(tokenizer, template)
+        self.control_ids = _control_ids(tokenizer, _template_of(owner))
         self.opening = tokenizer.encode(self.before, add_special_tokens=False)
         self.closing = tokenizer.encode(self.after, add_special_tokens=False)
         self.own_controls = self._controls(self.opening + self.closing)
@@ -67,9 +74,9 @@ class Chat:
             spans = [(first - start, last - start) for first, last in whole["offset_mapping"]]
             return Turn(whole["input_ids"], spans, is_cut)
 
-        # A unigram vocabulary holds its control tokens as ordinary pieces too.
-        kept = [index for index, token in enumerate(alone.ids) if token not in self.control_ids][-most_tokens:]
         ids, spans = alone.ids, alone.offsets
+        # A unigram vocabulary holds its control tokens as ordinary pieces too.
+        kept = [index for index, token in enumerate(ids) if token not in self.control_ids][-most_tokens:]
         outside = [(-1, -1)]
         return Turn(
             self.opening + [ids[index] for index in kept] + self.closing,

@@ -11,7 +11,7 @@ from ...support.checkpoints.pretrained import context_length, keep_lower_layers,
 from ...support.console import say
 from ...support.errors import MemeError
 from .base import Encoder, Outputs, wrong_kind
-from .chat import PLACE_OF_WORDS, Chat, Turn, apply_template, check_template
+from .chat import Chat, Turn, check_template
 from .int8_layers import map_in_threads, quantise_layers
 from .packing import Pack, longest_pack, packs
 from .prompt import INSTRUCTION_MODELS, subject_span
@@ -32,8 +32,7 @@ class DecoderPrompt(Encoder):
             raise wrong_kind(self.pinned, INSTRUCTION_MODELS, config.model_type)
         tokenizer = load_tokenizer(location)
         check_template(tokenizer, self.pinned.checkpoint)
-        text = apply_template(tokenizer, PLACE_OF_WORDS, tokenize=False)
-        self.chat = Chat(tokenizer, tokenizer.get_chat_template(), text)
+        self.chat = Chat(tokenizer)
 
         model = load_model(AutoModelForCausalLM, location, unused=("lm_head",)).get_decoder()
         keep_lower_layers(model, _SHARE_OF_LAYERS)

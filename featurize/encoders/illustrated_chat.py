@@ -31,8 +31,7 @@ class IllustratedChat(Chat):
         self.processor: Any = AutoProcessor.from_pretrained(location, trust_remote_code=False)
         check_template(self.processor, checkpoint)
         check_vocabulary(self.processor.tokenizer, location)
-        self.text = apply_template(self.processor, _content(None, PLACE_OF_WORDS), tokenize=False)
-        super().__init__(self.processor.tokenizer, str(self.processor.chat_template), self.text)
+        super().__init__(self.processor, _content(None, PLACE_OF_WORDS))
         self.text_ids = self.tokenizer.encode(self.text, add_special_tokens=False)
 
         images = self.processor.image_processor

@@ -69,6 +69,8 @@ class ImageModel(Encoder):
         states = found.last_hidden_state
         is_grid = states.ndim == 4
         tokens = states.flatten(2).mT if is_grid else states
+        if "pixel_attention_mask" in inputs:  # One image, whose patches were padded to a fixed count.
+            tokens = tokens[:, : int(inputs["pixel_attention_mask"].sum())]
         if self.has_pooler and found.get("pooler_output") is not None:
             return found.pooler_output.flatten(1), tokens
         if self.has_class_token and not is_grid:

@@ -12,15 +12,15 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from samples import picture, read_lines, table_data, write_lines, write_table
 
+from meme.featurize.encoders import image_inputs
 from meme.featurize.encoders.text import Text
-from meme.featurize.engine import decoding
 from meme.inference import load_vectors
 from meme.support.images import decode_image
 
 
 def test_each_input_is_encoded_once_and_each_image_decoded_once(meme, table, monkeypatch):
     decoded = []
-    monkeypatch.setattr(decoding, "decode_image", lambda content: decoded.append(1) or decode_image(content))
+    monkeypatch.setattr(image_inputs, "decode_image", lambda content: decoded.append(1) or decode_image(content))
     shutil.copy(table / "img/1.png", table / "img/2.png")
     assert meme("featurize", table, "--encoder", "clip", "--encoder", "resnet50")["encoded"] == 95 * 2 + 96
     assert len(decoded) == 95
