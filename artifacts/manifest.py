@@ -142,6 +142,8 @@ class Manifest:
     """For a model of `meme run`: its `preset`, and any `question`, `precision` and `overrides`."""
     outside: list[OutsideRecord] = field(default_factory=list)
     """The answers and vectors from elsewhere that it or any member reads, and so needs for new data."""
+    follows: str | None = None
+    """The answers that a head gives as its own wherever there is one, since it did not clearly improve on them."""
     checksums: dict[str, str] = field(default_factory=dict)
     """Of every file of the run but the manifest and the members."""
 

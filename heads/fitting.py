@@ -15,14 +15,18 @@ from ..artifacts.run import Run
 from ..artifacts.saving import Trained
 from ..features import FeatureSet, Inputs
 from ..features.assembly import Assembly
+from ..features.outside import answers_of
 from ..features.stacked import Stacked
 from ..featurize import Corpus
 from ..featurize.catalog import ENCODERS, EncoderSpec
 from ..featurize.lookup import NotCachedError, cached_specs, find_cached
 from ..featurize.related import relations_of
+from ..outside.answers import ClassAnswers
+from ..outside.classes import Classes
 from ..support.errors import MemeError
 from ..tasks.folds import FOLDS
 from ..training.examples import data_record, examples_of
+from ..training.following import follow_unless_beaten, followed
 from ..training.holdout import HoldoutFitter
 from ..training.machine import blas_threads
 from ..training.plan import Plan, as_stored
@@ -140,7 +144,18 @@ class HeadTraining:
         outcome = holdout.run(self.train, self.val, settings)
         head = outcome.fit.head
         state = nest("features", outcome.fit.feature_state) | nest("head", head.state)
-        return self.plan.trained(seed, state, outcome, head.notes, self.learns_from_val)
+        outcome, leader = follow_unless_beaten(outcome, examples, self._answers_read(), schema.metric)
+        return self.plan.trained(seed, state, outcome, head.notes, self.learns_from_val, leader)
+
+    def _answers_read(self) -> dict[str, ClassAnswers]:
+        """Of those that the head reads, the ones that are in its own classes."""
+        corpus, schema = self.corpus, self.corpus.data.schema
+        own = Classes(schema.labels, schema.multi_label)
+        names = [
+            name for feature in self.plan.features.outside if feature.kind == "answers" for name in feature.sources
+        ]
+        alike = [name for name in names if corpus.outside.answers[name].classes_for(corpus.data) == own]
+        return {name: answers_of(corpus, name, own) for name in alike}
 
 
 def _usual_features(corpus: Corpus, precision: str | None, preprocess: str | None) -> FeatureSet:
@@ -163,6 +178,8 @@ class LoadedHead:
         settings = kind.Settings.restored(manifest.settings, manifest.name)
         self.reading = kind.reading(settings)
         weights = upgraded_weights(manifest, weights, features, self.reading)
+        self.follows, self.metric = manifest.follows, manifest.schema.metric
+        self.classes = Classes(manifest.schema.labels, manifest.schema.multi_label)
         self.feature_state = under("features", weights)
         self.head = kind(settings, manifest.schema.labels, manifest.schema.multi_label, under("head", weights))
 
@@ -170,4 +187,5 @@ class LoadedHead:
         """(examples, classes) raw probabilities. `features` are pinned to encoders that cover the corpus."""
         if stacked is not None:
             features = features.plus(Stacked.of(stacked))
-        return self.head.predict_proba(Assembly(features, self.reading).inputs(corpus, self.feature_state))
+        raw = self.head.predict_proba(Assembly(features, self.reading).inputs(corpus, self.feature_state))
+        return followed(raw, answers_of(corpus, self.follows, self.classes), self.metric) if self.follows else raw

@@ -119,6 +119,8 @@ def _classifier(seeds: Sequence[Run], said_elsewhere: Sequence[InputDescription]
     details = [f"seeds {numbers}" if len(seeds) > 1 else f"seed {numbers}"]
     if sampler := manifest.settings.get("sampler"):
         details.append(f"“{sampler}” class sampling{cite(SAMPLER_REFERENCE)}")
+    if manifest.follows:
+        details.append(f"giving the answer of “{manifest.follows}” where there was one, as it did no better")
     return f"{described} ({', '.join(details)})"
 
 

@@ -78,7 +78,13 @@ class Plan:
         return out / f"{re.sub(r'[^a-zA-Z0-9+-]+', '_', self.name)[:80]}_{self.config[:8]}_seed{seed}"
 
     def trained(
-        self, seed: int, state: State, outcome: HoldoutResult[Any], notes: str = "", learned_from_val: bool = False
+        self,
+        seed: int,
+        state: State,
+        outcome: HoldoutResult[Any],
+        notes: str = "",
+        learned_from_val: bool = False,
+        follows: str | None = None,
     ) -> Trained:
         schema = self.corpus.data.schema
         decision, held_out = _decided(examples_of(self.corpus), outcome, schema.metric)
@@ -102,6 +108,7 @@ class Plan:
             notes=notes,
             machine=describe_machine(),
             outside=self.outside,
+            follows=follows,
         )
         return Trained(manifest, state, held_out, self.members)
 
