@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -65,10 +66,16 @@ for name in ("list", "verify", "merge", "export", "prune"):
 app.add_typer(cache_app, name="cache", rich_help_panel="Look after data")
 
 
+def _leave_garbage() -> None:
+    gc.freeze()
+    if "triton" in sys.modules:  # It would list its uncollected objects as leaks, in thirty lines.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
 def main() -> None:
     # Searching torch's million objects for garbage, while it loads and again at exit, would take over a second.
     gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
+    atexit.register(_leave_garbage)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A pipe on Windows cannot take every label or name.
     try:
