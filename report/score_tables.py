@@ -104,6 +104,30 @@ def class_table(per_class: Mapping[str, Mapping[str, float]]) -> TextTable:
     return TextTable("By class", ["class", "precision", "recall", "F1", "examples"], rows)
 
 
+def slice_table(by: Mapping[str, Any]) -> TextTable:
+    """`by` is what `scores_by` gives."""
+    rows = [
+        [
+            name,
+            f"{found['rows'] - found['repeats_of_training'] - found['related_to_training']:,}",
+            percent(found["score"]) or "unknown",
+            span(found["interval"]),
+            f"{found['wrong']:,}",
+            _mistake_text(found["commonest_mistake"]),
+        ]
+        for name, found in by["scores"].items()
+    ]
+    header = [by["column"], "examples", "score", "95% interval", "wrong", "commonest mistake"]
+    if not any(row[-1] for row in rows):
+        header, rows = header[:-1], [row[:-1] for row in rows]
+    note = "Each score is over the classes that occur in its row, so small rows do not compare well."
+    return TextTable(f"By {by['column']}", header, rows, note)
+
+
+def _mistake_text(mistake: Mapping[str, Any] | None) -> str:
+    return f"{mistake['label']} taken for {mistake['answer']} ({mistake['count']:,})" if mistake else ""
+
+
 def per_class_table(rows: Rows) -> TextTable:
     tables = [(row["name"], class_table(row["per_class"])) for row in rows]
     cells = [[name, *line] for name, table in tables for line in table.rows]

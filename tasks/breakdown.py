@@ -1,18 +1,24 @@
-"""The groups of `--by`: a column's values, or the periods of its dates."""
+"""The groups of `--by`: a column's values, the periods of its dates, the tables' folders, or the entities."""
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from itertools import combinations, pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ..support.errors import MemeError, check_choice
 from ..tables.dates import NotADateError, days_of, is_date
+from ..tables.folders import printable
 from ..tables.table import cell_text, label_key, normalise
 from .base import Dataset
 
 BLANK = "(blank)"
+OTHER_ENTITIES = "(all others)"
+_ENTITY, _FOLDER = "entity", "folder"
+_MOST_ENTITIES = 30
 _MOST_GROUPS = 200
 _MOST_FOR_ALL_PAIRS = 5
 _PERIODS = {"year": "%Y", "month": "%Y-%m", "week": "%G-W%V", "day": "%Y-%m-%d"}
@@ -26,6 +32,11 @@ class Breakdown(NamedTuple):
     """(memes,): places in `names`."""
     is_time: bool
 
+    def slices(self, items: np.ndarray, counted: np.ndarray) -> dict[str, np.ndarray]:
+        """Each group's rows. `items` is (examples,): the item of each."""
+        group_of = self.group_of[items]
+        return {name: np.flatnonzero(group_of == place) for place, name in enumerate(self.names)}
+
     def comparisons(self) -> list[tuple[int, int]]:
         """All pairs of a few groups. Of many, each period and the one before, or each group and the largest."""
         groups = [place for place, name in enumerate(self.names) if name != BLANK]
@@ -37,15 +48,58 @@ class Breakdown(NamedTuple):
         return [(group, largest) for group in groups if group != largest]
 
 
-def break_down(data: Dataset, by: str) -> Breakdown:
-    """`by` is a heading, alone or with `:year`, `:month`, `:week`, `:day` or `:value`. Dates go by month."""
-    headings = {normalise(heading): heading for heading in dict.fromkeys(h for item in data.items for h in item.cells)}
+class EntityBreakdown(NamedTuple):
+    """A meme has several entities, so these are groups of examples."""
+
+    title: str
+    names: np.ndarray
+    """(examples,)."""
+    item_of: np.ndarray
+    """(examples,)."""
+
+    def slices(self, items: np.ndarray, counted: np.ndarray) -> dict[str, np.ndarray]:
+        """The rows of the entities that are `counted` most often, then those of all others.
+
+        `items` and `counted` have a row for each example of some whole items, in the data's order.
+        """
+        names = self.names[np.isin(self.item_of, items)]
+        counts = Counter(names[counted].tolist())
+        commonest = sorted(counts, key=lambda name: (-counts[name], name))[:_MOST_ENTITIES]
+        rows = {name: np.flatnonzero(names == name) for name in commonest}
+        return rows | {OTHER_ENTITIES: np.flatnonzero(~np.isin(names, commonest))}
+
+
+def break_down(data: Dataset, by: str) -> Breakdown | EntityBreakdown:
+    """For scores: as `break_down_memes`, and `by` may also be `entity`, unless a column has that name."""
+    if not any(data.names) or _ENTITY in _headings(data):
+        return break_down_memes(data, by)
+    if normalise(by) != _ENTITY:
+        return break_down_memes(data, by, other_choices=[_ENTITY])
+    written = [name.strip() for name in data.names]
+    spellings = _spellings(Counter(filter(None, written)))
+    names = np.array([spellings.get(name, BLANK) for name in written], np.dtypes.StringDType())
+    return EntityBreakdown(_ENTITY, names, data.item_of)
+
+
+def break_down_memes(data: Dataset, by: str, other_choices: Sequence[str] = ()) -> Breakdown:
+    """`by` is a heading, alone or with `:year`, `:month`, `:week`, `:day` or `:value`. Dates go by month.
+
+    Where no column has that name, `folder` is that of each meme's table. An error also lists the `other_choices`.
+    """
+    headings = _headings(data)
     column, unit = by, ""
     if normalise(by) not in headings and ":" in by:
         column, _, unit = by.rpartition(":")
         check_choice("period", unit, [*_PERIODS, _VALUE])
-    heading = headings[check_choice("column", normalise(column), headings)]
-    cells = [cell_text(item.cells.get(heading)).strip() for item in data.items]
+    column = normalise(column)
+    if column in headings:
+        heading = headings[column]
+        cells = [cell_text(item.cells.get(heading)).strip() for item in data.items]
+    elif column == _FOLDER:
+        heading, cells, unit = _FOLDER, _folders(data), unit or _VALUE
+    else:
+        choices = dict.fromkeys([*headings, _FOLDER, *other_choices])
+        raise MemeError(f"Unknown column {by!r}. Choose from: {', '.join(choices)}.")
     counts = Counter(filter(None, cells))
     if not counts:
         raise MemeError(f"The column `{heading}` is blank in every row. Choose another for --by.")
@@ -63,6 +117,26 @@ def break_down(data: Dataset, by: str) -> Breakdown:
     places = {name: place for place, name in enumerate(names)}
     group_of = np.array([places[name_of.get(cell, BLANK)] for cell in cells])
     return Breakdown(title, names, group_of, is_time)
+
+
+def _headings(data: Dataset) -> dict[str, str]:
+    """The user's own, by their normal form."""
+    written = dict.fromkeys(heading for item in data.items for heading in item.cells)
+    return {normalise(heading): heading for heading in written}
+
+
+def _folders(data: Dataset) -> list[str]:
+    """For each item. A copy of an item, as OCR makes, keeps the very cells of the one that was read."""
+    folder_of = {}
+    for table, items in data.sources.items():
+        folder_of |= dict.fromkeys((id(item.cells) for item in items), _folder_name(table, data.path))
+    return [folder_of.get(id(item.cells), "") for item in data.items]
+
+
+def _folder_name(table: Path, root: Path) -> str:
+    """The path from `root`, so that `a/memes` and `b/memes` differ. `annotations` names no source."""
+    folder = table.parent.parent if table.parent.name == "annotations" else table.parent
+    return printable(folder.relative_to(root).as_posix() if root in folder.parents else folder.name)
 
 
 def _spellings(counts: Counter[str]) -> dict[str, str]:

@@ -11,7 +11,7 @@ from ..artifacts.manifest import ClassScore, Score
 from ..artifacts.run import Run
 from ..artifacts.saving import Trained
 from ..tasks import TASKS, Schema
-from ..tasks.breakdown import Breakdown
+from ..tasks.breakdown import Breakdown, EntityBreakdown
 from ..tasks.decision import Decision
 from ..tasks.metrics import Counts, calibration_error, confusion, measure
 from ..tasks.targets import Targets
@@ -118,15 +118,33 @@ def needs_template_folds(scored: Examples) -> bool:
 
 
 def scores_by(
-    schema: Schema, held_out: HeldOut, training: Targets, decision: Decision, breakdown: Breakdown, items: np.ndarray
+    schema: Schema,
+    held_out: HeldOut,
+    training: Targets,
+    decision: Decision,
+    breakdown: Breakdown | EntityBreakdown,
+    items: np.ndarray,
 ) -> dict[str, Any]:
-    """A score for each value of a column. `items` is the item of each held-out example."""
+    """A score for each group, with its mistakes. `items` is the item of each held-out example."""
     scores = {}
-    for place, name in enumerate(breakdown.names):
-        part = held_out.take(np.flatnonzero(breakdown.group_of[items] == place))
+    for name, rows in breakdown.slices(items, held_out.known & held_out.examples.in_first_score).items():
+        part = held_out.take(rows)
         if (found := score(schema, part, training, decision)).rows:
-            scores[name] = asdict(found)
+            scores[name] = asdict(found) | _mistakes(schema, part.scored())
     return {"column": breakdown.title, "scores": scores}
+
+
+def _mistakes(schema: Schema, scored: HeldOut) -> dict[str, Any]:
+    """How many examples are answered wrongly and, with one label each, which class is most often taken for which."""
+    truth, answers = scored.examples.targets.truth, scored.answers
+    is_wrong = (truth != answers).any(1)
+    is_confused = is_wrong & answers.any(1)  # Another model may have given no answer.
+    commonest = None
+    if is_confused.any() and not schema.multi_label:
+        counts = confusion(truth[is_confused], answers[is_confused])
+        label, answer = np.unravel_index(counts.argmax(), counts.shape)
+        commonest = {"label": schema.labels[label], "answer": schema.labels[answer], "count": int(counts.max())}
+    return {"wrong": int(is_wrong.sum()), "commonest_mistake": commonest}
 
 
 def run_scores(
