@@ -8,6 +8,7 @@ from textwrap import fill
 from tabulate import tabulate
 
 from ..tables.writing import csv_text
+from .latex import latex_text
 
 _LINE_WIDTH = 100
 _FIGURES = re.compile(r"([-+\d.,%±*() ]| to |unknown)*")
@@ -47,7 +48,7 @@ def markdown_text(text: str) -> str:
 
 
 def as_latex(table: TextTable) -> str:
-    return _laid_out(table, "latex").replace("±", r"$\pm$") + f"\n% {_one_line(table.note)}\n"
+    return _laid_out(table, "latex_raw", latex_text) + f"\n% {_one_line(table.note)}\n"
 
 
 def _one_line(text: str) -> str:

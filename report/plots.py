@@ -19,9 +19,11 @@ from .chart_data import COLOURS, Charts, Confusion, EntityMap
 _STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "meme"}
 """The browser sets the text, since it has fonts for every script."""
+_PDF = {"pdf.fonttype": 42}
+"""TrueType, since publishers refuse Matplotlib's usual Type 3 fonts."""
 
 
-@rc_context(_STYLE | _SVG)
+@rc_context(_STYLE | _SVG | _PDF)
 def drawn(charts: Charts, image_format: str) -> dict[str, bytes]:
     """By name, for the charts that there are."""
     figures = {"confusion": _confusion(charts.confusion)} if charts.confusion else {}
@@ -37,9 +39,10 @@ def drawn(charts: Charts, image_format: str) -> dict[str, bytes]:
 def _image(figure: Figure, image_format: str) -> bytes:
     content = io.BytesIO()
     with warnings.catch_warnings():
-        if image_format == "svg":
+        if image_format != "png":  # An SVG needs no glyphs, and a PDF comes with a PNG, which has warned.
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure.savefig(content, format=image_format, dpi=150, metadata={"Date": None})
+        undated = {"CreationDate" if image_format == "pdf" else "Date": None}
+        figure.savefig(content, format=image_format, dpi=150, metadata=undated)
     return content.getvalue()
 
 
@@ -51,7 +54,10 @@ def _add_legend(figure: Figure, names: Sequence[str], columns: int) -> None:
 def _confusion(matrix: Confusion) -> Figure:
     figure = Figure((3.5 + 0.6 * len(matrix.columns), 2 + 0.4 * len(matrix.rows)), layout="constrained")
     panel = figure.add_subplot()
-    panel.imshow(matrix.shades, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    edges = (np.arange(len(names) + 1) - 0.5 for names in (matrix.columns, matrix.rows))
+    # Unlike `imshow`, this puts no bitmap into a PDF.
+    panel.pcolormesh(*edges, matrix.shades, cmap="Blues", vmin=0, vmax=1, edgecolors="face")
+    panel.invert_yaxis()
     for (row, column), count in np.ndenumerate(matrix.counts):
         ink = "white" if matrix.shades[row, column] > 0.55 else "black"
         panel.text(column, row, f"{count:,}", ha="center", va="center", color=ink)
@@ -95,7 +101,7 @@ def _entities(entities: EntityMap, labels: Sequence[str]) -> Figure:
         radius = 4 + 9 * size
         for colour, share, end in zip(COLOURS, shares, np.cumsum(shares), strict=False):
             wedge = Outline.wedge(360 * (end - share), 360 * end)
-            diameter = 2 * radius * np.abs(wedge.vertices).max()
+            diameter = 2 * radius * np.abs(np.asarray(wedge.vertices)).max()
             panel.plot(*place, marker=wedge, markersize=diameter, color=colour, mew=0, visible=bool(share))
         panel.annotate(name, place, (0, radius + 2), textcoords="offset points", ha="center")
     panel.set_title("Each disc shows the shares of an entity's training labels. Its size is how often it occurs.")

@@ -20,6 +20,7 @@ from .exhibits import pictures_of
 from .methods import methods
 from .mistakes import confident_mistakes, data_tables, find_data
 from .names import features_of, inputs_in_words
+from .paper_table import paper_tables
 from .score_tables import class_table, comparison_table, per_class_table, verdict
 from .sources import bibtex_for, checkpoint_table, checkpoints_of
 from .statistics import Configuration, by_labelling, compare, configurations_of
@@ -39,7 +40,7 @@ def report(
     overwrite: bool = False,
     options: DataOptions | None = None,
 ) -> list[dict[str, Any]]:
-    """Writes `out` by its extension, PNG files into `plots`, and the model card to `card`.
+    """Writes `out` by its extension, PNG and PDF files into `plots`, and the model card to `card`.
 
     `data` says where the runs' data now is.
     """
@@ -56,12 +57,13 @@ def report(
     if plots or is_page:
         found.corpus = find_data(found.subject.run, data, cache, options)
     if out:
-        write_atomically(Path(out), found.document(Path(out).suffix.lower()))
+        write_atomically(Path(out), found.document(Path(out)))
     if card:
         write_atomically(Path(card), card_of(found.subject))
     if plots:
-        for name, png in _plots(found.charts, "png").items():
-            write_atomically(Path(plots, f"{name}.png"), png)
+        for image_format in ("png", "pdf"):
+            for name, image in _plots(found.charts, image_format).items():
+                write_atomically(Path(plots, f"{name}.{image_format}"), image)
     return found.rows
 
 
@@ -69,7 +71,7 @@ def write_report(runs: Sequence[Run], page: Path | None, corpus: Corpus) -> list
     """For a caller that has the runs and their examples at hand. Without a `page`, the runs are only compared."""
     found = _Report(_sections(runs), corpus)
     if page:
-        write_atomically(page, found.document(".html"))
+        write_atomically(page, found.page())
     return found.rows
 
 
@@ -114,12 +116,15 @@ class _Report:
     def charts(self) -> Charts:
         return charts_of(self.subject, self.sections[0].configurations, self.corpus)
 
-    def document(self, suffix: str) -> str:
+    def document(self, path: Path) -> str:
+        suffix = path.suffix.lower()
         if suffix == ".html":
-            return self._page()
+            return self.page()
+        if suffix == ".tex":
+            return paper_tables([section.rows for section in self.sections], path.stem)
         return FORMATS[suffix](comparison_table(self.rows, ("precision", "recall", "f1")))
 
-    def _page(self) -> str:
+    def page(self) -> str:
         subject, paragraphs = self.subject, methods(self.subject)
         configurations = [each for section in self.sections for each in section.configurations]
         mistakes = confident_mistakes(subject, self.corpus) if self.corpus else None

@@ -57,11 +57,14 @@ def test_the_comparison_in_every_format(meme, roles):
 
     saved = list(csv.DictReader(Path("a.csv").read_text().splitlines()))
     assert saved[0]["run"] == best["name"] and "hero R" in saved[0]
-    assert {path.stem for path in Path("plots").iterdir()} == {"confusion", "curves", "samplers", "entities"}
+    charts = {"confusion", "curves", "samplers", "entities"}
+    assert {path.name for path in Path("plots").iterdir()} == {f"{c}.{kind}" for c in charts for kind in ("png", "pdf")}
+    for pdf in map(Path.read_bytes, Path("plots").glob("*.pdf")):
+        assert b"/FontFile2" in pdf and b"/Type3" not in pdf and b"/Subtype /Image" not in pdf
     assert Path("plots/curves.png").read_bytes().startswith(b"\x89PNG")
     for suffix in ("tex", "md", "html"):
         meme("report", "runs", "--out", f"a.{suffix}")
-    assert r"$\pm$" in Path("a.tex").read_text() and r"95\% interval" in Path("a.tex").read_text()
+    assert r"$\pm$" in Path("a.tex").read_text() and "over 3 seeds" in Path("a.tex").read_text()
     assert re.search(rf"\| {best['name']} +\| +3 \|", Path("a.md").read_text())
     page = Path("a.html").read_text()
     assert re.search(r'alt="[^"]* by epoch, for (micro, macro|macro, micro)\.', page)
