@@ -6,6 +6,7 @@ python benchmarks/bare_memes.py MODEL HVV [ANSWERS.jsonl]
 import json
 import sys
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -81,10 +82,18 @@ def main(model_path, data, out=None):
     answers = model(paths)
     if out:
         Path(out).write_text("".join(json.dumps(answer) + "\n" for answer in answers), encoding="utf-8")
-    model.propose = partial(propose_by_counts, known=name_counts(train))
-    systems = {"the model's own proposals": triples(answers), "the fixed rule of meme 0.1": triples(model(paths))}
+    systems = {"the model's own proposals": triples(answers)}
+    others = {
+        "one threshold, whatever the role": replace(model.propose, rule=None),
+        "the fixed rule of meme 0.1": partial(propose_by_counts, known=name_counts(train)),
+    }
+    for title, propose in others.items():
+        model.propose = propose
+        systems[title] = triples(model(paths))
 
     trained_on = {name for _, name, _ in triples(train)}
+    in_caption = [{phrase for phrase, _, _ in phrases(record["OCR"])} for record in records]
+    written = {(index, name) for index, name in names(gold) if plain(name) in in_caption[index]}
     draws = np.random.default_rng(0).multinomial(len(records), [1 / len(records)] * len(records), 2000)
     for title, found in systems.items():
         scores = f1_by_role(found, gold)
@@ -96,8 +105,11 @@ def main(model_path, data, out=None):
         print(f"  triples: {precision_and_recall(found, gold)}")
         print(f"  names: {precision_and_recall(names(found), names(gold))}")
         print(f"  names that training lacks ({len(new[1])} gold): {precision_and_recall(*new)}")
-    own, fixed = (resampled_macro_f1(found, gold, draws) for found in systems.values())
-    print(f"\ngain in macro-F1, paired: {interval(own - fixed)}")
+        print(f"  names that stand in the caption ({len(written)} gold): recall", end=" ")
+        print(f"{len(names(found) & written) / len(written):.1%}")
+        if title in others:
+            gain = resampled_macro_f1(triples(answers), gold, draws) - resampled_macro_f1(found, gold, draws)
+            print(f"  the model's own gain in macro-F1, paired: {interval(gain)}")
 
 
 if __name__ == "__main__":

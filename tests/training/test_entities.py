@@ -1,18 +1,24 @@
 """Proposing entities. The captions are made up, and their lists follow rules that the proposer is never told."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 from safetensors import numpy as safetensors
 from samples import FIXTURES
+from sklearn.metrics import f1_score
 
-from meme.artifacts.arrays import pack
+from meme.artifacts.arrays import nest, pack
+from meme.featurize import Corpus
 from meme.inference import load_model
-from meme.inference.bare import propose, stored_proposer
+from meme.inference.answers import Prediction
+from meme.inference.bare import LearnedProposals, bare_dataset, predict_proposed, stored_proposer
+from meme.tasks.decision import Decision
 from meme.training.entities.memory import Annotated
-from meme.training.entities.proposer import Proposer
+from meme.training.entities.proposer import PROPOSER, Proposer
+from meme.training.entities.role_rule import RoleRule
 
 FILLERS = ("just", "gone", "really", "today", "again", "when", "never", "so", "quite", "now")
 
@@ -42,6 +48,10 @@ def made_up_meme(rng):
 
 def fitted(memes, groups=None):
     return Proposer.fit([Annotated(*meme) for meme in memes], np.array(groups or range(len(memes))))
+
+
+def propose(text, named, proposer):
+    return list(LearnedProposals(proposer)(text, named))
 
 
 @pytest.fixture(scope="module")
@@ -96,9 +106,61 @@ def test_training_without_words_or_names_still_proposes():
     assert propose("an owl met Zorvax", [[11, 17]], wordless) == ["Zorvax", "owl"]
 
 
-def test_there_are_at_most_six_proposals():
-    names = [letter * 5 for letter in "abcdefghij"]
-    assert len(propose(" ".join(names), [], fitted([(name, [name]) for name in names]))) == 6
+def test_older_models_and_other_metrics_keep_one_threshold_and_six_proposals(model):
+    names, manifest = [letter * 5 for letter in "abcdefghijkl"], load_model(model).run.manifest
+    by_accuracy = replace(manifest, schema=replace(manifest.schema, metric="accuracy"))
+
+    def counts(memes, text):
+        state = nest(PROPOSER, fitted(memes).state())
+        older = {name: array for name, array in state.items() if "memory/" in name or "filters" in name}
+        models = (state, manifest), (older, manifest), (state, by_accuracy)
+        return [len(stored_proposer([weights], its_manifest)(text, [])) for weights, its_manifest in models]
+
+    assert counts([(name, [name]) for name in names], " ".join(names)) == [10, 6, 6]
+    one_in_five = [("harbour", ["harbour"] * (number % 25 < 5)) for number in range(100)]
+    assert counts(one_in_five, "harbour") == [1, 0, 0]
+
+
+def test_the_role_rule_beats_any_one_threshold_on_calibrated_probabilities():
+    rng, count, not_listed = np.random.default_rng(0), 20_000, 4
+    listed, probabilities = rng.beta(0.6, 1, count), rng.dirichlet([0.05, 0.25, 0.1, 1.3], count)
+    roles = (probabilities.cumsum(1) < rng.random((count, 1))).sum(1)
+    truth = np.where(rng.random(count) < listed, roles, not_listed)
+
+    def f1(answers):
+        return f1_score(truth, answers, labels=range(4), average=None)
+
+    plain = [f1(np.where(listed >= least, probabilities.argmax(1), not_listed)) for least in (0.1, 0.2, 0.3, 0.4, 0.5)]
+    best = max(plain, key=np.mean)
+    ruled = RoleRule(best / 2, 1 / np.bincount(roles)).answers(listed, probabilities)
+    assert f1(np.where(ruled.any(1), ruled.argmax(1), not_listed)).mean() > best.mean() + 0.01
+
+
+def test_doubtful_names_are_settled_by_their_roles_and_asked_ones_are_not(model):
+    class Given:
+        def probabilities(self, text, spotted):
+            return {name: listed[name] for name in text.split()}
+
+    listed = {"ant": 0.9, "bee": 0.3, "cod": 0.15, "doe": 0.15, "elk": 0.15}
+    likely_hero, likely_other = [0.8, 0.05, 0.05, 0.1], [0.3, 0.01, 0.01, 0.68]
+    by_name = {"ant": likely_other, "bee": likely_other, "cod": likely_hero, "doe": likely_other, "Elk": likely_other}
+
+    def predict(corpus):
+        return Prediction(
+            corpus, np.array([by_name[name] for name in corpus.data.names]), Decision.plain(4, False), None
+        )
+
+    loaded, images = load_model(model), [Image.new("RGB", (40, 40))] * 3
+    corpus = Corpus.of(
+        bare_dataset(loaded.task, loaded.schema, images, ["ant bee doe", "", "cod elk"]), loaded.featurizer
+    )
+    proposals = LearnedProposals(Given(), RoleRule(np.array([0.1, 0.1, 0.1, 0.2]), np.array([20, 5, 10, 1])))
+    answers = predict_proposed(corpus, ["Elk"], proposals, None, predict).records()
+    # As heroes, ant has a chance of 0.27, cod 0.12 and bee 0.09. As others, bee has 0.204 and doe 0.102.
+    assert [answer["hero"] for answer in answers] == [["ant"], [], ["cod"]]
+    assert [answer["other"] for answer in answers] == [["bee", "Elk"], ["Elk"], ["Elk"]]
+    assert list(answers[0]["probabilities"]) == ["ant", "bee", "Elk"]
+    assert answers[2]["probabilities"]["cod"]["hero"] == pytest.approx(0.8)
 
 
 def test_counts_alone_give_proposals_by_the_fixed_rule():

@@ -18,6 +18,7 @@ from .memory import Annotated, NameMemory
 
 PROPOSER = "proposer"
 """Its prefix in a run's weights."""
+_TAKES_ROLE_RULE = "takes role rule"
 
 _ENOUGH_CAPTIONS = 1000
 """The filter has few weights, and more captions than these barely improve it."""
@@ -62,6 +63,8 @@ class Proposer:
     memory: NameMemory
     filters: dict[str, _Filter]
     """For each of `KINDS`."""
+    takes_role_rule: bool = True
+    """False for one that an older release stored, whose model must answer as it did."""
 
     @classmethod
     def fit(cls, memes: Sequence[Annotated], group_keys: np.ndarray) -> Proposer:
@@ -87,11 +90,13 @@ class Proposer:
     @classmethod
     def restored(cls, state: State) -> Proposer:
         filters = {kind: _Filter(**stored) for kind, stored in unpack(state["filters"]).items()}
-        return cls(NameMemory.restored(under("memory", state)), filters)
+        takes_role_rule = _TAKES_ROLE_RULE in state and unpack(state[_TAKES_ROLE_RULE])
+        return cls(NameMemory.restored(under("memory", state)), filters, takes_role_rule)
 
     def state(self) -> State:
         filters = {kind: vars(each) for kind, each in self.filters.items()}
-        return nest("memory", self.memory.state()) | {"filters": pack(filters)}
+        own = {"filters": pack(filters), _TAKES_ROLE_RULE: pack(self.takes_role_rule)}
+        return nest("memory", self.memory.state()) | own
 
     def probabilities(self, text: str, spotted: Collection[str] = ()) -> dict[str, float]:
         """By spelling, likeliest first. `spotted` has the `name_form` of what a named-entity model found."""
