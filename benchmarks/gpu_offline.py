@@ -21,6 +21,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 CHECKOUT = Path(__file__).resolve().parents[1]
+PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
 TESTS = ["featurize/test_encoders.py", "featurize/test_every_encoder.py", "featurize/test_decoding.py", "finetune"]
 FOR_TESTS = ["pytest", "psutil", "onnx", "onnxruntime", "onnxscript"]
 LIGHTER = {"xgboost": "xgboost-cpu"}
@@ -30,8 +31,7 @@ PLATFORMS = ["manylinux2014_x86_64", *(f"manylinux_2_{minor}_x86_64" for minor i
 
 def lacking(present):
     """The packages that meme and its tests need beyond `present`, at the versions that are installed here."""
-    declared = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["dependencies"]
-    waiting = [Requirement(line) for line in declared + FOR_TESTS]
+    waiting = [Requirement(line) for line in PROJECT["dependencies"] + FOR_TESTS]
     found = {}
     while waiting:
         requirement = waiting.pop()
@@ -68,6 +68,8 @@ def run(arguments):
         if wheels := sorted(arguments.wheels.glob("*.whl")):
             pip("install", "--no-index", "--no-compile", "--target", site, *wheels)
         Path(site, "meme").symlink_to(CHECKOUT)
+        # A run records the version of meme.
+        Path(site, "meme.egg-info").write_text(f"Name: meme\nVersion: {PROJECT['version']}\n")
         environment = os.environ | {"PYTHONPATH": site, "PYTHONUNBUFFERED": "1", "HF_HUB_OFFLINE": "1"}
 
         def succeeds(*command, **settings):
@@ -80,6 +82,10 @@ def run(arguments):
         # The tests compare with float32 on the CPU, which TF32 convolutions would miss.
         exact = {"NVIDIA_TF32_OVERRIDE": "0"}
         passed = succeeds("-m", "pytest", "-q", "-k", arguments.tests, *tests, **exact)
+        if arguments.device == "cuda":
+            card = {"CUDA_VISIBLE_DEVICES": "-1", "MEME_TEST_CARD": os.environ.get("CUDA_VISIBLE_DEVICES", "0")}
+            commands = CHECKOUT / "tests" / "test_cuda.py"
+            passed &= succeeds("-m", "pytest", "-q", "-k", arguments.tests, commands, **exact, **card)
         timed = succeeds(CHECKOUT / "benchmarks" / "gpu.py", str(arguments.images), "--device", arguments.device)
         sys.exit(0 if passed and timed else 1)
 
