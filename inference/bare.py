@@ -101,11 +101,6 @@ def predict_proposed(
     return _settled(prediction, asked, proposed, propose.rule)
 
 
-def with_proposed_entities(corpus: Corpus, asked: Sequence[str], propose: Propose, ner: str | None) -> Corpus:
-    spans = _named_spans(corpus, ner)
-    return _with_names(corpus, asked, {text: propose(text, named) for text, named in spans.items()})
-
-
 def _named_spans(corpus: Corpus, ner: str | None) -> dict[str, Spans]:
     """By text, for those that are not blank."""
     (encoder,) = corpus.encode([EncoderSpec("ner", ner)])

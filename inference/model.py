@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ from ..tasks import TASKS, Dataset
 from ..training.examples import filled_fields
 from ..training.scores import is_better_than_guessing
 from .answers import Prediction
-from .bare import Propose, bare_dataset, stored_proposer, with_proposed_entities
+from .bare import Propose, bare_dataset, predict_proposed, stored_proposer
 from .loaded_runs import LoadedRun
 
 ImageLike = StrPath | Image.Image
@@ -62,7 +62,7 @@ class Model:
         """Every trained part has a proposer, and a head's file is the smallest."""
         trained = [part for part in self._parts if part.manifest.kind != "ensemble"]
         heads_first = sorted(trained, key=lambda part: part.manifest.kind != "head")
-        return stored_proposer(part.run.weights() for part in heads_first)
+        return stored_proposer((part.run.weights() for part in heads_first), self.run.manifest)
 
     @cached_property
     def warning(self) -> str:
@@ -106,7 +106,8 @@ class Model:
             say("No table gives the text, so it is read from the images (OCR).")
             corpus = corpus.with_ocr(allow_missing)
         if self.task.query:
-            corpus = with_proposed_entities(corpus, entities, self.propose, self.ner_checkpoint)
+            predict = partial(self._predict, allow_missing=allow_missing)
+            return predict_proposed(corpus, entities, self.propose, self.ner_checkpoint, predict)
         return self._predict(corpus, allow_missing)
 
     def predict(self, corpus: Corpus, allow_missing: bool = False) -> Prediction:

@@ -9,7 +9,7 @@ from ..pages.text_tables import TextTable, as_text, wrapped
 from ..support.console import format_bytes
 from ..tasks.roles import ROLES
 from .remarks import on_new_material, on_outside, on_related_rows
-from .score_tables import SIGNIFICANT, class_table, comparison_table, per_class_table, verdict
+from .score_tables import SIGNIFICANT, class_table, comparison_table, per_class_table, slice_table, verdict
 from .wording import chose_note, interval_note, percent, span
 
 if TYPE_CHECKING:
@@ -40,18 +40,7 @@ def _held_out_rows(split: str) -> str:
 
 
 def _by_text(by: dict[str, Any] | None) -> list[str]:
-    if not by:
-        return []
-    rows = [
-        [
-            name,
-            f"{found['rows'] - found['repeats_of_training'] - found['related_to_training']:,}",
-            percent(found["score"]) or "unknown",
-            span(found["interval"]),
-        ]
-        for name, found in by["scores"].items()
-    ]
-    return [as_text(TextTable("", [by["column"], "examples", "score", "95% interval"], rows))]
+    return [as_text(slice_table(by))] if by else []
 
 
 def _answers_text(result: dict[str, Any]) -> str:

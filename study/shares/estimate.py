@@ -13,7 +13,7 @@ from ...support.errors import MemeError
 from ...support.files import StrPath, check_apart
 from ...tables.label_store.history import SUFFIX
 from ...tasks import DataOptions
-from ...tasks.breakdown import Breakdown, break_down
+from ...tasks.breakdown import Breakdown, break_down_memes
 from ..labels.coding import Gathered, gather
 from ..labels.frames import NEGLIGIBLE
 from ..labels.label_tables import LabelTables, Tables, labels_tables
@@ -58,7 +58,7 @@ def estimate(
     check_out(out, data, overwrite, SUFFIXES)
     corpus = Corpus.open(data, cache, options, device=device, outputs=[out], answers=answers, vectors=vectors)
     memes = Memes.of(corpus.ready(allow_missing=allow_missing_images))
-    breakdown = break_down(memes.source.data, by) if by else None
+    breakdown = break_down_memes(memes.source.data, by) if by else None
     tables = LabelTables(memes, options or DataOptions(), paths)
     tables.read()
     found = gather(tables, assume_random=assume_random, is_final=True)

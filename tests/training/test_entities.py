@@ -177,6 +177,14 @@ def test_asked_names_are_all_answered_in_the_users_spelling(model):
     assert "fox" not in answer["probabilities"]
 
 
+def test_a_model_settles_its_proposals_by_its_own_rule(model):
+    loaded, image, text = load_model(model), Image.new("RGB", (40, 40)), "the fox steals"
+    assert "fox" in loaded(image, texts=[text])[0]["probabilities"]
+    assert loaded(image, texts=[""])[0]["probabilities"] == {}
+    loaded.propose.rule.thresholds[:] = 1
+    assert list(loaded(image, texts=[text], entities=["elk"])[0]["probabilities"]) == ["elk"]
+
+
 def test_a_model_of_format_1_proposes_its_training_names():
     old = load_model(FIXTURES / "format_1" / "model")
     assert old.propose("the FOX and the HEN", []) == ["FOX"]

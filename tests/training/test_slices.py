@@ -70,6 +70,8 @@ def test_a_run_gives_the_slices_that_evaluating_it_does(meme, roles):
     assert "town" in of_run and list(of_run) == list(evaluated)
     for name, found in of_run.items():
         assert (found["examples"], found["wrong"]) == (evaluated[name]["examples"], evaluated[name]["wrong"])
+    assert "  wrong" in meme.run("evaluate", "out", roles, "--by", "entity").out
+    assert "Unknown column 'entity'" in meme.fails("estimate", roles, "--by", "entity")
 
 
 @pytest.mark.parametrize("heading", ["entity", "Folder"])
