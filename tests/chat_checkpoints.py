@@ -26,6 +26,7 @@ DECODERS = {
         "window_size": 96,
         "initializer_range": 0.2,
     },
+    "llama4_text": LLAMA | {"attention_chunk_size": 64, "intermediate_size_mlp": 32, "num_local_experts": 2},
     "bloom": {"hidden_size": 32, "n_layer": 3, "n_head": 2, "initializer_range": 0.2},
     "mpt": {"d_model": 32, "n_layers": 3, "n_heads": 2, "initializer_range": 0.2},
     "mamba": {"hidden_size": 32, "num_hidden_layers": 3, "state_size": 4},
@@ -96,6 +97,29 @@ def gemma3(folder):
     _save_with(processor, folder, "gemma3", {"sliding_window": 16}, vision_config=VISION, mm_tokens_per_image=4, **ids)
 
 
+def internvl(folder):
+    """It cuts an image into tiles by its shape, and gives tokens for each tile."""
+    marks = {"start_image_token": "<img>", "end_image_token": "</img>", "context_image_token": "<IMG_CONTEXT>"}
+    words = llama_tokenizer(extra_special_tokens=marks | {"video_token": "<video>"})
+    pixels = transformers.GotOcr2ImageProcessor(size={"height": 32, "width": 32}, max_patches=4)
+    template = _turn("user\n", "<IMG_CONTEXT>\\n", "</s>assistant\n")
+    processor = transformers.InternVLProcessor(pixels, words, transformers.InternVLVideoProcessor(), 4, template)
+    settings = {"vision_config": VISION, "image_token_id": words.context_image_token_id}
+    _save_with(processor, folder, "internvl", {"model_type": "qwen2"}, **settings)
+
+
+def llama4(folder):
+    """It has no base model apart from its head."""
+    marks = "image image_start image_end patch tile_x_separator tile_y_separator"
+    words = chatml_tokenizer(folder, *(f"<|{mark}|>" for mark in marks.split()))
+    pixels = transformers.Llama4ImageProcessor(size={"height": 32, "width": 32}, max_patches=4)
+    template = _turn("<|im_start|>user\n", "<|image|>", "<|im_end|>assistant\n")
+    processor = transformers.Llama4Processor(pixels, words, patch_size=8, chat_template=template)
+    widths = {"intermediate_size": 128, "vision_output_dim": 32, "projector_input_dim": 32, "projector_output_dim": 32}
+    settings = {"vision_config": VISION | widths, "image_token_index": words.convert_tokens_to_ids("<|patch|>")}
+    _save_with(processor, folder, "llama4", DECODERS["llama4_text"], **settings)
+
+
 def _qwen(folder, version, vision):
     marks = {"image": "image_pad", "video": "video_pad", "vision_start": "vision_start", "vision_end": "vision_end"}
     words = chatml_tokenizer(folder, *(f"<|{mark}|>" for mark in marks.values()))
@@ -120,4 +144,4 @@ def qwen3_vl(folder):
     _qwen(folder, 3, sizes | {"deepstack_visual_indexes": [0, 1]})
 
 
-VISION_LANGUAGE = {"idefics3": smolvlm} | {write.__name__: write for write in (llava, gemma3, qwen2_vl, qwen3_vl)}
+VISION_LANGUAGE = {write.__name__: write for write in (smolvlm, llava, gemma3, internvl, llama4, qwen2_vl, qwen3_vl)}

@@ -7,7 +7,14 @@ from typing import Any, ClassVar
 import torch
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM
 
-from ...support.checkpoints.pretrained import context_length, keep_lower_layers, load_config, load_model, load_tokenizer
+from ...support.checkpoints.pretrained import (
+    context_length,
+    decoder_of,
+    keep_lower_layers,
+    load_config,
+    load_model,
+    load_tokenizer,
+)
 from ...support.console import say
 from ...support.errors import MemeError
 from .base import Encoder, Outputs, wrong_kind
@@ -34,7 +41,7 @@ class DecoderPrompt(Encoder):
         check_template(tokenizer, self.pinned.checkpoint)
         self.chat = Chat(tokenizer)
 
-        model = load_model(AutoModelForCausalLM, location, unused=("lm_head",)).get_decoder()
+        model = decoder_of(load_model(AutoModelForCausalLM, location, unused=("lm_head",)))
         keep_lower_layers(model, _SHARE_OF_LAYERS)
         room = context_length(model, tokenizer) - len(self.chat.opening) - len(self.chat.closing)
         self.most_tokens = min(room, _MOST_QUESTION_TOKENS)

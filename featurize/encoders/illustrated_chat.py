@@ -91,7 +91,9 @@ def _content(image: Image.Image | None, words: str) -> list[dict[str, Any]]:
 
 
 def _tensors(inputs: Any) -> Inputs:
-    return {name: values for name, values in inputs.items() if isinstance(values, torch.Tensor)}
+    """Some processors give pixels in the precision that their model was published in."""
+    tensors = {name: values for name, values in inputs.items() if isinstance(values, torch.Tensor)}
+    return {name: values.float() if values.is_floating_point() else values for name, values in tensors.items()}
 
 
 def _are_equal(first: Inputs, second: Inputs) -> bool:

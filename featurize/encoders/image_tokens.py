@@ -19,10 +19,10 @@ class ImageTokens:
         self.layer_counts = {name: len(value) for name, value in sample.items() if _is_by_layer(value)}
         self.widths = [each[0].shape[-1] for each in self._sets(sample)]
 
-    def matrices(self, features: Any) -> list[torch.Tensor]:
-        """For each image, (tokens, all widths)."""
-        by_image = zip(*self._sets(features), strict=True)
-        return [torch.cat(sets, -1).flatten(0, -2) for sets in by_image]
+    def matrices(self, features: Any, image_count: int) -> list[torch.Tensor]:
+        """(tokens, all widths) for each of several images with as many tokens."""
+        sets = [torch.cat([part.flatten(0, -2) for part in parts]) for parts in self._sets(features)]
+        return list(torch.cat(sets, 1).unflatten(0, (image_count, -1)))
 
     def features(self, matrices: Sequence[torch.Tensor]) -> Any:
         """As `get_image_features` gave them, but for what the decoder does not read."""
@@ -33,7 +33,7 @@ class ImageTokens:
         return features
 
     def _sets(self, features: Any) -> list[Sequence[torch.Tensor]]:
-        """Each has one (tokens, width) tensor for each image."""
+        """Each has one (tokens, width) tensor for each image, or for each tile of one."""
         return [features.pooler_output, *(layer for name in self.layer_counts for layer in features[name])]
 
 

@@ -3,6 +3,7 @@
 The sequences are merged into a trie. Each token keeps its own position and attends only to its ancestors.
 """
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,8 +15,11 @@ import torch
 
 from ...support.device import is_out_of_memory
 
-_MOST_TOKENS = 1024
-"""Attention costs the square of a pack's length."""
+_USUAL_TOKENS = 512
+"""Attention costs the square of a pack's length, while each pack reads the template's opening again."""
+_MOST_TOKENS = 2048
+_SHARED_BY_CHANCE = 8
+"""Neighbours that share no more tokens than this, past those that all share, have different captions."""
 _REACH_SETTING = re.compile(r"(window|window_size|attention_chunk_size|index_topk|max_position_embeddings)$")
 """transformers' names for the most tokens that a layer can attend to."""
 _ROUNDING = 2e-4
@@ -61,18 +65,22 @@ def shared_length(first: Ids, second: Ids) -> int:
 
 
 def packs(sequences: Sequence[Ids], most_tokens: int, threads: int = 1) -> Iterator[Pack]:
-    """In order, with about as many tokens for each thread. Only a pack of one sequence passes `most_tokens`.
+    """In order, of like sizes and as many for each thread. Only a pack of one sequence passes `most_tokens`.
 
-    Only neighbours share tokens, so the sequences should be sorted.
+    Only neighbours share tokens, so the sequences should be sorted. Those that share many stay together if they fit.
     """
     shared = [0, *(shared_length(*pair) for pair in pairwise(sequences))]
     added = [len(sequence) - count for sequence, count in zip(sequences, shared, strict=True)]
-    shares = (np.cumsum(added) - 1) * threads // sum(added)
-    pack = Pack()
+    pack_count = threads * math.ceil(sum(added) / (threads * _USUAL_TOKENS))
+    # The pack that each sequence would be in, if a cut could fall anywhere.
+    ideal = (np.cumsum(added) - added) * pack_count // sum(added)
+    few = min(shared[1:], default=0) + _SHARED_BY_CHANCE
+    pack, first = Pack(), 0
     for row, sequence in enumerate(sequences):
-        if row and (shares[row] != shares[row - 1] or len(pack.ids) + added[row] > most_tokens):
+        is_due = ideal[row] > ideal[first] and shared[row] <= few
+        if row and (is_due or len(pack.ids) + added[row] > most_tokens):
             yield pack
-            pack = Pack()
+            pack, first = Pack(), row
         pack.add(sequence, shared[row])
     yield pack
 

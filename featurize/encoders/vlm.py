@@ -13,7 +13,7 @@ from PIL import Image
 from torch.nn.utils.rnn import pad_sequence
 from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoModelForImageTextToText
 
-from ...support.checkpoints.pretrained import keep_lower_layers, load_config, load_model
+from ...support.checkpoints.pretrained import decoder_of, keep_lower_layers, load_config, load_model
 from ...support.console import say
 from ...support.errors import MemeError
 from ...support.images import UnreadableImageError
@@ -43,7 +43,8 @@ class VisionLanguage(Encoder):
         self.chat = IllustratedChat(location, self.pinned.checkpoint, self.whole)
         self.transform = self.chat.transform
         model = load_model(AutoModelForImageTextToText, location, unused=("lm_head",)).base_model
-        keep_lower_layers(model.get_decoder(), _SHARE_OF_LAYERS)
+        self.decoder = decoder_of(model)
+        keep_lower_layers(self.decoder, _SHARE_OF_LAYERS)
         self.model = self.place(model)
         with self.inference():
             self._try_cached_tokens()
@@ -57,7 +58,7 @@ class VisionLanguage(Encoder):
         self.image_tokens = ImageTokens(features)
         turns = [self.chat.turn(words, _MOST_TEXT_TOKENS).ids for words in (_SAMPLE, _SAMPLE * 2)]
         try:
-            matrices = self.image_tokens.matrices(features) * 2
+            matrices = self.image_tokens.matrices(features, 1) * 2
             found = self._last_states([self.chat.frame(self.chat.sample)] * 2, turns, matrices)[0]
         except (AttributeError, TypeError) as error:  # It reads more of the image than its tokens.
             raise self._needs_pixels() from error
@@ -79,8 +80,9 @@ class VisionLanguage(Encoder):
     def _see(self, batch: Any) -> Outputs:
         images = [as_image(pixels) for pixels in batch]
         steps = [images] if self.chat.fixed_frame else [[image] for image in images]
-        features = (self._features(self.chat.for_images(step)) for step in steps)
-        tokens = [matrix for each in features for matrix in self.image_tokens.matrices(each)]
+        tokens = []
+        for step in steps:
+            tokens += self.image_tokens.matrices(self._features(self.chat.for_images(step)), len(step))
         return {"pooled": torch.stack([matrix.float().mean(0) for matrix in tokens]), "tokens": tokens}
 
     def _answer(self, batch: list[Illustrated]) -> Outputs:
@@ -116,9 +118,12 @@ class VisionLanguage(Encoder):
         return states[range(len(rows)), [row["input_ids"].shape[1] - 1 for row in rows]]
 
     def _states(self, inputs: Inputs, features: Any) -> torch.Tensor:
-        """(questions, tokens, width)."""
+        """(questions, tokens, width), from the decoder itself, since some models pass on only its logits."""
         on_device = {name: values.to(self.device) for name, values in inputs.items()}
-        return self.model(**on_device, mm_encoder_outputs={"image": features}, use_cache=False).last_hidden_state
+        states = []
+        with self.decoder.register_forward_hook(lambda _, __, output: states.append(output.last_hidden_state)):
+            self.model(**on_device, mm_encoder_outputs={"image": features}, use_cache=False)
+        return states[-1]
 
     def _features(self, inputs: Inputs) -> Any:
         """As `generate` gets them."""

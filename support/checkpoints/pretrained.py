@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from tokenizers import Regex, normalizers
-from transformers import CONFIG_MAPPING, AutoConfig, AutoTokenizer, PreTrainedConfig
+from transformers import CONFIG_MAPPING, AutoConfig, AutoTokenizer, GenerationMixin, PreTrainedConfig, PreTrainedModel
 from transformers.utils import logging
 
 from ..errors import MemeError, first_few
@@ -53,6 +53,16 @@ def load_with_gaps(model_class: Any, location: Path, unused: Sequence[str], **se
     if absent := sorted(key for key in found["missing_keys"] if not any(part in key for part in unused)):
         raise MemeError(f"The checkpoint {location} lacks weights that this model needs: {first_few(absent)}.")
     return model, set(found["missing_keys"])
+
+
+def decoder_of(model: Any) -> Any:
+    """The part of a language model that gives its last hidden state, with no head and no image tower."""
+    decoder = model.get_decoder()
+    if not isinstance(decoder, PreTrainedModel):  # The library's best guess was a layer of the head.
+        decoder = model
+    if isinstance(decoder, GenerationMixin):
+        return next(part for part in decoder.children() if isinstance(part, PreTrainedModel))
+    return decoder
 
 
 def keep_lower_layers(decoder: Any, share: float) -> None:

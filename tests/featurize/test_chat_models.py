@@ -50,7 +50,7 @@ def states(corpus, spec, outputs=("answer", "subject"), precision="fp32", **sett
 
 def two_of_three_layers(model, inputs):
     """(tokens, width): the whole model's state after its second layer, through its final norm."""
-    parts = dict(model.get_decoder().named_children())
+    parts = dict(getattr(model.get_decoder(), "model", model.get_decoder()).named_children())
     (layers,) = [parts[name] for name in parts.keys() & {"layers", "h", "blocks"}]
     (norm,) = [parts[name] for name in parts.keys() & {"norm", "ln_f", "norm_f", "embedding_norm"}]
     given = []
@@ -90,15 +90,16 @@ def test_words_are_split_into_tokens_together_with_the_template():
 def test_a_caption_is_read_once_for_all_its_entities():
     chat_checkpoints.decoder(NET)
     words = transformers.AutoTokenizer.from_pretrained(NET)
-    marks, read = words.encode(" saves steals suffers"), []
+    captions = [f"{number} the fox saves " + "the key " * 15 + "not" for number in range(30)]  # Several packs' worth.
+    read = []
 
     def note(layer, given):
         if isinstance(layer, torch.nn.Embedding):
             read.extend(given[0].flatten().tolist())
 
     with torch.nn.modules.module.register_module_forward_pre_hook(note):
-        states(roles_of(CAPTIONS), f"prompt:net?{QUESTION}")
-    assert [read.count(mark) for mark in marks] == [CAPTIONS[0].count("saves"), 1, 1]
+        states(roles_of(captions), f"prompt:net?{QUESTION}")
+    assert read.count(*words.encode(" saves")) == len(captions)
 
 
 @pytest.mark.parametrize("precision", ["bf16", pytest.param("int8", marks=needs_int8)])
@@ -203,7 +204,7 @@ def plain_answers(prepare, question="good?"):
             return_tensors="pt",
             processor_kwargs=settings,
         )
-        found.append(two_of_three_layers(model, inputs)[-1])
+        found.append(two_of_three_layers(model, inputs.to(torch.float32))[-1])
     assert (found[1] - found[2]).abs().max() > 0.1, "the image counts"
     return np.array(found)
 
@@ -215,7 +216,7 @@ def test_a_vision_language_model_gives_the_states_of_a_plain_forward_pass(memes,
     np.testing.assert_allclose(found, plain_answers(lambda image: image), atol=0.01)
 
     side = 448 if name.startswith("qwen") else 32
-    resample = Image.Resampling.BILINEAR if name == "gemma3" else Image.Resampling.BICUBIC
+    resample = Image.Resampling.BILINEAR if name in ("gemma3", "llama4") else Image.Resampling.BICUBIC
     (found,) = states(memes, "vlm:net?good?", ["answer"])
     np.testing.assert_allclose(found, plain_answers(lambda image: image.resize((side, side), resample)), atol=0.03)
 
