@@ -13,7 +13,6 @@ from .base import Squash
 
 _SIDE = 448
 """For a model that takes images of any size. The usual sizes of a patch all divide it."""
-_AS_GIVEN = {"do_resize": False, "do_center_crop": False}
 
 
 def decode_unchanged(key: bytes, source: str | bytes) -> Image.Image:
@@ -47,9 +46,18 @@ def squashing(processor: Any, sample: Any) -> tuple[Squash, dict[str, bool]]:
     interpolation = "bilinear" if getattr(processor, "resample", None) == Image.Resampling.BILINEAR else "bicubic"
     match sample["pixel_values"].shape if "pixel_values" in sample else ():
         case (_, *_, 3, height, width):
-            return Squash((height, width), interpolation), _AS_GIVEN
+            return Squash((height, width), interpolation), _as_given(processor, sample_image(width, height))
         case _:  # It cuts images into patches, and resizes them to fit those.
             return Squash((_SIDE, _SIDE), interpolation), {}
+
+
+def _as_given(processor: Any, image: Image.Image) -> dict[str, bool]:
+    settings = {"do_resize": False, "do_center_crop": False}
+    try:
+        processor([image], **settings)
+    except ValueError:  # One that cuts tiles may insist on fitting the image to them.
+        del settings["do_resize"]
+    return settings
 
 
 class ImageInputs:

@@ -35,7 +35,7 @@ class VisionLanguage(Encoder):
 
     def load(self, location: Path) -> None:
         config = load_config(location)
-        model_class = MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING.get(type(config), None)
+        model_class: Any = MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING.get(type(config), None)
         if model_class is None or config.is_encoder_decoder:
             raise wrong_kind(self.pinned, "a decoder-only chat model of images and text", config.model_type)
         if "mm_encoder_outputs" not in inspect.signature(model_class.forward).parameters:

@@ -57,10 +57,9 @@ def load_with_gaps(model_class: Any, location: Path, unused: Sequence[str], **se
 
 def decoder_of(model: Any) -> Any:
     """The part of a language model that gives its last hidden state, with no head and no image tower."""
-    decoder = model.get_decoder()
-    if not isinstance(decoder, PreTrainedModel):  # The library's best guess was a layer of the head.
-        decoder = model
-    if isinstance(decoder, GenerationMixin):
+    guess = model.get_decoder()  # It may be a layer of the head, or the whole model.
+    decoder: Any = guess if isinstance(guess, PreTrainedModel) else model
+    if issubclass(type(decoder), GenerationMixin):
         return next(part for part in decoder.children() if isinstance(part, PreTrainedModel))
     return decoder
 
