@@ -23,7 +23,7 @@ _ANSWER_HEADINGS = ("prediction", "predicted", "predicted_label", "pred", "answe
 """Beside one of these, `label` is more likely the people's."""
 _LABEL_HEADINGS = ("label", "labels", "class", "category", "role", "verdict")
 KNOWN_HEADINGS = frozenset({*_ANSWER_HEADINGS, *_LABEL_HEADINGS, "entity", "probabilities"})
-_PROBABILITY_HEADING = re.compile(r"(?:p|prob|proba|probability)[_ ](.+)", re.IGNORECASE)
+_PROBABILITY_HEADING = re.compile(r"(?:p|prob|proba|probability|probabilities)[_ .](.+)", re.IGNORECASE)
 _NO_NUMBER = ("", "na", "n/a", "#n/a", "nan", "null", "none")
 _ROUNDING = 1e-4
 
@@ -96,11 +96,13 @@ def _from_lines(table: Table, data: Dataset) -> AnswerRows:
         by_label = [_mapping(cell, table, place) for place, cell in enumerate(table.values("probabilities"))]
         rows.probabilities = _by_label(by_label, table, rows.lines)
         rows.columns.append("probabilities")
-    else:
-        headed_as_classes = () if label_column or _is_the_data(table, data) else data.schema.labels
-        for label, column in _probability_columns(table, headed_as_classes).items():
-            rows.probabilities[label] = _probabilities(table.values(column), table, rows.lines, column)
-            rows.columns.append(column)
+    headed_as_classes = () if rows.columns or _is_the_data(table, data) else data.schema.labels
+    for label, column in _probability_columns(table, headed_as_classes).items():
+        values = _probabilities(table.values(column), table, rows.lines, column)
+        # An object that has a number in quotes is read as columns, so a table may have both forms.
+        earlier = rows.probabilities.get(label, values)
+        rows.probabilities[label] = np.where(np.isnan(earlier), values, earlier)
+        rows.columns.append(column)
     if not rows.columns:
         heading = "prediction" if _is_the_data(table, data) else "label"
         raise MemeError(

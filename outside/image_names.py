@@ -1,6 +1,7 @@
 """Which of a data set's images a name in another table means."""
 
 import posixpath
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -33,7 +34,7 @@ class ImageNames:
     def paths(self, written: str, folder: Path) -> list[str]:
         """By its name, or else by the bytes of the file that it names from `folder`."""
         name = _as_posix(written)
-        found = self._by_name.get(name) or self._ending_alike(name) or self._with_same_bytes(folder / name)
+        found = self._by_name.get(name) or self._ending_alike(name) or self._with_same_bytes(folder / written)
         return found if len(found) <= _MOST_NAMESAKES else []
 
     def _ending_alike(self, name: str) -> list[str]:
@@ -73,7 +74,8 @@ class ImageNames:
 
 
 def _as_posix(path: str) -> str:
-    return path.replace("\\", "/")
+    """macOS writes an accent apart from its letter."""
+    return unicodedata.normalize("NFC", path).replace("\\", "/")
 
 
 def _endings(path: str) -> list[str]:

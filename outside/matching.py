@@ -1,6 +1,7 @@
 """Finding the lines of another table among a data set's items: by id, image and text, and never by their order."""
 
 import html
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
@@ -110,6 +111,7 @@ class _Matcher:
         self._index = cache(self._index_by)
 
     def _id(self, name: str, split: str) -> str:
+        name = unicodedata.normalize("NFC", name)
         return f"{split}: {name}" if name and self.split_column else name
 
     def _read_lines(self) -> list[Identity]:
@@ -232,7 +234,7 @@ def _as_text(cell: Any) -> str:
 
 
 def _comparable(texts: Sequence[str]) -> str:
-    return " ".join(html.unescape(" ".join(texts)).casefold().split())
+    return " ".join(unicodedata.normalize("NFC", html.unescape(" ".join(texts))).casefold().split())
 
 
 def _in_words(identity: Identity) -> str:

@@ -122,6 +122,8 @@ def _say_coverage(memes: Memes, coding: Coding) -> None:
     if not data.task.labels:  # The classes are then the coders'.
         data = replace(data, schema=replace(data.schema, labels=tuple(coding.classes), multi_label=coding.multi_label))
     memes.source.outside.say_coverage(data)
+    if any(source.by_class(data).outside_classes.any() for source in memes.source.outside.answers.values()):
+        say("No answer is counted as a label, so those outside the classes may still help to narrow the interval.")
 
 
 def _without_private_folders(path: Path) -> str:

@@ -214,6 +214,19 @@ def test_run_reads_answers_in_its_preset_and_does_no_worse_than_they_do(meme, tr
     assert "which go unused" not in meme.run("evaluate", "out", "data", "--answers", "a.csv").err
 
 
+@pytest.mark.parametrize("right", [0.95, 0.3])
+def test_a_head_follows_good_answers_and_overrules_those_that_it_beats(meme, truth, right):
+    given = write_answers("a.csv", truth, right, answered=0.9)
+    noise = np.random.default_rng(0).normal(size=(len(truth), 30))
+    np.save("v.npy", noise + 2 * np.eye(30)[[CLASSES.index(label) for label in truth.values()]])
+    files = "--answers", "a.csv", "--vectors", "v.npy"
+    model = trained(meme, *files)
+    meme("predict", model, "data", "--out", "out.csv", "--split", "val", *files)
+    agrees = [row["label"] == given[row["id"]] for row in read_csv("out.csv") if row["id"] in given]
+    assert Run(model).manifest.follows == ("a" if right > 0.5 else None)
+    assert all(agrees) if right > 0.5 else np.mean(agrees) < 0.5
+
+
 def test_roles_learn_from_lists_of_names(meme):
     data = roles_data(Path("data"), 40, 20, 0, telling_text=False)
     lines = [line for split in ("train", "val") for line in read_lines(data / f"annotations/{split}.jsonl")]

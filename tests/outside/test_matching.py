@@ -94,6 +94,12 @@ def test_a_file_of_one_name_in_another_folder_is_another_meme():
         answers_for(data, [["image", "label"], ["1.png", "c"]])
 
 
+def test_an_accent_may_stand_apart_from_its_letter():
+    data = data_of([["é", "img/é.png", "café"], ["b", "img/b.png", "tea"]])
+    for heading, name in {"id": "e\u0301", "image": "img/e\u0301.png", "text": "cafe\u0301"}.items():
+        assert answers_for(data, [[heading, "label"], [name, "b"]]) == ["b", None]
+
+
 def test_a_renamed_image_is_found_by_its_bytes():
     data = data_of(THREE)
     Path("sent").mkdir()
@@ -204,6 +210,11 @@ def test_probabilities_as_people_write_them(rows):
     found = shares_of(rows)
     assert found.shares[0] == pytest.approx([0.2, 0.7, 0.1])
     assert found.chosen.tolist() == [[False, True, False], [False] * 3, [False] * 3]
+
+
+def test_probabilities_in_quotes_beside_plain_ones():
+    rows = [{"id": 7, "probabilities": {"a": "0.5", "b": 0.5}}, {"id": 8, "probabilities": {"a": 0.25, "c": 0.75}}]
+    assert shares_of(rows, name="answers.jsonl").shares[:2].tolist() == [[0.5, 0.5, 0], [0.25, 0, 0.75]]
 
 
 @pytest.mark.parametrize("cell", ["85", "-2.3", "high"])
