@@ -21,7 +21,7 @@ from .base import Encoder, Outputs, wrong_kind
 from .chat import Chat, Turn, check_template
 from .int8_layers import map_in_threads, quantise_layers
 from .packing import Pack, longest_pack, packs
-from .prompt import INSTRUCTION_MODELS, subject_span
+from .questions import INSTRUCTION_MODELS, subject_span
 
 _SHARE_OF_LAYERS = 2 / 3
 """The last layers turn to spelling out a word; lower down, the state tells more."""

@@ -1,6 +1,8 @@
 """8-bit linear layers through oneDNN, for models that are too large to convert to an ONNX graph."""
 
+import ctypes
 import math
+import platform
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import cast
@@ -28,6 +30,8 @@ def quantise_layers(model: nn.Module) -> None:
     # By name, so that each layer's float weights are freed as soon as it is replaced.
     for name in [name for name, layer in model.named_modules() if isinstance(layer, nn.Linear)]:
         model.set_submodule(name, Int8Linear(cast(nn.Linear, model.get_submodule(name))))
+    if platform.libc_ver()[0] == "glibc":  # It would keep the freed gigabytes for as long as the process lives.
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def in_threads(network: Callable[..., torch.Tensor], *inputs: torch.Tensor) -> torch.Tensor:

@@ -12,8 +12,7 @@ from ...support.checkpoints.pretrained import context_length, load_config, load_
 from ...support.console import say
 from .base import Encoder, Outputs, wrong_kind
 from .int8_layers import quantise_layers
-
-INSTRUCTION_MODELS = "a model of the T5 family, or a decoder-only one with a chat template"
+from .questions import INSTRUCTION_MODELS, subject_span
 
 
 class Prompt(Encoder):
@@ -81,12 +80,6 @@ class Prompt(Encoder):
             state = state + own.SelfAttention.o(own.SelfAttention.v(own.layer_norm(state)))
             state = feed_forward(state + _attend(cross.EncDecAttention, cross.layer_norm(state), read, mask))
         return self.writer.final_layer_norm(state)
-
-
-def subject_span(question: str, subject: str) -> tuple[int, int]:
-    """The characters of the subject's last mention, or all of a question that has no subject."""
-    start = question.rfind(subject) if subject else 0
-    return start, start + len(subject or question)
 
 
 def _subject_mask(batch: list[tuple[str, str]], offsets: torch.Tensor) -> torch.Tensor:
