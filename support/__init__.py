@@ -10,9 +10,3 @@ if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("GOMP_SPINCOUNT", "60000")
 # The same for NumPy's OpenBLAS, which has threads of its own.
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-
-# The hub's client waits in epoll, which overflows past 24 days. People set more than that to mean "for ever".
-_DAY = 86_400
-for _name in ("HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"):
-    if os.environ.get(_name, "").isdecimal():
-        os.environ[_name] = str(min(int(os.environ[_name]), _DAY))

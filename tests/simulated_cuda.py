@@ -171,6 +171,8 @@ class _Functions(TorchFunctionMode):
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs = kwargs or {}
+        if function is torch.tensor and isinstance(args[0], list):  # A card lets it hold numbers that are on the card.
+            args = ([each.item() if isinstance(each, CudaTensor) else each for each in args[0]], *args[1:])
         if function in (torch.tensor, torch.as_tensor) and torch.device(kwargs.get("device") or CPU).type == "cuda":
             return function(*args, **kwargs | {"device": None}).to(CUDA)
         if function is torch.Tensor.new_tensor and _is_cuda(args[0]):

@@ -82,20 +82,6 @@ def assert_alike(found, expected, share):
         assert error <= share * np.abs(entry).max(initial=0)
 
 
-class ListsOfTensors(torch.overrides.TorchFunctionMode):
-    """Qwen-VL makes a tensor from a list of numbers that are on the card. A card allows it; the simulation does not."""
-
-    def __torch_function__(self, function, types, args=(), kwargs=None):
-        if function is torch.tensor and isinstance(args[0], list):
-            args = ([each.item() if isinstance(each, torch.Tensor) else each for each in args[0]], *args[1:])
-        return function(*args, **kwargs or {})
-
-
-def featurize_reading_lists(*args, **kwargs):
-    with ListsOfTensors():
-        return featurize(*args, **kwargs)
-
-
 @pytest.mark.parametrize("name", ENCODERS)
 def test_every_encoder_gives_the_cpus_numbers(on_cuda, hub, name):
     spec = f"frcnn:{hub('torchvision/frcnn') / 'frcnn.pth'}" if name == "frcnn" else name
@@ -108,7 +94,7 @@ def test_every_encoder_gives_the_cpus_numbers(on_cuda, hub, name):
 
 def assert_as_on_the_cpu(on_cuda, name, spec, data):
     (exact,) = featurize(data, [spec], tokens=True, device="cpu", cache="cpu")["encoders"]
-    called = on_cuda(featurize_reading_lists, data, [spec], tokens=True, cache="cuda")
+    called = on_cuda(featurize, data, [spec], tokens=True, cache="cuda")
     (half,) = called.result["encoders"]
 
     if name == "ocr":  # Its networks are not torch's.

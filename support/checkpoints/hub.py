@@ -14,6 +14,8 @@ from .layouts import EVERY_FILE, SETTING_SUFFIXES, WEIGHT_SUFFIXES, file_names, 
 from .published import published
 
 _TIMEOUT_SECONDS = 8
+_LONGEST_TIMEOUT_SECONDS = 86_400
+"""The hub's client waits in epoll, which overflows past 24 days. People set more than that to mean "for ever"."""
 _LONGEST_WAIT_SECONDS = 310
 """The hub counts requests in windows of five minutes."""
 
@@ -44,8 +46,10 @@ def complete_snapshot(repository: str, commit: str | None, weights: bool) -> Pat
 
 def download(repository: str, commit: str | None, weights: bool) -> Path:
     """Fetches the files that the snapshot lacks, so an interrupted download goes on from its last whole file."""
-    from huggingface_hub import HfApi, RepoFile, snapshot_download
+    from huggingface_hub import HfApi, RepoFile, constants, snapshot_download
 
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_TIMEOUT_SECONDS)
+    constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, _LONGEST_TIMEOUT_SECONDS)
     api = HfApi()
     revision = commit or published(repository).commit
     commit = _patiently(lambda: api.model_info(repository, revision=revision, timeout=_TIMEOUT_SECONDS)).sha

@@ -138,6 +138,12 @@ def test_a_default_checkpoint_ignores_an_upstream_edit(meme, online, hub, few):
     assert default["weights"] == pinned(meme, few, f"text:{hub(MINILM)}")["weights"]
 
 
+def test_a_timeout_that_means_for_ever_does_not_stop_a_download(meme, online, few, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 10**9)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DOWNLOAD_TIMEOUT", 10**9)
+    assert pinned(meme, few, "text:someone/net")["revision"]
+
+
 class Terminal(io.StringIO):
     def isatty(self):
         return True
