@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -25,7 +25,8 @@ class VectorBlock(Protocol):
     """The vectors of one field, with each distinct one once: an encoder's in the cache, or the user's own."""
 
     @property
-    def index(self) -> np.ndarray: ...
+    def index(self) -> Any:
+        """(examples,): each example's place among them, or -1."""
 
     @property
     def width(self) -> int: ...

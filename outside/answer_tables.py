@@ -167,8 +167,8 @@ def _by_label(mappings: Sequence[dict[str, Any]], table: Table, lines: Sequence[
 
 def _probabilities(cells: Sequence[Any], table: Table, lines: Sequence[int], column: str) -> np.ndarray:
     values = np.array(list(map(_number, cells)), np.float64)
-    wrong = np.flatnonzero((values < 0) | (values > 1 + _ROUNDING))
-    if len(wrong):
+    wrong = np.flatnonzero((values < 0) | (values > 1 + _ROUNDING)).tolist()
+    if wrong:
         raise MemeError(
             f"{table.source}, line {table.lines[lines[wrong[0]]][0]}: `{table.headings[column]}` holds "
             f"{cell_text(cells[wrong[0]])[:40]!r}, which is no probability. Write numbers from 0 to 1."

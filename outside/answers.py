@@ -134,7 +134,7 @@ class AnswerSource:
     def by_class(self, data: Dataset, classes: Classes | None = None) -> ClassAnswers:
         classes = classes or self.classes_for(data)
         reader = ClassReader(classes, find_codebook(data.path))
-        votes, probabilities = _Mean(len(data), len(classes.labels)), _Mean(len(data), len(classes.labels))
+        votes, probabilities = _RowMeans(len(data), len(classes.labels)), _RowMeans(len(data), len(classes.labels))
         outside_classes, learned_from = np.zeros((2, len(data)), bool)
         strange = Counter[str]()
         for file in self.files:
@@ -175,7 +175,7 @@ class AnswerSource:
         return str(self.by_class(data))
 
 
-class _Mean:
+class _RowMeans:
     """For each example, the mean of the rows that are not NaN."""
 
     def __init__(self, examples: int, classes: int) -> None:

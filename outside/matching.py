@@ -41,7 +41,7 @@ class Match(NamedTuple):
     """Those of the table that were compared."""
 
 
-class _Fit(NamedTuple):
+class _Candidates(NamedTuple):
     doubt: int
     """0 where id, image and text all agree, and higher as fewer do."""
     items: Sequence[int]
@@ -63,7 +63,7 @@ def match(table: Table, data: Dataset, file_hashes: FileHashes) -> Match:
     return Match([items[line] for line in lines], matcher.columns)
 
 
-def _without_rivals(fits: Mapping[Identity, _Fit]) -> dict[Identity, Sequence[int]]:
+def _without_rivals(fits: Mapping[Identity, _Candidates]) -> dict[Identity, Sequence[int]]:
     """An item takes its surest lines. Of several that share only its picture, say, none is known to be its own."""
     claims = Counter((item, doubt) for doubt, items in fits.values() for item in items)
     least_doubt = dict(sorted(claims, reverse=True))
@@ -126,7 +126,7 @@ class _Matcher:
     def _cells(self, column: str | None) -> list[str]:
         return list(map(_as_text, self.table.values(column))) if column else [""] * len(self.table.lines)
 
-    def fit(self, line: Identity) -> _Fit:
+    def fit(self, line: Identity) -> _Candidates:
         # A row number holds only while nobody sorts the table, so it never speaks against the text or for itself.
         has_own_id = bool(line.id) and not self.data.has_row_numbers
         by_several = [
@@ -137,14 +137,14 @@ class _Matcher:
         ]
         for doubt, fields in enumerate(by_several):
             if fields and (items := self._sharing(line, *fields)):
-                return _Fit(doubt, self._one_meme(line, items, self._content_of))
+                return _Candidates(doubt, self._one_meme(line, items, self._content_of))
         if items := self._sharing(line, "image"):
-            return _Fit(_BY_IMAGE, self._by_image_alone(line, items, has_own_id))
+            return _Candidates(_BY_IMAGE, self._by_image_alone(line, items, has_own_id))
         same_id = self._sharing(line, "id") if has_own_id else []
         if items := [item for item in same_id if self._may_show(line, item) and self._may_say(line, item)]:
-            return _Fit(_BY_ID, self._one_meme(line, items, self._content_of))
+            return _Candidates(_BY_ID, self._one_meme(line, items, self._content_of))
         items = [item for item in self._sharing(line, "text") if self._may_show(line, item)]
-        return _Fit(_BY_TEXT, self._one_meme(line, items, _texts_of))
+        return _Candidates(_BY_TEXT, self._one_meme(line, items, _texts_of))
 
     def _by_image_alone(self, line: Identity, items: list[int], has_own_id: bool) -> list[int]:
         """A line that has nothing but a picture answers every row that shows it. One that has more must be alike."""

@@ -93,14 +93,14 @@ class Number(NamedTuple):
 
 
 @dataclass
-class Column:
+class NumberColumn:
     heading: str
     numbers: list[Number]
     under: str = ""
     """A heading that spans it and its like neighbours."""
 
 
-def paper_table(caption: str, label: str, heading: str, names: Sequence[str], columns: Sequence[Column]) -> str:
+def paper_table(caption: str, label: str, heading: str, names: Sequence[str], columns: Sequence[NumberColumn]) -> str:
     """A float with a row for each of `names`, which stand under `heading`. All but `label` is plain text."""
     float_kind = "table*" if _width(names, columns) > _COLUMN_WIDTH else "table"
     headings = [
@@ -165,7 +165,7 @@ def _tail(text: str) -> str:
     return r"\,".join(map(latex_text, text.split(" ")))
 
 
-def _spanning_headings(columns: Sequence[Column]) -> list[str]:
+def _spanning_headings(columns: Sequence[NumberColumn]) -> list[str]:
     cells, rules, first = [""], [], 2
     for heading, run in groupby(columns, lambda column: column.under):
         count = len(list(run))
@@ -178,7 +178,7 @@ def _spanning_headings(columns: Sequence[Column]) -> list[str]:
     return [_row(cells), "".join(rules)] if rules else []
 
 
-def _width(names: Sequence[str], columns: Sequence[Column]) -> int:
+def _width(names: Sequence[str], columns: Sequence[NumberColumn]) -> int:
     """In characters, with two for each gap."""
     width = max(len(line) for name in names for line in _lines(name, _NAME_WIDTH))
     for column in columns:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ..pages.latex import Column, Number, paper_table
+from ..pages.latex import Number, NumberColumn, paper_table
 from ..support.errors import counted
 from .remarks import OLDER_RULE
 from .score_tables import Rows
@@ -26,24 +26,24 @@ def _table(rows: Rows, label: str) -> str:
     return paper_table(_caption(rows, columns), label, "Model", [row["name"] for row in rows], columns)
 
 
-def _columns(rows: Rows) -> list[Column]:
+def _columns(rows: Rows) -> list[NumberColumn]:
     first = rows[0]
     means = _scores([row["mean"] for row in rows])
     scores = [mean._replace(tail=_after_score(row)) for mean, row in zip(means, rows, strict=True)]
     columns = [
-        Column("Seeds", [Number(str(row["seeds"])) for row in rows] if _seeds_differ(rows) else []),
-        Column(capitalised(metric_name(first["metric"])), scores),
-        Column("95% CI", [_interval(row["interval"]) for row in rows]),
-        Column("p", [Number("" if row["p_value"] is None else f"{row['p_value']:.3f}") for row in rows]),
+        NumberColumn("Seeds", [Number(str(row["seeds"])) for row in rows] if _seeds_differ(rows) else []),
+        NumberColumn(capitalised(metric_name(first["metric"])), scores),
+        NumberColumn("95% CI", [_interval(row["interval"]) for row in rows]),
+        NumberColumn("p", [Number("" if row["p_value"] is None else f"{row['p_value']:.3f}") for row in rows]),
     ]
     if any(row["related_to_training"] + row["repeats_of_training"] for row in rows):
-        columns.append(Column(_ON_ALL_ROWS, _scores([row["score_on_all"] for row in rows])))
+        columns.append(NumberColumn(_ON_ALL_ROWS, _scores([row["score_on_all"] for row in rows])))
     for view in first["views"]:
-        columns.append(Column(capitalised(f"{view} view"), _scores([row["views"].get(view) for row in rows])))
+        columns.append(NumberColumn(capitalised(f"{view} view"), _scores([row["views"].get(view) for row in rows])))
     if len(first["labels"]) <= _MOST_CLASS_COLUMNS:
         for label in first["labels"]:
             f1 = [row["per_class"].get(label, {}).get("f1") for row in rows]
-            columns.append(Column(label, _scores(f1), under=_BY_CLASS))
+            columns.append(NumberColumn(label, _scores(f1), under=_BY_CLASS))
     return columns
 
 
@@ -67,7 +67,7 @@ def _interval(interval: Sequence[float] | None) -> Number:
     return Number(percent(interval[0]), f"\N{EN DASH}{percent(interval[1])}") if interval else Number()
 
 
-def _caption(rows: Rows, columns: Sequence[Column]) -> str:
+def _caption(rows: Rows, columns: Sequence[NumberColumn]) -> str:
     first, headings = rows[0], {column.heading for column in columns if not column.under}
     view = f" of the {first['view']} view" if first["view"] else ""
     classes = f"{len(first['labels'])} classes{view}"

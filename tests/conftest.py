@@ -24,6 +24,7 @@ HOME = Path(os.environ["MEME_TEST_HOME"])
 os.environ |= {
     "HF_HUB_CACHE": str(HOME / "hub"),
     "HF_HUB_OFFLINE": "1",
+    "HF_HUB_ETAG_TIMEOUT": "60",
     "OMP_NUM_THREADS": "1",
 }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import faults
 import numpy as np
 import pytest
-from samples import claims_data, read_lines, roles_data, table_data
+from samples import claims_data, read_lines, roles_data, table_data, write_lines
 from scipy import sparse
 
 from meme.features import FEATURES, EncoderFeature, FeatureSet, Inputs, Reading
@@ -29,6 +29,14 @@ def as_matrix(inputs):
     return np.hstack([inputs.matrix(), *(matrix[inputs.rows].toarray() for matrix in inputs.sparse.values())])
 
 
+def write_outside(kind, memes):
+    if kind == "vectors":
+        np.save("v.npy", np.random.default_rng(0).normal(size=(memes, 20)))
+        return "v.npy"
+    write_lines(Path("a.jsonl"), [{"image": f"{number + 1}.png", "hero": ["town"]} for number in range(memes)])
+    return "a.jsonl"
+
+
 @pytest.mark.parametrize("name", FEATURES)
 def test_every_feature_gives_new_data_the_columns_of_training_and_reads_only_given_labels(hub, tmp_path, name):
     folder = (claims_data if name == "domains" else roles_data)(tmp_path / "data", 24, 12, 0)
@@ -39,12 +47,13 @@ def test_every_feature_gives_new_data_the_columns_of_training_and_reads_only_giv
     for path in folder.glob("annotations/*"):
         path.write_text(path.read_text().replace('"OCR"', '"caption": "the cat", "OCR"').replace("cat", "dog", 9))
     features = FeatureSet.parse(f"{name}=text+text" if issubclass(FEATURES[name], EncoderFeature) else f"text+{name}")
-    corpus = development(Corpus.open(folder))
-    features = features.pinned(corpus.encode(features.specs))
+    files = {name: write_outside(name, len(Corpus.open(folder).data.items))} if features.outside else {}
+    corpus = development(Corpus.open(folder, **files))
+    features = features.pinned(corpus.encode(features.specs)).with_sources(corpus.outside)
     train, val = corpus.data.rows("train"), corpus.data.rows("val")
     assembly = Assembly(features, Reading("sparse", 4))
     state, inputs = assembly.fit(corpus, train, train)
-    without = Assembly(features.where(lambda feature: feature.name == "vectors"), assembly.reading)
+    without = Assembly(features.where(lambda feature: feature in features.vectors), assembly.reading)
     assert as_matrix(inputs).shape[1] > as_matrix(without.fit(corpus, train, train)[1]).shape[1]
     assert len(set(inputs.names)) == inputs.width and np.isfinite(as_matrix(inputs)).all()
 

@@ -41,7 +41,7 @@ def resampled_scores(
         sides = [side.astype(np.float32) for side in (truth[:, label], ~truth[:, label])]
         positives, negatives = (draws @ sparse.csc_array((side, (block, levels))) for side in sides)
         by_class.append(RANK_METRICS[metric](positives, negatives))
-    return np.array(by_class, np.float64).mean(axis=0)
+    return np.stack(by_class).astype(np.float64).mean(axis=0)
 
 
 @lru_cache(maxsize=2)

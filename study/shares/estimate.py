@@ -9,6 +9,7 @@ import numpy as np
 
 from ...featurize.corpus import Corpus
 from ...outside.sources import Files
+from ...support.console import say
 from ...support.errors import MemeError
 from ...support.files import StrPath, check_apart
 from ...tables.label_store.history import SUFFIX

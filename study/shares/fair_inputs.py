@@ -25,7 +25,8 @@ def with_fair_inputs(memes: Memes, coding: Coding, sample: Sample) -> tuple[Meme
 
     def favours_drawn(values: np.ndarray) -> bool:
         """`values` is (memes,), with NaN where there is none."""
-        return exceeds(*(values[rows][~np.isnan(values[rows])] for rows in (drawn, unlabelled)))
+        of_drawn, of_others = (values[rows][~np.isnan(values[rows])] for rows in (drawn, unlabelled))
+        return exceeds(of_drawn, of_others)
 
     answers, vectors, notes = {}, {}, []
     for name, source in outside.answers.items():

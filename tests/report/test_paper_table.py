@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from samples import write_table
 
-from meme.pages.latex import Column, Number, latex_text, paper_table
+from meme.pages.latex import Number, NumberColumn, latex_text, paper_table
 
 
 def body_of(table):
@@ -31,7 +31,7 @@ def test_text_means_nothing_to_tex(text, expected):
 
 
 def test_a_score_without_a_deviation_stays_in_line():
-    column = Column("F1", [Number("55.1", " ± 1.2"), Number("5.0")])
+    column = NumberColumn("F1", [Number("55.1", " ± 1.2"), Number("5.0")])
     table = paper_table("Scores.", "tab:a", "Model", ["a", "b"], [column])
     assert body_of(table) == [["a", r"55.1\,$\pm$\,1.2"], ["b", r"5.0\rlap{}\hphantom{\,$\pm$\,1.2}"]]
     assert r"\begin{table}" in table
