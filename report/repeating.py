@@ -86,7 +86,7 @@ def _commands(run: Run, out: str) -> list[str]:
         start = ["finetune", manifest.settings["family"], "DATA", *_missing_images(manifest)]
     else:
         start = ["train-head", "DATA", "--head", manifest.settings["head"]]
-        given |= _vectors_read(manifest) | _outside_files(manifest, manifest.feature_versions)
+        given |= _vectors_read(manifest) | _outside_files(manifest, manifest.settings["features"].split("+"))
     return [*earlier, *_featurizing(manifest), _training(manifest, [*start, "--out", out, *_options(given)])]
 
 
