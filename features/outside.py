@@ -49,7 +49,7 @@ class OutsideFeature(Feature):
 class AnswersFeature(OutsideFeature):
     kind = "answers"
     description = "another model's answers"
-    keeps = "The name of each file of answers."
+    keeps = "The name of each file of answers, and a hash of each answer, which can be guessed."
 
     def fit(self, corpus: Corpus, rows: np.ndarray, reading: Reading) -> State:
         sources = {}

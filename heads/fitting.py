@@ -23,6 +23,7 @@ from ..featurize.lookup import NotCachedError, cached_specs, find_cached
 from ..featurize.related import relations_of
 from ..outside.answers import ClassAnswers
 from ..outside.classes import Classes
+from ..support.console import say
 from ..support.errors import MemeError
 from ..tasks.folds import FOLDS
 from ..training.examples import data_record, examples_of
@@ -145,6 +146,8 @@ class HeadTraining:
         head = outcome.fit.head
         state = nest("features", outcome.fit.feature_state) | nest("head", head.state)
         outcome, leader = follow_unless_beaten(outcome, examples, self._answers_read(), schema.metric)
+        if leader:
+            say(f"The {self.choice.head} head does not clearly improve on the answers “{leader}”, and so repeats them.")
         return self.plan.trained(seed, state, outcome, head.notes, self.learns_from_val, leader)
 
     def _answers_read(self) -> dict[str, ClassAnswers]:

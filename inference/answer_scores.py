@@ -8,7 +8,7 @@ import numpy as np
 from ..artifacts.examples import HeldOut, RowUse
 from ..featurize import Corpus
 from ..outside.leakage import signs_of_seen_labels, with_same_classes
-from ..support.errors import MemeError
+from ..support.errors import MemeError, first_few
 from ..tasks.breakdown import break_down
 from ..tasks.decision import Decision
 from ..tasks.metrics import RANK_METRICS
@@ -23,10 +23,10 @@ def score_answers(corpus: Corpus, whole: Corpus, by: str | None) -> dict[str, An
     data, found = with_same_classes(source, corpus.data)
     corpus, schema = corpus.with_data(data), data.schema
     if not (found.answered & data.targets.decided).any():
-        raise MemeError(
-            f"{source.files[0].path} answers no labelled example of the {'+'.join(data.split_names)} split: {found}. "
-            "--split takes another."
-        )
+        splits, advice = "+".join(data.split_names), "--split takes another."
+        if found.outside_classes.any():
+            advice = f"Write the answers as the classes are: {first_few(schema.labels, 12)}."
+        raise MemeError(f"{source.files[0].path} answers no labelled example of the {splits} split: {found}. {advice}")
 
     # No training data goes with the file, so no row is related to any.
     nowhere = np.zeros(len(data), bool)

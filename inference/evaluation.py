@@ -21,11 +21,12 @@ from ..tasks import DataOptions
 from ..tasks.breakdown import break_down
 from ..tasks.metrics import measure
 from ..training.examples import examples_of
+from ..training.outside import hashes_key
 from ..training.scores import score, scores_by
 from .answer_scores import score_answers
 from .model import Model
 from .predicting import named_split
-from .related import against_training, repeat_keys
+from .related import against_training, learned_from, repeat_keys
 
 
 def evaluate(
@@ -71,7 +72,10 @@ def evaluate(
     use = np.full(len(corpus), RowUse.HELD_OUT.value, object)
     chosen = examples.answers(loaded.decision, prediction.raw)
     own = HeldOut(examples, use, prediction.raw, prediction.probabilities, chosen)
-    fair = _without_hindsight(own, seen, (new, old, contents), stored)
+    fair, places = _without_hindsight(own, seen, (new, old, contents), stored)
+    changed = _with_other_inputs(corpus, loaded, places)
+    if changed.any():
+        _answer_afresh(fair, own, changed, learned_from(corpus, loaded.run))
 
     schema, decided = corpus.data.schema, examples.targets.decided
     training = stored.examples.targets.take(np.flatnonzero(stored.examples.split == "train"))
@@ -87,7 +91,8 @@ def evaluate(
         "rows": int(decided.sum()),
         "score_on_all": on_all,
         "held_out_on_all": found.score_on_all if found.rows == decided.sum() else None,
-        "answered_while_held_out": int((seen & fair.known & fair.examples.in_first_score).sum()),
+        "answered_while_held_out": int((seen & ~changed & fair.known & fair.examples.in_first_score).sum()),
+        "with_other_inputs": int(changed.sum()),
         "learned_from": int((~fair.known & decided).sum()),
         "cannot_tell": doubts,
         "outside": list(map(asdict, manifest.outside)),
@@ -124,8 +129,8 @@ def _labelled_rows(corpus: Corpus, split: str | None) -> Corpus:
 
 def _without_hindsight(
     own: HeldOut, seen: np.ndarray, hashes: tuple[np.ndarray, np.ndarray, np.ndarray], stored: HeldOut
-) -> HeldOut:
-    """`own` with the stored answer, or none, for each row that the model has `seen`."""
+) -> tuple[HeldOut, np.ndarray]:
+    """`own` with the stored answer, or none, for each row that the model has `seen`; and those stored rows, or -1."""
     new, old, contents = hashes
     in_training = stored.examples.split == "train"
     repeats_training = (new != 0) & np.isin(new, old[in_training])
@@ -144,7 +149,27 @@ def _without_hindsight(
         ours[answered] = theirs[places[answered]]
     if stored.examples.hashes is None:  # Its own idea of which validation rows are related is out of date.
         fair.examples.related[:] |= own.examples.related & ~repeats_training
-    return fair
+    return fair, np.where(answered, places, -1)
+
+
+def _with_other_inputs(corpus: Corpus, model: Model, places: np.ndarray) -> np.ndarray:
+    """(examples,) booleans: the stored rows whose answers or vectors from elsewhere are not those of training."""
+    changed = np.zeros(len(corpus), bool)
+    heads = [part for part in model.run.within() if part.manifest.kind == "head" and part.manifest.outside]
+    stored = {key: array for head in heads for key, array in head.weights().items()}
+    for record in model.run.manifest.outside:
+        given = corpus.outside.of_kind(record.kind)[record.name].hashes(corpus.data)
+        changed |= given != stored[hashes_key(record.kind, record.name)][places]
+    return changed & (places >= 0)
+
+
+def _answer_afresh(fair: HeldOut, own: HeldOut, rows: np.ndarray, learned: np.ndarray) -> None:
+    """The stored answers of these `rows` were for other inputs. The saved model's count, unless it `learned` them."""
+    fair.raw[rows], fair.probabilities[rows] = own.raw[rows], own.probabilities[rows]
+    fair.answers[rows] = own.answers[rows]
+    fair.use[rows & learned] = RowUse.FITTED.value
+    if fair.raw_on_new_templates is not None:
+        fair.raw_on_new_templates[rows] = np.nan
 
 
 def _answer_arrays(held_out: HeldOut) -> list[np.ndarray]:

@@ -1,10 +1,8 @@
 """What the cells of a table of answers say, whatever the classes turn out to be."""
 
-import json
 import math
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -15,9 +13,9 @@ from ..support import limits
 from ..support.errors import MemeError, first_few
 from ..tables.label_store.cells import plain_cell
 from ..tables.own_output import LEARNED_FROM, is_answers
-from ..tables.table import Table, cell_list, cell_text, normalise
+from ..tables.table import Table, cell_list, cell_literal, cell_text, normalise
 from ..tasks import Dataset
-from .matched import WHOLE_MEME, asks_about_names
+from .matched import WHOLE_MEME, asks_about_names, models_in
 
 _ANSWER_HEADINGS = ("prediction", "predicted", "predicted_label", "pred", "answer")
 """Beside one of these, `label` is more likely the people's."""
@@ -45,8 +43,18 @@ class AnswerRows:
     """(rows,): whether the file says that the model was trained on this very meme."""
     columns: list[str] = field(default_factory=list)
 
+    @property
+    def has_one_label_each(self) -> bool:
+        return not self.probabilities and all(len(labels) == 1 for labels in set(self.labels) if labels is not None)
+
 
 def read_answer_rows(table: Table, data: Dataset) -> AnswerRows:
+    # The data's own columns, which `meme predict` passes on, may have another use for the word.
+    if len(models := models_in(table)) > 1 and not (is_answers(table) or _is_the_data(table, data)):
+        raise MemeError(
+            f"{table.source} holds the answers of several models ({first_few(models)}). Save each model's as a file of "
+            "its own; or, if `model` means something else, rename that column."
+        )
     if asks_about_names(data) and not table.find("entity"):
         rows = _from_lists_of_names(table, data)
     else:
@@ -146,11 +154,11 @@ def _labels_in(cell: str) -> Labels:
 
 
 def _mapping(cell: Any, table: Table, place: int) -> dict[str, Any]:
-    if isinstance(cell, str):
-        with suppress(ValueError, RecursionError):
-            cell = json.loads(cell or "null")
-    if cell is None or isinstance(cell, dict):
-        return cell or {}
+    if cell in (None, ""):
+        return {}
+    mapping = cell_literal(cell.strip()) if isinstance(cell, str) else cell
+    if isinstance(mapping, dict):
+        return {cell_text(key): value for key, value in mapping.items()}
     line = table.lines[place][0]
     raise MemeError(f'{table.source}, line {line}: `probabilities` must name each class, as in {{"a class": 0.9}}.')
 

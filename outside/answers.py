@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..support.errors import counted, first_few
-from ..support.files import content_key
 from ..tables.codebook import find_codebook
 from ..tables.table import Table, label_key
 from ..tasks import Dataset
@@ -16,6 +15,7 @@ from .classes import Classes, ClassReader
 from .image_names import FileHashes
 from .matched import MatchedFile, describe_columns, model_of, tie_rows
 from .matching import match
+from .row_hashes import row_hashes
 
 _MOST_OWN_CLASSES = 64
 
@@ -89,9 +89,11 @@ class ClassAnswers:
         parts = [
             f"{counts['answered']:,} of {counted(len(self.votes), 'example')} answered",
             f"{counts['unanswered']:,} unanswered",
-            f"{counts['outside_classes']:,} outside the classes" + (f" ({strange})" if strange else ""),
+            f"{counts['outside_classes']:,} outside the classes",
             f"{counts['unknown']:,} unknown to the data",
         ]
+        if strange:
+            parts.append(f"left out as no class: {strange}")
         if counts["learned_from"]:
             parts.append(f"{counts['learned_from']:,} left out, since that model was trained on them")
         if mixed := int((np.nan_to_num(self.votes) % 1 > 0).any(1).sum()):
@@ -151,25 +153,28 @@ class AnswerSource:
             votes.add(examples, own_votes)
             probabilities.add(examples[~is_absent], own_probabilities[~is_absent])
 
-            for place in np.flatnonzero(is_absent).tolist():
-                if given := labels[place]:
-                    strange[", ".join(given)] += 1
-                    outside_classes[examples[place]] = True
+            outside_classes[examples[is_absent & np.array(list(map(bool, labels)), bool)]] = True
+            for given, count in Counter(labels).items():
+                strange.update(dict.fromkeys(reader.strangers(given or ()), count))
         learned_from &= votes.counts == 0
         outside_classes &= (votes.counts == 0) & ~learned_from
-        strange_labels = [label for label, _ in strange.most_common()] if outside_classes.any() else []
+        strange_labels = [label for label, _ in strange.most_common()]
         unknown = sum(file.unknown for file in self.files)
+        shares = votes.result()
+        if classes.multi_label and all(file.rows.has_one_label_each for file in self.files):
+            shares = np.ceil(shares)  # A line for each of a meme's labels.
         return ClassAnswers(
-            classes, votes.result(), probabilities.result(), outside_classes, learned_from, strange_labels, unknown
+            classes, shares, probabilities.result(), outside_classes, learned_from, strange_labels, unknown
         )
 
     def present(self, data: Dataset) -> np.ndarray:
         """(examples,) booleans."""
         return self.by_class(data).answered
 
-    def digest(self, data: Dataset) -> str:
+    def hashes(self, data: Dataset) -> np.ndarray:
+        """(examples,) int64."""
         found = self.by_class(data)
-        return content_key(found.votes.tobytes(), found.probabilities.tobytes()).hex()
+        return row_hashes(np.hstack([found.votes, found.probabilities]))
 
     def coverage(self, data: Dataset) -> str:
         return str(self.by_class(data))

@@ -62,10 +62,20 @@ class ClassReader:
         votes[decided] = own > 0.5 if self._multi_label else own.argmax(1)[:, None] == np.arange(self._count)
         return votes
 
+    def strangers(self, labels: Sequence[str]) -> list[str]:
+        """Those that are no class."""
+        return [label for label in self._apart(labels) if self._place(label) is None]
+
+    def _apart(self, labels: Sequence[str]) -> Sequence[str]:
+        """Several labels may be joined in one cell."""
+        if not self._multi_label or len(labels) != 1 or self._place(labels[0]) is not None:
+            return labels
+        parts = [part.strip() for part in re.split(r"[,;|\n]", labels[0])]
+        return parts if any(self._place(part) is not None for part in parts) else labels
+
     def _vote(self, labels: tuple[str, ...]) -> np.ndarray:
-        places = set(map(self._place, labels))
-        if self._multi_label and len(labels) == 1 and None in places:
-            places = set(map(self._place, re.split(r"[,;|\n]", labels[0])))
-        if None in places or (len(places) != 1 and not self._multi_label):
+        """A list keeps its classes, whatever else it holds."""
+        places = set(map(self._place, self._apart(labels)))
+        if places == {None} or (len(places) != 1 and not self._multi_label):
             return np.full(self._count, np.nan)
         return np.array([place in places for place in range(self._count)])

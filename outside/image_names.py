@@ -73,6 +73,11 @@ class ImageNames:
         return found
 
 
+def have_one_name(first: str, second: str) -> bool:
+    """Whatever their folders and suffixes."""
+    return _endings(_as_posix(first))[-1:] == _endings(_as_posix(second))[-1:]
+
+
 def _as_posix(path: str) -> str:
     """macOS writes an accent apart from its letter."""
     return unicodedata.normalize("NFC", path).replace("\\", "/")

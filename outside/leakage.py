@@ -29,7 +29,9 @@ def signs_of_seen_labels(name: str, source: AnswerSource, data: Dataset) -> str:
             f"The answers “{name}” match {on_training:.0%} of the training labels, but {on_others:.0%} of the others. "
             + _SUSPICION
         )
-    return too_good(name, truth, chosen)
+    if is_near_perfect(truth, chosen):
+        return f"The answers “{name}” match {agrees.sum():,} of {len(agrees):,} labels. {_SUSPICION}"
+    return ""
 
 
 def with_same_classes(source: AnswerSource, data: Dataset) -> tuple[Dataset, ClassAnswers]:
@@ -42,21 +44,19 @@ def with_same_classes(source: AnswerSource, data: Dataset) -> tuple[Dataset, Cla
     return data, found
 
 
-def too_good(name: str, truth: np.ndarray, chosen: np.ndarray) -> str:
-    """As `signs_of_seen_labels`, from (examples, classes) booleans."""
+def is_near_perfect(truth: np.ndarray, chosen: np.ndarray) -> bool:
+    """From (examples, classes) booleans."""
     if len(truth) < _FEWEST:
-        return ""
+        return False
     given, answered = truth.mean(0), chosen.mean(0)
-    by_chance = (given * (1 - answered) + (1 - given) * answered).sum()
-    if not (truth != chosen).mean(0).sum() < (1 - _NEAR_PERFECT) * by_chance:
-        return ""
-    matching = int((truth == chosen).all(1).sum())
-    return f"The answers “{name}” match {matching:,} of {len(truth):,} labels. {_SUSPICION}"
+    wrong_by_chance = (given * (1 - answered) + (1 - given) * answered).sum()
+    return bool((truth != chosen).mean(0).sum() < (1 - _NEAR_PERFECT) * wrong_by_chance)
 
 
-def exceeds(first: np.ndarray, second: np.ndarray, least_gap: float = 0.0) -> bool:
-    """Whether the mean of `first` is above that of `second` by more than chance explains."""
+def exceeds(first: np.ndarray, second: np.ndarray, least_gap: float = 1e-6, weights: np.ndarray | None = None) -> bool:
+    """Whether the mean of `first`, with its `weights`, is above that of `second` by more than chance explains."""
     if min(len(first), len(second)) < _FEWEST:
         return False
-    error = np.sqrt(np.concatenate([first, second]).var() * (1 / len(first) + 1 / len(second)))
-    return bool(first.mean() - second.mean() > max(_STANDARD_ERRORS * error, least_gap, 1e-6))
+    portions = np.full(len(first), 1 / len(first)) if weights is None else weights / weights.sum()
+    error = np.sqrt(np.concatenate([first, second]).var() * (portions @ portions + 1 / len(second)))
+    return bool(portions @ first - second.mean() > max(_STANDARD_ERRORS * error, least_gap))

@@ -65,9 +65,14 @@ def asks_about_names(data: Dataset) -> bool:
     return bool(data.task.query) and not data.task.long_context
 
 
+def models_in(table: Table) -> list[str]:
+    cells = table.values("model") if table.find("model") else []
+    return sorted({cell_text(cell).strip() for cell in cells} - {""})
+
+
 def model_of(table: Table) -> str:
-    names = {cell_text(cell).strip() for cell in table.values("model")} - {""} if table.find("model") else set()
-    return names.pop() if len(names) == 1 else ""
+    names = models_in(table)
+    return names[0] if len(names) == 1 else ""
 
 
 def describe_columns(table: Table, naming: Sequence[str], read: Sequence[str]) -> str:

@@ -17,7 +17,7 @@ from ..tables.table import ImageRef, Table, cell_text
 from ..tasks import Dataset
 from ..tasks.items import Item
 from ..tasks.memes import caption_field, first_image
-from .image_names import FileHashes, ImageNames
+from .image_names import FileHashes, ImageNames, have_one_name
 
 NAMING_HEADINGS = frozenset({*USUAL_HEADINGS["id"], *USUAL_HEADINGS["image"], *USUAL_HEADINGS["text"]})
 _MOST_ON_A_PICTURE = 64
@@ -111,7 +111,8 @@ class _Matcher:
         self._index = cache(self._index_by)
 
     def _id(self, name: str, split: str) -> str:
-        name = unicodedata.normalize("NFC", name)
+        # pandas writes 7 as 7.0 in a column that has a blank.
+        name = unicodedata.normalize("NFC", name.removesuffix(".0") if name[:-2].isdecimal() else name)
         return f"{split}: {name}" if name and self.split_column else name
 
     def _read_lines(self) -> list[Identity]:
@@ -176,8 +177,9 @@ class _Matcher:
         return index
 
     def _may_show(self, line: Identity, item: int) -> bool:
-        """For a line whose image, if it has one, is not the item's."""
-        return not (line.image and self.items[item].image)
+        """For a line whose image, if it has one, is none of the data's. It may have moved to another folder."""
+        image = self.items[item].image
+        return not (line.image and image) or have_one_name(line.image, image)
 
     def _may_say(self, line: Identity, item: int) -> bool:
         ours, theirs = set(split_words(self.items[item].text)), set(split_words(line.text))
@@ -195,10 +197,11 @@ class _Matcher:
         if len(items) < 2 or len(set(map(content_of, items))) == 1:
             return positions
         rows = first_few((f"line {item.line} of the {item.split} split" for item in items), 3)
+        texts = "`claim` and `document`" if self.data.task.long_context else "`text`"
         raise MemeError(
             f"{self.table.source}: the line with {_in_words(line)} fits {len(items):,} different rows of "
-            f"{self.data.path} ({rows}). Add a column that tells them apart: `id`, `split`, `text`, or `image` with "
-            "its folder."
+            f"{self.data.path} ({rows}). Add a column that tells them apart: `id`, `split`, {texts}, or the image "
+            "with its folder."
         )
 
     def why_nothing_fits(self, line: Identity) -> str:
@@ -206,6 +209,12 @@ class _Matcher:
             return (
                 f"{self.data.path} has no ids of its own, and row numbers change when a table is sorted. "
                 f"Give {self.table.source} the `image` or the `text` of each meme."
+            )
+        namesake = next((item for item in self.items if line.image and have_one_name(line.image, item.image)), None)
+        if namesake:
+            return (
+                f"{self.table.source} is about images in other folders, such as {line.image}, where the data has "
+                f"{namesake.image}. If they were only moved, leave the folders out of its image column."
             )
         ref = first_image(self.data.items[0])
         own = self.items[0]._replace(image=ref.name if ref else "")

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..support.errors import MemeError, counted
-from ..support.files import content_key
 from ..tasks import Dataset
 from ..tasks.folds import number
+from .row_hashes import row_hashes
 from .vector_files import ROWS_AT_ONCE, VectorFile
 
 
@@ -77,9 +77,13 @@ class VectorSource:
                 found[examples[~np.isnan(matrix[rows, 0])]] = True
         return found
 
-    def digest(self, data: Dataset) -> str:
-        parts = (part for each in self.by_column(data).values() for part in (each.index, *each.chunks()))
-        return content_key(*(content_key(part.tobytes()) for part in parts)).hex()
+    def hashes(self, data: Dataset) -> np.ndarray:
+        """(examples,) int64."""
+        found = np.zeros(len(data), np.int64)
+        for vectors in self.by_column(data).values():
+            # The last place serves the examples that have none, whose index is -1.
+            found += np.concatenate([*map(row_hashes, vectors.chunks()), [0]])[vectors.index]
+        return found
 
     def coverage(self, data: Dataset) -> str:
         present, unknown = int(self.present(data).sum()), sum(file.unknown for file in self.files)

@@ -6,7 +6,7 @@ from typing import Any
 from ..pages.text_tables import TextTable
 from ..support.errors import counted
 from .remarks import OLDER_RULE, after_choice
-from .wording import chose_note, percent, quoted, sentences, span
+from .wording import chose_note, interval_note, percent, quoted, sentences, span
 
 Rows = Sequence[dict[str, Any]]
 
@@ -111,7 +111,7 @@ def slice_table(by: Mapping[str, Any]) -> TextTable:
             name,
             f"{found['rows'] - found['repeats_of_training'] - found['related_to_training']:,}",
             percent(found["score"]) or "unknown",
-            span(found["interval"]),
+            "unknown" if interval_note(found["interval"], found["groups"]) else span(found["interval"]),
             f"{found['wrong']:,}",
             _mistake_text(found["commonest_mistake"]),
         ]

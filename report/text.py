@@ -70,6 +70,11 @@ def evaluation_text(result: dict[str, Any]) -> str:
     remarks = [*result["cannot_tell"], on_outside(result["outside"])]
     if answered := result["answered_while_held_out"]:
         remarks.append(f"Rows from its training or validation data ({answered:,}) count with their held-out answers.")
+    if changed := result["with_other_inputs"]:
+        remarks.append(
+            f"Rows that have other answers or vectors than in training ({changed:,}) count with the saved model's "
+            "answers to these, unless it learned from them."
+        )
     if left_out := result["learned_from"]:
         remarks.append(
             f"Rows that it learned from ({left_out:,}) are left out. After training with --folds, they count."

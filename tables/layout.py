@@ -24,13 +24,14 @@ from .image_files import TABLE_FOLDERS
 from .image_folders import table_of_images
 from .joining import is_copy, is_joinable, shared_columns
 from .options import DataOptions
-from .own_output import is_answers, is_own_output
+from .own_output import has_class_probabilities, is_answers, is_own_output
 from .read_log import ReadLog
 from .splits import SPLITS, TEST, TRAIN, VAL, split_in, split_of_folder, stage_of
 from .table import Table, normalise
 
 _SHARD = re.compile(r"[-_]\d+-of-\d+.*|^(part[-_])?\d+$")
 _OWN_OUTPUT = "it looks like meme's own output"
+_ANSWERS = "it looks like a model's answers; if its labels are people's, add --label-column label"
 _TEXT_SUFFIXES = (".txt", ".lst", ".list", ".json", ".yaml", ".yml", ".csv", ".tsv")
 _MOST_TEXT_FILES = 50
 """A folder with more has one for each meme, and none of them is a table."""
@@ -131,7 +132,7 @@ class FolderLayout:
     def _may_be_list(self, path: Path) -> bool:
         content = self._content(path)
         if content is None:
-            return self.causes[path] != _OWN_OUTPUT
+            return self.causes[path] not in (_OWN_OUTPUT, _ANSWERS)
         return content == Content.NOTHING or len(self.tables_in(path)[0].columns) <= 2
 
     def _find_id_lists(self, named: list[tuple[Path, str]], taken: set[Path]) -> list[IdList]:
@@ -199,6 +200,9 @@ class FolderLayout:
         is_asked_for = any(map(tables[0].named, self.options.label_columns)) and not is_answers(tables[0])
         if is_own_output(tables[0]) and not is_asked_for:
             self.causes[path] = _OWN_OUTPUT
+            return None
+        if has_class_probabilities(tables[0]) and not is_asked_for:
+            self.causes[path] = _ANSWERS
             return None
         return max(map(self.judge, tables))
 

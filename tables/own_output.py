@@ -41,6 +41,13 @@ def holds_answers(table: Table, options: DataOptions) -> bool:
     return bool(columns & {"label", "labels"}) or not (columns or table.find("confidence"))
 
 
+def has_class_probabilities(table: Table) -> bool:
+    """Whether several of its labels have a column p_LABEL, as another model's answers do."""
+    if "p_*" not in _columns(table) or not table.find("label"):
+        return False
+    return sum(f"p_{label}" in table.headings for label in set(map(normalise, table.values("label", 1000)))) > 1
+
+
 def is_own_output(table: Table) -> bool:
     columns = _columns(table)
     return any(marks <= columns for marks in (*_ANSWERS, *_OTHERS))

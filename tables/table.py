@@ -33,13 +33,13 @@ def cell_text(value: object) -> str:
 def cell_list(value: object) -> list[Any] | None:
     """The list in a cell, also as pandas and Label Studio write one into a CSV. None for any other cell."""
     if isinstance(value, str) and value.lstrip().startswith(("[", '{"choices"')):
-        value = _literal(value.strip())
+        value = cell_literal(value.strip())
     if isinstance(value, dict):
         value = value.get("choices")
     return value if isinstance(value, list) else None
 
 
-def _literal(text: str) -> object:
+def cell_literal(text: str) -> object:
     try:
         return json.loads(text)
     except ValueError, RecursionError:

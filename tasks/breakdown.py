@@ -1,5 +1,6 @@
 """The groups of `--by`: a column's values, the periods of its dates, the tables' folders, or the entities."""
 
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -126,10 +127,18 @@ def _headings(data: Dataset) -> dict[str, str]:
 
 
 def _folders(data: Dataset) -> list[str]:
-    """For each item. A copy of an item, as OCR makes, keeps the very cells of the one that was read."""
+    """For each item: its table's or, where all tables share one and the images do not, its image's."""
+    # A copy of an item, as OCR makes, keeps the very cells of the one that was read.
     folder_of = {}
     for table, items in data.sources.items():
         folder_of |= dict.fromkeys((id(item.cells) for item in items), _folder_name(table, data.path))
+    if len(set(folder_of.values())) == 1:
+        refs = [next(iter(item.images.values()), None) for item in data.items]
+        of_images = [
+            printable(posixpath.dirname(ref.name.replace("\\", "/"))) if ref and not ref.url else "" for ref in refs
+        ]
+        if len(set(of_images) - {""}) > 1:
+            return of_images
     return [folder_of.get(id(item.cells), "") for item in data.items]
 
 

@@ -1,11 +1,15 @@
 """What training records of another model's answers and of the user's vectors."""
 
+import numpy as np
+
+from ..artifacts.arrays import State
 from ..features import FeatureSet
 from ..featurize import Corpus
 from ..featurize.resolved import per_corpus
 from ..outside.leakage import signs_of_seen_labels
 from ..outside.records import Kind, OutsideRecord
 from ..support.console import say
+from ..support.files import content_key
 
 
 def outside_records(features: FeatureSet, corpus: Corpus) -> list[OutsideRecord]:
@@ -16,9 +20,29 @@ def outside_records(features: FeatureSet, corpus: Corpus) -> list[OutsideRecord]
 def records_of(corpus: Corpus, kind: Kind) -> list[OutsideRecord]:
     """`corpus` is a `development` one."""
     return [
-        OutsideRecord(kind, name, source.digest(corpus.data), kind == "answers" and bool(_signs(corpus, name)))
-        for name, source in corpus.outside.of_kind(kind).items()
+        OutsideRecord(
+            kind,
+            name,
+            content_key(_hashes(corpus, kind, name).tobytes()).hex(),
+            kind == "answers" and bool(_signs(corpus, name)),
+        )
+        for name in corpus.outside.of_kind(kind)
     ]
+
+
+def outside_state(features: FeatureSet, corpus: Corpus) -> State:
+    """The hash of each example's answers and vectors, by which `evaluate` knows whether it is given the same."""
+    read = [(feature.kind, name) for feature in features.outside for name in feature.sources]
+    return {hashes_key(kind, name): _hashes(corpus, kind, name) for kind, name in read}
+
+
+def hashes_key(kind: Kind, name: str) -> str:
+    return f"outside/{kind}/{name}"
+
+
+@per_corpus
+def _hashes(corpus: Corpus, kind: Kind, name: str) -> np.ndarray:
+    return corpus.outside.of_kind(kind)[name].hashes(corpus.data)
 
 
 def note_outside(corpus: Corpus) -> None:

@@ -30,7 +30,7 @@ from .examples import data_record, examples_of
 from .fold_offsets import without_fold_offsets
 from .holdout import HoldoutResult
 from .machine import describe_machine
-from .outside import outside_records
+from .outside import outside_records, outside_state
 from .scores import run_scores
 from .settings import ModelSettings
 
@@ -88,6 +88,7 @@ class Plan:
     ) -> Trained:
         schema = self.corpus.data.schema
         decision, held_out = _decided(examples_of(self.corpus), outcome, schema.metric)
+        state = state | outside_state(self.features, self.corpus)
         if any(self.corpus.data.names):
             state = state | proposer_state(self.corpus)
         manifest = Manifest(

@@ -119,6 +119,39 @@ def test_runs_with_and_without_answers_are_compared_ensembled_and_asked_for(meme
     assert "relies on the answers “gpt”" in card and "--answers gpt=FILE" in card
 
 
+@pytest.mark.parametrize("learns_from_val", [False, True])
+def test_other_answers_for_the_validation_rows_get_no_stored_score(meme, truth, learns_from_val):
+    write_answers("a.csv", truth, right=0.9)
+    trained(meme, "--answers", "a.csv", "--folds", 3, *["--learn-from-val"] * learns_from_val)
+    meme("ensemble", "runs", "--out", "model")
+    same = meme("evaluate", "model", "data", "--answers", "a.csv")
+    assert (same["with_other_inputs"], same["score"]) == (0, Run(Path("model")).score)
+
+    shifted = {key: CLASSES[CLASSES.index(label) - 1] for key, label in write_answers("a.csv", truth, 0.9).items()}
+    write_table(Path("a.csv"), [["id", "label"], *shifted.items()])
+    other = meme("evaluate", "model", "data", "--answers", "a.csv")
+    assert other["with_other_inputs"] == 90 and other["score_on_all"] < 0.2
+    assert other["score"] == (None if learns_from_val else pytest.approx(other["score_on_all"]))
+
+
+def test_vectors_that_no_longer_line_up_get_no_stored_score(meme, truth):
+    vectors = np.eye(3)[[CLASSES.index(label) for label in truth.values()]]
+    np.save("v.npy", vectors)
+    model = trained(meme, "--vectors", "v.npy")
+    assert meme("evaluate", model, "data", "--vectors", "v.npy")["score"] == 1
+    np.save("v.npy", np.roll(vectors, 1, axis=0))
+    assert meme("evaluate", model, "data", "--vectors", "v.npy")["score"] < 0.5
+
+
+def test_by_folder_takes_the_images_folders_where_there_is_one_table(meme):
+    rows = [[f"{('reddit', 'x')[number // 4]}/{number}.png", CLASSES[number % 2]] for number in range(8)]
+    write_table(Path("t.csv"), [["image", "label"], *rows])
+    write_table(Path("a.csv"), [["image", "label"], *rows[:4], *([image, "cat"] for image, _ in rows[4:])])
+    slices = meme("evaluate", "a.csv", "t.csv", "--by", "folder")["by"]["scores"]
+    assert {name: found["wrong"] for name, found in slices.items()} == {"reddit": 0, "x": 2}
+    assert meme.run("evaluate", "a.csv", "t.csv", "--by", "folder").out.count("unknown") == 2
+
+
 def test_an_absent_answer_is_a_mask_and_no_class(meme, truth):
     given = write_answers("a.csv", truth, right=0.95, answered=0.7)
     meme("predict", trained(meme, "--answers", "a.csv"), "data", "--out", "out.csv", "--answers", "a.csv")

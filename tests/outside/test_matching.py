@@ -11,6 +11,7 @@ from samples import claims_data, picture, write_lines, write_table
 
 from meme.featurize import Corpus
 from meme.support.errors import MemeError
+from meme.tasks import DataOptions
 
 CLASSES = ["a", "b", "c"]
 
@@ -42,6 +43,7 @@ THREE = [["7", "img/x.png", "the cat sleeps"], ["8", "img/y.png", "a dog barks"]
     [
         ("id", ["7", "8", "9"]),
         ("ID", ["7", " 8", "9 "]),
+        ("id", ["7.0", "8.0", "9.0"]),
         ("image", ["img/x.png", "img/y.png", "img/z.png"]),
         ("File Name", ["x.png", "Y.PNG", "z.jpg"]),
         ("image", ["/home/ann/memes/img/x.png", "C:\\memes\\img\\y.png", "./img/z.png"]),
@@ -127,6 +129,11 @@ def test_a_table_of_answers_in_the_datas_folder_is_not_taken_for_labels():
     data = Corpus.open("memes", answers="memes/answers.csv").data
     assert data.is_bare and len(data) == 3 and not data.targets.labelled.any()
 
+    rows = [["image", "label", "p_a", "p_b"], ["0.png", "a", 0.9, 0.1], ["2.png", "b", 0.3, 0.7]]
+    write_table(Path("memes/answers.csv"), rows)
+    assert not Corpus.open("memes").data.targets.labelled.any()
+    assert Corpus.open("memes", options=DataOptions(label_column="label")).data.targets.labelled.sum() == 2
+
 
 @pytest.mark.parametrize("as_lists", [True, False])
 def test_entities_go_by_name_and_strangers_are_counted(as_lists):
@@ -201,6 +208,7 @@ def shares_of(rows, data=None, name="answers.csv"):
     [
         [["id", "p_a", "p_b", "p_c"], [7, 0.2, 0.7, 0.1]],
         [["id", "P_C", "p_b", "p_a"], [7, "0,1", "70%", " 0.2"]],
+        [["id", "probabilities"], [7, "{'a': 0.2, 'b': 0.7, 'c': 0.1}"]],
         [["id", "a", "b", "c"], [7, 0.1, 0.35, 0.05]],
         [["id", "label", "prob_a", "prob_b"], [7, "B", 0.2, 0.7]],
         [["id", "probabilities"], [7, json.dumps({"c": 0.1, "b": 0.7, "a": 0.2})]],
@@ -227,7 +235,8 @@ def test_blanks_and_answers_outside_the_classes_are_absent_and_counted():
     found = shares_of([["id", "label", "p_a"], [7, "I cannot help", 0.9], [8, "", ""], [9, "C.", ""], [10, "a", ""]])
     assert np.isnan(found.shares[:2]).all() and found.shares[2].tolist() == [0, 0, 1]
     assert str(found) == (
-        "1 of 3 examples answered; 1 unanswered; 1 outside the classes ('I cannot help'); 1 unknown to the data"
+        "1 of 3 examples answered; 1 unanswered; 1 outside the classes; 1 unknown to the data; "
+        "left out as no class: 'I cannot help'"
     )
 
 
@@ -243,6 +252,32 @@ def test_several_labels_and_none():
     rows = [{"id": 1, "labels": "c; a"}, {"id": 2, "labels": []}, {"id": 3, "labels": None}]
     found = shares_of(rows, "data.jsonl", "answers.jsonl")
     assert found.votes[:2].tolist() == [[1, 0, 1], [0, 0, 0]] and found.answered.tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [{"id": 1, "labels": "a"}, {"id": 2, "labels": "b"}, {"id": 1, "labels": "c"}, {"id": 1, "labels": "made up"}],
+        [{"id": 1, "labels": ["a", "made up", "c"]}, {"id": 2, "labels": ["b"]}],
+    ],
+)
+def test_several_labels_on_several_lines_or_beside_a_strange_one(rows):
+    labelled = [{"id": 1, "text": "x", "labels": ["a", "b"]}, {"id": 2, "text": "y", "labels": ["c"]}]
+    write_lines(Path("data.jsonl"), labelled)
+    found = shares_of(rows, "data.jsonl", "answers.jsonl")
+    assert found.votes.tolist() == [[1, 0, 1], [0, 1, 0]] and found.strange_labels == ["made up"]
+
+
+def test_two_models_in_one_table_are_not_blended():
+    with pytest.raises(MemeError, match=r"several models \(big, small\)"):
+        shares_of([["id", "label", "model"], [7, "a", "small"], [7, "b", "big"]])
+
+
+def test_moved_images_are_followed_by_their_ids_or_else_named():
+    data = data_of(THREE)
+    assert answers_for(data, [["id", "image", "label"], [8, "old/y.png", "c"]]) == [None, "c", None]
+    with pytest.raises(MemeError, match="leave the folders out"):
+        answers_for(data, [["image", "label"], ["old/y.png", "c"]])
 
 
 def test_a_class_that_the_codebook_renamed_keeps_its_answers():

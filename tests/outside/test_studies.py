@@ -96,23 +96,28 @@ def test_the_interval_holds_however_bad_the_answers(memes, says_yes, answered):
     assert covered / 300 > 0.92
 
 
-@pytest.mark.parametrize("cause", ["more often", "surer", "was trained on"])
+@pytest.mark.parametrize(
+    "cause", ["more often", "those of a.csv", "surer", "other labels", "may have seen", "trained on"]
+)
 def test_answers_that_favour_the_drawn_memes_are_not_used(meme, memes, drawn, cause):
-    says_yes = np.where(drawn, TRUTH, noisy(0.6))
+    says_yes, files = np.where(drawn, noisy(0.9), noisy(0.8)), ["--answers", "a.csv"]
     if cause == "more often":
         write_answers(noisy(0.95), drawn)
+    elif cause == "those of a.csv":
+        Path(write_answers(says_yes, ~drawn)).rename("rest.csv")
+        write_answers(says_yes, drawn)
+        files += ["--answers", "rest.csv"]
+    elif cause == "other labels":
+        write_answers(np.where(drawn, noisy(0.9), noisy(0.9) | (np.arange(SIZE) % 3 == 0)))
+    elif cause == "may have seen":
+        write_answers(np.where(drawn, TRUTH, noisy(0.8)))
     elif cause == "surer":
         write_answers(says_yes, p_yes=0.5 + (says_yes - 0.5) * np.where(drawn, 0.95, 0.4))
     else:
         write_answers(says_yes, learned_from=drawn)
-    result = meme("estimate", memes, "--answers", "a.csv")
+    result = meme("estimate", memes, *files)
     assert result["shares"] == meme("estimate", memes)["shares"]
     assert cause in result["notes"][0] and "“a”" not in result["method"]
-
-
-def test_answers_that_equal_the_labels_are_doubted(meme, memes, drawn):
-    (note,) = meme("estimate", memes, "--answers", write_answers(TRUTH))["notes"]
-    assert "match 200 of 200 labels" in note
 
 
 def test_a_weighted_draw_goes_where_the_answers_leave_doubt(meme, memes, drawn):
