@@ -10,7 +10,7 @@ from pathlib import Path
 PROJECT = Path(__file__).parents[1] / "pyproject.toml"
 PYTHON = PROJECT.with_name(".python-version").read_text().strip()
 PLATFORMS = ("x86_64-manylinux_2_28", "aarch64-manylinux_2_28", "aarch64-apple-darwin", "x86_64-pc-windows-msvc")
-OLDEST_MACOS = "14.0"
+OLDEST_MACOS = "15.0"
 
 
 def resolution_error(extras: list[str], platform: str) -> str | None:
