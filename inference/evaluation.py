@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..artifacts.examples import HeldOut, RowUse
-from ..artifacts.run import MANIFEST
+from ..artifacts.run import MANIFEST, is_run
 from ..featurize import Corpus
 from ..outside.sources import Files
 from ..support.console import say
@@ -52,6 +52,8 @@ def evaluate(
     `model` may also be a table of answers. A row without one then counts as wrong, and `on_answered` leaves it out.
     """
     if _is_table_of_answers(model):
+        if any(is_run(Path(folder)) for folder in (data, *Path(data).glob("*/"))):
+            raise MemeError(f"{data} holds a model, and {model} is a table. Commands take the model first.")
         if answers or vectors:
             raise MemeError(f"{model} is itself a table of answers, and reads no others. Drop --answers and --vectors.")
         whole = Corpus.open(data, cache, options, answers=model)

@@ -32,8 +32,8 @@ def records_of(corpus: Corpus, kind: Kind) -> list[OutsideRecord]:
 
 def outside_state(features: FeatureSet, corpus: Corpus) -> State:
     """The hash of each example's answers and vectors, by which `evaluate` knows whether it is given the same."""
-    read = [(feature.kind, name) for feature in features.outside for name in feature.sources]
-    return {hashes_key(kind, name): _hashes(corpus, kind, name) for kind, name in read}
+    records = outside_records(features, corpus)
+    return {hashes_key(each.kind, each.name): _hashes(corpus, each.kind, each.name) for each in records}
 
 
 def hashes_key(kind: Kind, name: str) -> str:
