@@ -67,7 +67,10 @@ def repeat_keys(corpus: Corpus, manifest: Manifest, stored: Examples) -> tuple[n
     by_text = corpus.text_hashes.any() and stored.text.any()
     by_image = corpus.image_hashes.any() and stored.image.any()
     new = corpus.text_hashes * by_text + corpus.image_hashes * by_image
-    return new * (repeat_hashes(corpus) != 0), stored.text * by_text + stored.image * by_image
+    old = stored.text * by_text + stored.image * by_image
+    if np.isin(new, old).any():  # Telling placeholders takes every text's signature, which new data can do without.
+        new *= repeat_hashes(corpus) != 0
+    return new, old
 
 
 def _training_examples(run: Run | Trained, stored: Examples) -> Examples:

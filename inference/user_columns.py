@@ -41,11 +41,11 @@ def user_columns(data: Dataset, taken: Collection[str], left_out: Collection[str
 
 def _tables(data: Dataset) -> list[str]:
     """Each item's table, by its path in the data's folder."""
-    names = {}
-    for path, items in data.sources.items():
-        name = path.relative_to(data.path).as_posix() if path.is_relative_to(data.path) else path.name
-        names |= {id(item.cells): name for item in items}
-    return [names.get(id(item.cells), "") for item in data.items]
+    names = {
+        path: path.relative_to(data.path).as_posix() if path.is_relative_to(data.path) else path.name
+        for path in data.sources
+    }
+    return [names[table] if table else "" for table in data.source_of_items()]
 
 
 def _is_repeated(item: Item, heading: str) -> bool:

@@ -7,10 +7,9 @@ from typing import Any
 from ..pages.latex import Number, NumberColumn, paper_table
 from ..support.errors import counted
 from .remarks import OLDER_RULE
-from .score_tables import Rows
+from .score_tables import MOST_CLASS_COLUMNS, Rows
 from .wording import capitalised, chose_note, metric_name, percent, sentences
 
-_MOST_CLASS_COLUMNS = 6
 _BY_CLASS, _ON_ALL_ROWS = "F1 by class", "All rows"
 
 
@@ -40,7 +39,7 @@ def _columns(rows: Rows) -> list[NumberColumn]:
         columns.append(NumberColumn(_ON_ALL_ROWS, _scores([row["score_on_all"] for row in rows])))
     for view in first["views"]:
         columns.append(NumberColumn(capitalised(f"{view} view"), _scores([row["views"].get(view) for row in rows])))
-    if len(first["labels"]) <= _MOST_CLASS_COLUMNS:
+    if len(first["labels"]) <= MOST_CLASS_COLUMNS:
         for label in first["labels"]:
             f1 = [row["per_class"].get(label, {}).get("f1") for row in rows]
             columns.append(NumberColumn(label, _scores(f1), under=_BY_CLASS))

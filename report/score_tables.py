@@ -9,6 +9,7 @@ from .remarks import OLDER_RULE, after_choice
 from .wording import chose_note, interval_note, percent, quoted, sentences, span
 
 Rows = Sequence[dict[str, Any]]
+MOST_CLASS_COLUMNS = 6
 
 SIGNIFICANT = 0.05
 _MOST_RUNS_NAMED = 3

@@ -9,13 +9,19 @@ from ..pages.text_tables import TextTable, as_text, wrapped
 from ..support.console import format_bytes
 from ..tasks.roles import ROLES
 from .remarks import on_new_material, on_outside, on_related_rows
-from .score_tables import SIGNIFICANT, class_table, comparison_table, per_class_table, slice_table, verdict
+from .score_tables import (
+    MOST_CLASS_COLUMNS,
+    SIGNIFICANT,
+    class_table,
+    comparison_table,
+    per_class_table,
+    slice_table,
+    verdict,
+)
 from .wording import chose_note, interval_note, percent, span
 
 if TYPE_CHECKING:
     from ..artifacts import Run
-
-_MOST_CLASS_COLUMNS = 6
 
 
 def score_text(name: str, found: dict[str, Any], rows: str, remarks: Sequence[str] = ()) -> str:
@@ -89,7 +95,7 @@ def evaluation_text(result: dict[str, Any]) -> str:
 
 
 def _comparison_text(rows: Sequence[dict[str, Any]], measures: Sequence[str] = ()) -> str:
-    if len(rows[0]["labels"]) > _MOST_CLASS_COLUMNS:
+    if len(rows[0]["labels"]) > MOST_CLASS_COLUMNS:
         measures = ()
     parts = [as_text(comparison_table(rows, measures))]
     if conclusion := verdict(rows):

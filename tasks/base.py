@@ -209,6 +209,11 @@ class Dataset:
         names = dict.fromkeys(name for item in self.items for name in item.images)
         return {name: [item.images.get(name) for item in self.items for _ in item.examples] for name in names}
 
+    def source_of_items(self) -> list[Path | None]:
+        """Each item's table. A copy of an item, as OCR makes, keeps the very cells of the one that was read."""
+        table_of = {id(item.cells): table for table, items in self.sources.items() for item in items}
+        return [table_of.get(id(item.cells)) for item in self.items]
+
     def column(self, name: str | None) -> list[str]:
         return self.texts.get(name or "") or [""] * len(self)
 

@@ -15,6 +15,7 @@ from ..tables.dates import NotADateError, days_of, is_date
 from ..tables.folders import printable
 from ..tables.table import cell_text, label_key, normalise
 from .base import Dataset
+from .memes import first_image
 
 BLANK = "(blank)"
 OTHER_ENTITIES = "(all others)"
@@ -128,18 +129,15 @@ def _headings(data: Dataset) -> dict[str, str]:
 
 def _folders(data: Dataset) -> list[str]:
     """For each item: its table's or, where all tables share one and the images do not, its image's."""
-    # A copy of an item, as OCR makes, keeps the very cells of the one that was read.
-    folder_of = {}
-    for table, items in data.sources.items():
-        folder_of |= dict.fromkeys((id(item.cells) for item in items), _folder_name(table, data.path))
+    folder_of = {table: _folder_name(table, data.path) for table, items in data.sources.items() if items}
     if len(set(folder_of.values())) == 1:
-        refs = [next(iter(item.images.values()), None) for item in data.items]
+        refs = map(first_image, data.items)
         of_images = [
             printable(posixpath.dirname(ref.name.replace("\\", "/"))) if ref and not ref.url else "" for ref in refs
         ]
         if len(set(of_images) - {""}) > 1:
             return of_images
-    return [folder_of.get(id(item.cells), "") for item in data.items]
+    return [folder_of[table] if table else "" for table in data.source_of_items()]
 
 
 def _folder_name(table: Path, root: Path) -> str:
