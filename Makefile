@@ -33,7 +33,7 @@ wheels: .venv/.dev
 # The tests with the lowest version of each dependency. Their own tools have no floors.
 floors: .venv/.dev
 	"$(BIN)/uv" venv --clear --python .venv .venv/floors
-	"$(BIN)/uv" pip compile pyproject.toml --quiet --python .venv/floors --extra ocr --extra onnx --extra ray \
+	"$(BIN)/uv" pip compile pyproject.toml --quiet --python .venv/floors --extra ask --extra ocr --extra onnx --extra ray \
 		--resolution lowest-direct --only-binary :all: > .venv/floors/lowest.txt
 	"$(BIN)/uv" pip install --python .venv/floors --constraints .venv/floors/lowest.txt -e ".[dev]"
 	"$(BIN:.venv/%=.venv/floors/%)/pytest" -q -n 2

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from .commands import data, encode, explore, shares, train, use
+from .commands import ask, data, encode, explore, shares, train, use
 from .commands.parser import Command, CommandGroup
 from .support.errors import MemeError
 
@@ -41,7 +41,7 @@ def _common(
 _COMMANDS = {
     "Start": {"demo": train.demo, "open": explore.open_page, "run": train.run},
     "Explore memes": {"search": explore.search, "group": explore.group, "vectors": explore.vectors},
-    "Label memes and estimate shares": {"suggest": shares.suggest, "estimate": shares.estimate},
+    "Label memes and estimate shares": {"ask": ask.ask, "suggest": shares.suggest, "estimate": shares.estimate},
     "Train step by step": {
         "featurize": encode.featurize,
         "train-head": train.train_head,

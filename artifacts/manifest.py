@@ -24,6 +24,8 @@ class DataRecord:
     """Otherwise its examples are in the table's order, and known by their `plain_hash` alone."""
     path: str | None = None
     """Where the data was. It is never written, since models are passed on."""
+    model_labelled: dict[str, str] = field(default_factory=dict)
+    """The splits whose labels are a model's answers, each with their origin if it is known."""
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ _LABELS = {
     "coder_column": (str, "The column that says whose vote a row is."),
     "missing_label": (list[str], "A value that stands for no label, as NA and ? do. Repeatable."),
     "keep_label": (list[str], "A value such as NA that is a class after all. Repeatable."),
+    "model_labelled": (bool, "Take a model's answers as the labels.", "--model-labelled"),
     "metric": (str, _METRICS),
 }
 DATA_OPTIONS = (

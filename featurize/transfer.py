@@ -12,6 +12,7 @@ from ..support.errors import MemeError
 from ..support.files import StrPath, check_vacant, digest, staged_folder
 from ..tasks import DataOptions
 from ..tasks.memes import as_memes
+from . import replies
 from .catalog import EncoderSpec
 from .corpus import Corpus
 from .fingerprint import PinnedEncoder
@@ -99,9 +100,13 @@ def export_cache(
     source, out = Cache(cache), Path(out)
     check_vacant(out, False, "Choose another --out; `meme cache merge` joins caches.")
     corpus = Corpus.open(data, source, options).with_cached_ocr()
+    needs = replies.cache_entries(corpus, encoders or [replies.NAME])
+    networks = [name for name in encoders if name not in replies.named(source, encoders)]
     if encoders and any(spec.name == "ocr" for _, spec in _named(source, ())):
-        encoders = [*encoders, "ocr"]
-    needs = {store: keys for store, keys in _needs(corpus, encoders).items() if tokens or "-tokens" not in store[1]}
+        networks.append("ocr")
+    if networks or not encoders:
+        needs |= _needs(corpus, networks)
+    needs = {store: keys for store, keys in needs.items() if tokens or "-tokens" not in store[1]}
     with staged_folder(out) as stage:
         entries = _copy(needs, source, Cache(stage))
         if not entries:
@@ -130,10 +135,13 @@ def prune_cache(
     needs: dict[tuple[str, str], set[bytes]] = {}
     for data in keep:
         corpus = Corpus.open(data, opened, options).with_cached_ocr()
-        for store, keys in (_needs(corpus) | _possible_needs(corpus) | reposts.cache_entries(corpus)).items():
+        used = _needs(corpus) | _possible_needs(corpus) | reposts.cache_entries(corpus) | replies.cache_entries(corpus)
+        for store, keys in used.items():
             needs.setdefault(store, set()).update(keys)
-    networks = [name for name in encoders if name not in (reposts.NAME, reposts.FINGERPRINT)]
+    others = replies.named(opened, encoders) | {
+        name: [reposts.FINGERPRINT] for name in (reposts.NAME, reposts.FINGERPRINT)
+    }
+    networks = [name for name in encoders if name not in others]
     fingerprints = [fingerprint for fingerprint, _ in _named(opened, networks)] if networks else []
-    if len(networks) < len(encoders):
-        fingerprints.append(reposts.FINGERPRINT)
+    fingerprints += [fingerprint for name in encoders for fingerprint in others.get(name, ())]
     return prune(opened, needs if keep else None, fingerprints, confirm)

@@ -49,6 +49,8 @@ def score_answers(corpus: Corpus, whole: Corpus, by: str | None) -> dict[str, An
     breakdown = break_down(data, by) if by else None
     return asdict(replace(on_all, confusion=None, calibration_error=None)) | {
         "answers": name,
+        "origin": source.origin,
+        "model_labelled": data.model_labelled_splits,
         "split": "+".join(data.split_names),
         "view": schema.view,
         "counts": found.counts,

@@ -98,6 +98,7 @@ def evaluate(
         "learned_from": int((~fair.known & decided).sum()),
         "cannot_tell": doubts,
         "outside": list(map(asdict, manifest.outside)),
+        "model_labelled": corpus.data.model_labelled_splits,
         "by": scores_by(*scoring, breakdown, corpus.data.item_of) if breakdown else None,
     }
 

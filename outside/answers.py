@@ -8,6 +8,7 @@ import numpy as np
 
 from ..support.errors import counted, first_few
 from ..tables.codebook import find_codebook
+from ..tables.own_output import origin_of
 from ..tables.table import Table, label_key
 from ..tasks import Dataset
 from .answer_tables import AnswerRows, read_answer_rows
@@ -23,6 +24,7 @@ _MOST_OWN_CLASSES = 64
 @dataclass(frozen=True, eq=False)
 class AnswerFile(MatchedFile):
     rows: AnswerRows
+    origin: str
 
 
 def read_answers(table: Table, data: Dataset, file_hashes: FileHashes) -> AnswerFile:
@@ -30,7 +32,7 @@ def read_answers(table: Table, data: Dataset, file_hashes: FileHashes) -> Answer
     matched = match(table, data, file_hashes)
     rows_of, unknown = tie_rows(data, [matched.items[line] for line in rows.lines], rows.entities)
     columns = describe_columns(table, matched.columns, rows.columns)
-    return AnswerFile(table.path, model_of(table), rows_of, unknown, columns, rows)
+    return AnswerFile(table.path, model_of(table), rows_of, unknown, columns, rows, origin_of([table]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +108,11 @@ class AnswerSource:
     """One model's answers, from one file or from one for each part of the data."""
 
     files: Sequence[AnswerFile]
+
+    @property
+    def origin(self) -> str:
+        """The model, the days and the codebook, for answers from `meme ask`."""
+        return ", and ".join(dict.fromkeys(file.origin for file in self.files if file.origin))
 
     def classes_for(self, data: Dataset) -> Classes:
         """The data's classes, or those of a coarser view if more answers are in that. Without labels, its own."""

@@ -19,6 +19,8 @@ class OutsideRecord:
     digest: str
     """Of their values for the training and validation examples."""
     may_have_seen_labels: bool = False
+    origin: str = ""
+    """The model, the days and the codebook, for answers from `meme ask`."""
 
 
 def joined_records(records: Iterable[OutsideRecord]) -> list[OutsideRecord]:

@@ -13,6 +13,7 @@ from ..support.errors import counted
 from ..tasks.folds import FOLDS
 from ..training.resampling import RESAMPLES
 from .names import description_of, features_of, inputs_in_words, questions_of
+from .remarks import on_model_labels
 from .sources import SAMPLER_REFERENCE, checkpoints_of, cite
 from .subject import Subject
 from .summary import job_of, size_of
@@ -23,8 +24,10 @@ def methods(subject: Subject) -> list[str]:
     """The data, the model and the evaluation. References are written as [@key], for `sources.bibtex_for`."""
     parts = subject.parts
     return [
-        sentences(_data(subject), _votes(subject), _missing_images(subject)),
-        sentences(_encoders(parts), _questions(parts), _model(subject.configuration.runs), _software(parts)),
+        sentences(_data(subject), _labeller(subject), _votes(subject), _missing_images(subject)),
+        sentences(
+            _encoders(parts), _questions(parts), _model(subject.configuration.runs), _answers(subject), _software(parts)
+        ),
         sentences(_protocol(subject), _choices(subject), _left_out(subject), _result(subject)),
     ]
 
@@ -36,6 +39,15 @@ def _data(subject: Subject) -> str:
     else:
         sizes = size_of(training, "labelled")
     return f"We trained a classifier to give {job_of(subject)}. The data had {sizes}."
+
+
+def _labeller(subject: Subject) -> str:
+    return on_model_labels(subject.manifest.data.model_labelled, [subject.manifest.headline_split])
+
+
+def _answers(subject: Subject) -> str:
+    records = [record for record in subject.manifest.outside if record.origin]
+    return sentences(*(f"The answers that it read came from {record.origin}." for record in records))
 
 
 def _votes(subject: Subject) -> str:

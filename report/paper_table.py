@@ -6,7 +6,7 @@ from typing import Any
 
 from ..pages.latex import Number, NumberColumn, paper_table
 from ..support.errors import counted
-from .remarks import OLDER_RULE
+from .remarks import OLDER_RULE, on_agreement
 from .score_tables import MOST_CLASS_COLUMNS, Rows
 from .wording import capitalised, chose_note, metric_name, percent, sentences
 
@@ -80,6 +80,7 @@ def _caption(rows: Rows, columns: Sequence[NumberColumn]) -> str:
     }
     return sentences(
         f"{capitalised(metric_name(first['metric']))} (%) over the {classes}, {where}{size}.",
+        on_agreement(rows),
         first["no_score"] or "",
         _seeds_note(rows),
         *(note for heading, note in notes.items() if heading in headings),

@@ -47,6 +47,25 @@ def on_outside(records: Sequence[Mapping[str, Any]]) -> str:
     return sentences(f"It relies on {inputs}, made elsewhere, and needs them for new data.", seen if suspects else "")
 
 
+def on_model_labels(model_labelled: Mapping[str, str], scored: Sequence[str]) -> str:
+    """`model_labelled` has the origin for each split whose labels are a model's, and `scored` are splits."""
+    if not model_labelled:
+        return ""
+    splits = f"{listed(model_labelled)} split{'s' if len(model_labelled) > 1 else ''}"
+    origins = ", and ".join(dict.fromkeys(origin or "a model" for origin in model_labelled.values()))
+    is_agreement = any(split in model_labelled for split in scored)
+    return sentences(
+        f"The data is model-labelled in its {splits}: the labels there are the answers of {origins}.",
+        "The score is agreement with that model, not with people." if is_agreement else "",
+    )
+
+
+def on_agreement(rows: Sequence[Mapping[str, Any]]) -> str:
+    """For a table of runs."""
+    is_agreement = any(row["split"] in row["model_labelled"] for row in rows)
+    return "The data is model-labelled, so scores are agreement with that model." if is_agreement else ""
+
+
 def after_choice(row: Mapping[str, Any]) -> str:
     if row["score_after_choice"] is None:
         return ""

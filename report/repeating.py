@@ -130,7 +130,8 @@ def _missing_images(manifest: Manifest) -> list[str]:
 
 def _data_options(manifest: Manifest) -> list[str]:
     given = vars(manifest.schema.options.remembered())
-    return _options(given | {"single_label": given["multi_label"] is False})
+    given |= {"single_label": given["multi_label"] is False, "model_labelled": bool(manifest.data.model_labelled)}
+    return _options(given)
 
 
 def _options(given: Mapping[str, Any]) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..pages.text_tables import TextTable
 from ..support.errors import counted
-from .remarks import OLDER_RULE, after_choice
+from .remarks import OLDER_RULE, after_choice, on_agreement
 from .wording import chose_note, interval_note, percent, quoted, sentences, span
 
 Rows = Sequence[dict[str, Any]]
@@ -60,6 +60,7 @@ def comparison_table(rows: Rows, measures: Sequence[str] = ()) -> TextTable:
     chose = list(dict.fromkeys(choice for row in rows for choice in row["chose"]))
     note = sentences(
         f"Scores are {where}{over_seeds}.",
+        on_agreement(rows),
         rows[0]["no_score"] or f"Intervals resample {counted(rows[0]['groups'] or 0, 'group')} of related examples.",
         "" if all(row["knows_near_copies"] for row in rows) else OLDER_RULE,
         f"* {chose_note(chose)}" if chose else "",

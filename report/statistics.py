@@ -229,6 +229,7 @@ def _row(configuration: Configuration) -> dict[str, Any]:
         "labels": list(manifest.schema.labels),
         "view": manifest.schema.view,
         "split": manifest.headline_split,
+        "model_labelled": manifest.data.model_labelled,
         "mean": configuration.mean,
         "deviation": float(configuration.seed_scores.std(ddof=1)) if len(configuration.seed_scores) > 1 else None,
         **dict.fromkeys(_FROM_COMPARING),

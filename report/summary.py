@@ -8,7 +8,7 @@ from ..artifacts.examples import Examples
 from ..support.errors import counted
 from ..tasks import TASKS
 from .names import kind_of
-from .remarks import after_choice, on_new_material, on_outside, on_related_rows
+from .remarks import after_choice, on_model_labels, on_new_material, on_outside, on_related_rows
 from .subject import Subject
 from .wording import chose_note, guess_in_words, interval_note, listed, metric_name, percent, quoted, sentences, span
 
@@ -20,7 +20,9 @@ def summary(subject: Subject) -> list[str]:
     """Paragraphs: what the model is, how well it does, and where it is weak."""
     scores = subject.scores
     if not subject.has_score:
-        return [_what(subject), sentences("It has no validation score.", scores["no_score"], on_related_rows(scores))]
+        on_labels = on_model_labels(subject.manifest.data.model_labelled, [])
+        why = sentences("It has no validation score.", scores["no_score"], on_related_rows(scores), on_labels)
+        return [_what(subject), why]
     return [_what(subject), _how_well(subject), sentences(_weakest(subject), on_new_material(scores))]
 
 
@@ -67,6 +69,7 @@ def _how_well(subject: Subject) -> str:
         sureness = "The examples are all related to one another, so there is no telling how sure that is."
     return sentences(
         f"On {rows} its {metric_name(metric)} is {percent(scores['mean'])}{seeds}.",
+        on_model_labels(subject.manifest.data.model_labelled, [scores["split"]]),
         sureness,
         interval_note(scores["interval"], scores["groups"]),
         chose_note(scores["chose"]),

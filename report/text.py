@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ..pages.text_tables import TextTable, as_text, wrapped
 from ..support.console import format_bytes
 from ..tasks.roles import ROLES
-from .remarks import on_new_material, on_outside, on_related_rows
+from .remarks import on_model_labels, on_new_material, on_outside, on_related_rows
 from .score_tables import (
     MOST_CLASS_COLUMNS,
     SIGNIFICANT,
@@ -49,6 +49,10 @@ def _by_text(by: dict[str, Any] | None) -> list[str]:
     return [as_text(slice_table(by))] if by else []
 
 
+def _on_scored_labels(evaluation: dict[str, Any]) -> str:
+    return on_model_labels(evaluation["model_labelled"], evaluation["split"].split("+"))
+
+
 def _answers_text(result: dict[str, Any]) -> str:
     counts, answered = result["counts"], result["on_answered"]
     remarks = (
@@ -56,6 +60,7 @@ def _answers_text(result: dict[str, Any]) -> str:
         if result["view"]
         else []
     )
+    remarks += [f"They came from {result['origin']}." if result["origin"] else "", _on_scored_labels(result)]
     if absent := counts["unanswered"] + counts["outside_classes"]:
         interval = f" ({span(answered['interval'])})" if answered["interval"] else ""
         remarks.append(
@@ -73,7 +78,7 @@ def _answers_text(result: dict[str, Any]) -> str:
 def evaluation_text(result: dict[str, Any]) -> str:
     if "on_answered" in result:
         return _answers_text(result)
-    remarks = [*result["cannot_tell"], on_outside(result["outside"])]
+    remarks = [*result["cannot_tell"], on_outside(result["outside"]), _on_scored_labels(result)]
     if answered := result["answered_while_held_out"]:
         remarks.append(f"Rows from its training or validation data ({answered:,}) count with their held-out answers.")
     if changed := result["with_other_inputs"]:
@@ -137,6 +142,7 @@ def ensembled(model: Run) -> tuple[dict[str, Any], str]:
     own = next(row for row in rows if row["runs"] == [str(model.path)])
     is_beaten = own["p_value"] is not None and own["p_value"] <= SIGNIFICANT
     remarks = [on_outside(list(map(asdict, manifest.outside)))]
+    remarks.append(on_model_labels(manifest.data.model_labelled, [manifest.headline_split]))
     if is_beaten:
         remarks.append(
             f"Its member “{rows[0]['name']}” is clearly better ({percent(rows[0]['mean'])}). "
@@ -154,8 +160,9 @@ def report_text(rows: Sequence[dict[str, Any]]) -> str:
 
 def run_text(result: dict[str, Any]) -> str:
     headline = result["validation"]
+    remarks = [on_model_labels(result["model_labelled"], [headline["split"]]), on_outside(result["outside"])]
     parts = [
-        score_text("The model", headline, _held_out_rows(headline["split"]), [on_outside(result["outside"])]),
+        score_text("The model", headline, _held_out_rows(headline["split"]), remarks),
         *_by_text(result["by"]),
         _comparisons_text(result["comparison"]),
     ]

@@ -9,13 +9,17 @@ LONGEST_WAIT_SECONDS = 120
 
 
 def seconds_before_retry(
-    status: int, retry_after: str | None, tries: int, longest: float = LONGEST_WAIT_SECONDS
+    status: int,
+    retry_after: str | None,
+    tries: int,
+    longest: float = LONGEST_WAIT_SECONDS,
+    most_tries: int = MOST_TRIES,
 ) -> float | None:
     """The wait after `tries` requests, of which the last got `status` and that `Retry-After` header. None gives up."""
-    if status not in BUSY_STATUSES or tries >= MOST_TRIES:
+    if status not in BUSY_STATUSES or tries >= most_tries:
         return None
     header = (retry_after or "").strip()
-    if header.isdecimal():
+    if header.replace(".", "", 1).isdecimal():
         seconds = float(header)
     elif date := parsedate_tz(header):
         seconds = max(0.0, mktime_tz(date) - time.time())

@@ -27,6 +27,7 @@ class Codebook:
     several: bool = False
     renamed: Mapping[str, str] = field(default_factory=dict)
     """From a former name to its class, for the labels in tables that `meme` does not write."""
+    question: str = ""
 
     def __post_init__(self) -> None:
         if len(self.classes) > limits.CLASSES:
@@ -113,8 +114,12 @@ def codebook_path(data: StrPath) -> Path:
 def find_codebook(data: StrPath) -> Codebook | None:
     """The codebook of a folder or table, if it has one."""
     path = codebook_path(data)
+    return read_codebook(path) if path.is_file() else None
+
+
+def read_codebook(path: Path) -> Codebook:
     if not path.is_file():
-        return None
+        raise MemeError(f"There is no codebook at {path}.")
     settings = {key.casefold(): value for key, value in _document(path).unwrap().items()}
     for key, value in settings.items():
         if key in _TABLES:
@@ -127,7 +132,8 @@ def find_codebook(data: StrPath) -> Codebook | None:
     if not settings.get("classes"):
         raise MemeError(f'{path} has no class. Under [classes], write a line for each: harmful = "its definition".')
     classes = {name.strip(): definition for name, definition in settings["classes"].items()}
-    return Codebook(path, classes, settings.get("several", False), settings.get("renamed", {}))
+    several, renamed = settings.get("several", False), settings.get("renamed", {})
+    return Codebook(path, classes, several, renamed, settings.get("question", ""))
 
 
 def _document(path: Path) -> tomlkit.TOMLDocument:

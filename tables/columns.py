@@ -11,6 +11,7 @@ from ..support.images import SUFFIXES
 from .image_cells import first_image
 from .image_files import ImageFinder, is_url, url_path
 from .options import DataOptions
+from .own_output import ASKED_ON
 from .splits import split_in
 from .table import ImageRef, Table, cell_list, cell_text
 
@@ -150,6 +151,8 @@ class ColumnChooser:
         return bool(usual) or not all(map(_REMARK_HEADING.search, self.prose(DataOptions())))
 
     def prose(self, options: DataOptions) -> list[str]:
+        if self.table.find(ASKED_ON):  # Its prose is the model's, which new memes lack.
+            return []
         return [column for column in self._free(options) if self._is_prose(column)]
 
     def label_candidates(self, options: DataOptions) -> list[str]:

@@ -8,7 +8,7 @@ from ..support.errors import MemeError, check_at_least
 from ..support.files import StrPath
 
 _Files = StrPath | Sequence[StrPath] | None
-_LOCATING = ("train", "val", "test", "join", "images", "sheet", "encoding", "task")
+_LOCATING = ("train", "val", "test", "join", "images", "sheet", "encoding", "task", "model_labelled")
 """These hold for one set of files alone, so no model remembers them."""
 
 
@@ -49,6 +49,8 @@ class DataOptions:
     sheet: str | None = None
     encoding: str | None = None
     task: str | None = None
+    model_labelled: bool | None = None
+    """Whether a model's answers are to be taken as the labels."""
 
     def __post_init__(self) -> None:
         # One form for each value, so that options from a command line, a script and a stored model compare equal.

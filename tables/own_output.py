@@ -1,12 +1,20 @@
 """Knowing the tables that `meme` writes, which people save beside their data and may give back to it."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+
+from ..support.errors import MemeError, first_few
+from .dates import NotADateError, days_of
 from .formats.delimited import LABELS_TABLE
 from .options import DataOptions
-from .table import Table, normalise
+from .table import Table, cell_text, normalise
 
 LEARNED_FROM = "learned_from"
 """The column of answers that marks the memes on which their model was trained."""
+ASKED_ON = "asked_on"
+"""The column that marks a table of `meme ask`."""
 _ANSWERS = (
+    {"model", ASKED_ON, "codebook"},
     {"confidence", "label", "p_*"},
     {"confidence", "labels", "p_*"},
     {"confidence", "probabilities"},
@@ -28,9 +36,25 @@ def _columns(table: Table) -> set[str]:
 
 
 def is_answers(table: Table) -> bool:
-    """Whether `meme predict` wrote it."""
+    """Whether `meme predict` or `meme ask` wrote it."""
     columns = _columns(table)
     return any(marks <= columns for marks in _ANSWERS)
+
+
+def origin_of(tables: Sequence[Table]) -> str:
+    """Who gave their answers, when and to what, if `meme ask` wrote them all: “a model”, asked on… Else nothing."""
+    if not all(table.find(ASKED_ON) and is_answers(table) for table in tables):
+        return ""
+
+    def cells(column: str) -> list[str]:
+        return sorted({cell_text(cell).strip() for table in tables for cell in table.values(column)} - {""})
+
+    days = cells(ASKED_ON)
+    with suppress(MemeError, NotADateError):  # A spreadsheet saves them in its own way.
+        days = [day.isoformat() for day in sorted(set(days_of(days, ASKED_ON)[0]))]
+    when = f" from {days[0]} to {days[-1]}" if len(days) > 1 else "".join(f" on {day}" for day in days)
+    models, codebooks = (first_few(f"“{cell}”" for cell in cells(column)) for column in ("model", "codebook"))
+    return f"{models}, asked{when} with the codebook {codebooks}"
 
 
 def holds_answers(table: Table, options: DataOptions) -> bool:

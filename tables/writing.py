@@ -3,13 +3,16 @@
 import csv
 import io
 import json
+import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from ..support.files import atomic_file, write_atomically
-from .table import cell_text, normalise
+from .folders import printable
+from .table import ImageRef, cell_text, normalise
 
 TABLES = (".csv", ".jsonl", ".parquet")
 Columns = Mapping[str, Sequence[Any]]
@@ -22,6 +25,21 @@ def free_heading(heading: str, taken: Collection[str]) -> str:
     while normalise(heading) in names:
         heading = f"given_{heading}"
     return heading
+
+
+def image_cell(image: ImageRef, folder: Path, is_absent: bool) -> str:
+    """A path from the table's `folder`, so that the table can be trained on by itself."""
+    if image.content or is_absent:
+        return image.name
+    parent, name = os.path.split(image.path)
+    return printable(_way_to(parent, os.path.abspath(folder)) + name)
+
+
+@lru_cache(maxsize=4096)
+def _way_to(folder: str, start: str) -> str:
+    path, origin = Path(folder).resolve(), Path(start).resolve()
+    way = Path(os.path.relpath(path, origin) if path.drive == origin.drive else path).as_posix()
+    return "" if way == "." else f"{way}/"
 
 
 def as_records(columns: Columns) -> list[dict[str, Any]]:

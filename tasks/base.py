@@ -163,8 +163,8 @@ class Dataset:
     """Whether it was read from images alone, with no table."""
     tables: tuple[Path, ...] = ()
     """The files that it was read from, joined ones included."""
-    is_model_labelled: bool = False
-    """Whether the user has asked for a model's answers to be taken as labels."""
+    model_labelled: Mapping[str, str] = field(default_factory=dict)
+    """The splits in which the user takes a model's answers as labels, each with what is known of their origin."""
     has_sidecar_text: bool = False
     """Whether its text is from files beside the images, and not from a table."""
     has_row_numbers: bool = False
@@ -242,6 +242,11 @@ class Dataset:
     @property
     def split_names(self) -> list[str]:
         return list(dict.fromkeys(item.split for item in self.items))
+
+    @property
+    def model_labelled_splits(self) -> dict[str, str]:
+        """`model_labelled` for just these items."""
+        return {split: self.model_labelled[split] for split in self.split_names if split in self.model_labelled}
 
     def rows(self, split: str) -> np.ndarray:
         return np.flatnonzero(self.splits == split)

@@ -144,3 +144,12 @@ def claims(tmp_path):
 def model(meme, roles, tmp_path):
     meme("featurize", roles)
     return Path(meme("train-head", roles, "--out", tmp_path / "runs", "--epochs", 8)["runs"][0]["path"])
+
+
+@pytest.fixture
+def server(monkeypatch):
+    from chat_server import serving
+
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    with serving() as running:
+        yield running

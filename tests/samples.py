@@ -106,3 +106,19 @@ def claims_data(folder, train=60, val=40, test=5, filler=2, emphasis=1):
             rows.append([index, claim, images[0], document, images[1], category, "", ""])
         write_table(folder / f"{split}.csv", [row[:5] + row[6:] for row in rows] if split == "test" else rows, "\t")
     return folder
+
+
+CODEBOOK = """question = "Does the meme attack anyone?"
+
+[classes]
+harmful = "It insults or threatens."
+harmless = "It targets nobody."
+"""
+
+
+def coded_folder(folder, count=6):
+    """Bare pictures with a codebook beside them. Every third is red, and so harmful."""
+    for number in range(count):
+        picture(folder / f"{number}.png", COLOURS[number % 3 > 0], number)
+    folder.with_name(f"{folder.name}.codebook.toml").write_text(CODEBOOK)
+    return folder

@@ -124,6 +124,7 @@ def data_record(corpus: Corpus) -> DataRecord:
         fields=filled_fields(data),
         class_counts=data.targets.truth[data.rows("train")].sum(0).tolist(),
         masked_images=len(corpus.masked_images),
+        model_labelled=data.model_labelled_splits,
     )
 
 

@@ -25,6 +25,7 @@ def records_of(corpus: Corpus, kind: Kind) -> list[OutsideRecord]:
             name,
             content_key(_hashes(corpus, kind, name).tobytes()).hex(),
             kind == "answers" and bool(_signs(corpus, name)),
+            corpus.outside.answers[name].origin if kind == "answers" else "",
         )
         for name in corpus.outside.of_kind(kind)
     ]

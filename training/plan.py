@@ -65,6 +65,7 @@ class Plan:
         examples = examples_of(self.corpus)
         data = (
             data_record(self.corpus).hash,
+            data_record(self.corpus).model_labelled,
             content_key(examples.group.tobytes(), examples.known_template.tobytes()).hex(),
         )
         encoders = [_fingerprints(encoder) for encoder in self.features.encoders]

@@ -97,6 +97,7 @@ def run(
         "report": str(folder.report),
         "validation": asdict(model.manifest.headline) | {"split": model.manifest.headline_split},
         "outside": list(map(asdict, model.manifest.outside)),
+        "model_labelled": model.manifest.data.model_labelled,
         "by": _by_column(model, corpus, by) if by else None,
         "comparison": comparison,
         "seconds": round(time.perf_counter() - started, 1),

@@ -123,7 +123,7 @@ class _Gatherer:
             return
         if data.label_question and any(cell_text(item.examples[0].label) for item in data.items):
             raise MemeError(data.label_question)
-        if data.is_model_labelled:
+        if data.model_labelled:
             found.notes.append(
                 "The data's own labels are a model's answers. No share or interval allows for its errors."
             )

@@ -1,15 +1,13 @@
 """A meme and its draw as the cells of a labels table, and back."""
 
-import os
 import re
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ...tables.folders import printable
 from ...tables.label_store.cells import MEME_KEY, SAMPLE_KEY
 from ...tables.label_store.keys import SampleKey
 from ...tables.table import Row
+from ...tables.writing import image_cell
 from ..memes import Memes
 from ..statistics.draws import WAYS, WEIGHTED, Draw
 
@@ -53,9 +51,10 @@ def _number_text(cells: Row, column: str, pattern: str) -> str:
 
 def naming_cells(memes: Memes, row: int, folder: Path) -> dict[str, Any]:
     """By which people know the meme, in a table in `folder`."""
+    image = memes.images[row]
     return {
         "id": memes.source.data.items[row].id,
-        "image": _image_cell(memes, row, folder),
+        "image": image and image_cell(image, folder, image.path in memes.source.files.absent),
         "text": memes.captions[row],
     }
 
@@ -74,19 +73,3 @@ def drawn_cells(memes: Memes, draw: Draw, folder: Path, key: str, sample: Sample
         MEME_KEY: key,
         SAMPLE_KEY: sample and str(sample),
     }
-
-
-def _image_cell(memes: Memes, row: int, folder: Path) -> str | None:
-    """A path from the table's folder, so that the table can be trained on by itself."""
-    image = memes.images[row]
-    if image is None or image.content or image.path in memes.source.files.absent:
-        return image and image.name
-    parent, name = os.path.split(image.path)
-    return printable(_way_to(parent, os.path.abspath(folder)) + name)
-
-
-@lru_cache(maxsize=4096)
-def _way_to(folder: str, start: str) -> str:
-    path, origin = Path(folder).resolve(), Path(start).resolve()
-    way = Path(os.path.relpath(path, origin) if path.drive == origin.drive else path).as_posix()
-    return "" if way == "." else f"{way}/"

@@ -104,7 +104,7 @@ def estimate(
         **(figures if is_whole else dict.fromkeys(figures)),
         "covered": None if is_whole else {"memes": int(sample.covered.sum()), **figures},
         **(_by_group(samples, predictions, breakdown, coding.classes) if breakdown else {}),
-        "method": MODEL_LABELLED if memes.source.data.is_model_labelled else paragraph,
+        "method": MODEL_LABELLED if memes.source.data.model_labelled else paragraph,
         "notes": [
             *notes,
             *skip_notes(skipped, shares, coding.classes),

@@ -62,6 +62,8 @@ def _use_of_model(classes: Sequence[str], weights: np.ndarray, outside: Outside)
     rest = ", and 0 for the other classes" if len(used) < len(classes) else ""
     inputs = " and ".join(f"the {kind} “{name}”" for kind in outside.kinds for name in outside.of_kind(kind))
     also_read = f" It also read {inputs}, which were made elsewhere." if inputs else ""
+    origins = (source.origin for source in outside.answers.values())
+    also_read += "".join(f" Those answers came from {origin}." for origin in origins if origin)
     return (
         "They come from prediction-powered inference: those labels correct the answers of a kernel ridge regression, "
         f"cross-fitted over groups of related memes. Its weight was {given}{rest}.{also_read}"

@@ -20,7 +20,7 @@ from ...tables.label_store.as_data import as_data
 from ...tables.label_store.files import has_history, is_labels_table
 from ...tables.layout import Content, FolderLayout, SplitTable
 from ...tables.options import DataOptions
-from ...tables.own_output import holds_answers
+from ...tables.own_output import holds_answers, origin_of
 from ...tables.read_log import ReadLog
 from ...tables.sidecars import add_sidecars
 from ...tables.splits import TEST, TRAIN, UNLABELLED, VAL, split_in, stage_of
@@ -107,7 +107,6 @@ class _Loader:
         joined = (self.layout.tables_in(self.layout.locate(file))[0] for file in given.values("join"))
         self.joins = [Join(self._current(table)) for table in joined]
         self.parts: list[LoadedTable] = []
-        self.is_model_labelled = False
         self.sidecars: list[Path] = []
         self.id_lists: list[Path] = []
 
@@ -137,7 +136,7 @@ class _Loader:
         question = self.log.label_question or self._ask(task, sources)
         is_bare = all(part.table.is_bare for part in self.parts)
         files = tuple(self._files_read())
-        data = Dataset(task, schema, self.path, items, by_file, question, is_bare, files, self.is_model_labelled)
+        data = Dataset(task, schema, self.path, items, by_file, question, is_bare, files, self._model_labelled())
         return replace(
             data,
             has_sidecar_text=bool(self.sidecars and self.parts[0].options.text_column),
@@ -244,8 +243,8 @@ class _Loader:
             columns = filter(None, map(table.named, [options.image_column, *sorted(fixed)]))
             items = list(task.read(with_first_images(table, columns, self.finder), split, options))
         attach_rows(items, table, split, options)
-        if holds_answers(table, options):
-            self._mind_answers(table, items)
+        if holds_answers(table, options) and not self._takes_answers:
+            self._drop_answers(table, items)
         if split in ("", TRAIN) and not options.split_column and self.options.split_column is None:
             self._divide(items, table, split, options)
         attach_images(items, table, self.finder)
@@ -272,12 +271,23 @@ class _Loader:
             if read_id_lists(path, split_in(path.stem), self.known):
                 self.log.add("unused", f"{self.log.name(path)}; if it lists a split, give the folder as DATA")
 
-    def _mind_answers(self, table: Table, items: list[Item]) -> None:
-        """A model's answers are labels only where the user names their column."""
-        if self.given.label_columns:
-            self.is_model_labelled = True
-            self.log.add("note", f"the labels of {self.log.name(table.path)} are a model's answers")
-            return
+    @property
+    def _takes_answers(self) -> bool:
+        """A model's answers are labels only where the user says so, or names their column."""
+        return bool(self.given.model_labelled or self.given.label_columns)
+
+    def _model_labelled(self) -> dict[str, str]:
+        parts = [part for part in self.parts if self._takes_answers and holds_answers(part.table, part.options)]
+        if self.given.model_labelled and not parts:  # Another program's answers look like people's labels.
+            parts = self.parts
+        tables_of: dict[str, list[Table]] = {}
+        for part in parts:
+            self.log.add("note", f"the labels of {self.log.name(part.table.path)} are a model's answers")
+            for split in {item.split for item in part.items}:
+                tables_of.setdefault(split, []).append(part.table)
+        return {split: origin_of(tables) for split, tables in sorted(tables_of.items())}
+
+    def _drop_answers(self, table: Table, items: list[Item]) -> None:
         for item in items:
             for example in item.examples:
                 example.label = None

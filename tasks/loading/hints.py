@@ -28,11 +28,8 @@ def check_text_is_not_elsewhere(table: Table, joinable: Iterable[Table], finder:
 
 def ask_about_answers(table: Table) -> str:
     found = f"{table.source} holds a model's answers, which are not taken for labels."
-    column = table.find("label", "labels")
-    if column is None:
-        return f"{found} If a person has checked every one, delete its `probabilities`."
     given = " For people's labels in it, add --label-column given_label." if table.find("given_label") else ""
-    return f"{found}{given} To take the answers all the same, add --label-column {column}."
+    return f"{found}{given} To take the answers all the same, add --model-labelled."
 
 
 def ask_for_label_column(part: LoadedTable, given: DataOptions, joinable: list[Table], finder: ImageFinder) -> str:

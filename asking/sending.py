@@ -1,0 +1,103 @@
+"""Asking about many memes side by side, and saving each reply before another request takes its place."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import islice
+from queue import SimpleQueue
+
+from ..featurize.images.files import ImageFiles
+from ..featurize.replies import Content
+from ..support.console import progress
+from ..support.errors import MemeError
+from ..support.images import UnreadableImageError, decode_image, image_key, read_image_bytes
+from .checks import check_server, try_text
+from .probabilities import choice_probabilities
+from .prompt import Prompt
+from .saved_replies import Reply, SavedReplies, Sent
+from .server import FailedRequestError, Server
+
+_FAILURES_BEFORE_A_CHECK = 8
+
+
+@dataclass(frozen=True)
+class Sender:
+    server: Server
+    prompt: Prompt
+    files: ImageFiles
+    saved: SavedReplies
+
+    def send(self, contents: Sequence[Content], workers: int) -> Sent:
+        """If no request can succeed any more, those in flight are saved, and then the cause is raised."""
+        if not contents:
+            return Sent()
+        needs_pictures = any(content.images for content in contents)
+        sent, waiting = Sent(trial_tokens=check_server(self.server, self.prompt, needs_pictures)), iter(contents)
+        finished = SimpleQueue[tuple[bytes, Reply | Exception]]()
+        in_flight, failures_in_a_row, stop = 0, 0, None
+        with progress("asking", len(contents), "meme") as bar:
+            while True:
+                for content in islice(waiting, 0 if stop else workers - in_flight):
+                    # A pool's threads would hold up Ctrl-C until every request in flight had ended.
+                    threading.Thread(target=self._ask_into, args=(content, finished), daemon=True).start()
+                    in_flight += 1
+                if not in_flight:
+                    break
+                outcomes = dict(finished.get() for _ in range(max(1, finished.qsize())))
+                in_flight -= len(outcomes)
+                bar.update(len(outcomes))
+                if replies := {key: each for key, each in outcomes.items() if isinstance(each, Reply)}:
+                    self.saved.add(replies)
+                    sent.replies |= replies
+                    failures_in_a_row = 0
+                errors = {key: each for key, each in outcomes.items() if isinstance(each, Exception)}
+                sent.failures |= errors
+                failures_in_a_row += sum(isinstance(error, FailedRequestError) for error in errors.values())
+                stop = stop or next(filter(_stops_all, errors.values()), None)
+                if failures_in_a_row >= _FAILURES_BEFORE_A_CHECK and not stop:
+                    failures_in_a_row, stop = 0, self._outage()
+        if isinstance(stop, MemeError):
+            raise MemeError(f"{stop} The replies so far ({len(sent.replies):,}) are kept for the same command.")
+        if stop:
+            raise stop
+        return sent
+
+    def _outage(self) -> MemeError | None:
+        """Many failures in a row may also be those memes' own."""
+        try:
+            try_text(self.server, self.prompt)
+        except FailedRequestError as error:
+            return MemeError(f"{self.server.address.url} has stopped answering: {error}.")
+        except MemeError as error:
+            return error
+        return None
+
+    def _ask_into(self, content: Content, finished: SimpleQueue[tuple[bytes, Reply | Exception]]) -> None:
+        try:
+            finished.put((content.key, self._ask(content)))
+        except Exception as error:
+            finished.put((content.key, error))
+
+    def _ask(self, content: Content) -> Reply:
+        pictures = {}
+        for name, ref in content.images.items():
+            image = read_image_bytes(ref.source)
+            if image_key(image) != self.files.keys[ref.path]:
+                raise UnreadableImageError("it changed while the command ran")
+            pictures[name] = decode_image(image)
+        completion = self.server.complete(self.prompt.request(content.texts, pictures, content.entities))
+        choice = completion.choices[0]
+        tokens = (choice.logprobs and choice.logprobs.content) or []
+        return Reply(
+            choice.message.text,
+            choice.message.refusal or "",
+            choice.finish_reason or "",
+            choice_probabilities(tokens, self.prompt.parts(content.entities), self.prompt.choices),
+            *completion.tokens,
+            date.today().isoformat(),
+        )
+
+
+def _stops_all(error: Exception) -> bool:
+    return not isinstance(error, FailedRequestError | UnreadableImageError)
