@@ -54,7 +54,7 @@ def _check_model(server: Server, answering: str) -> None:
 def _check_pictures(server: Server, prompt: Prompt, without: Completion) -> Completion:
     """Some servers drop a picture without a word. One that reads it counts more tokens, or names its colour."""
     blind = f"The model {server.model!r} at {server.address.url} does not take pictures"
-    advice = 'Name a model that does. To ask about the text alone, add --image-column "".'
+    advice = 'Name a model that does. To ask about a table of memes by its text alone, add --image-column "".'
     picture = Image.new("RGB", (_SIDE, _SIDE), _COLOUR)
     try:
         seen = server.complete(prompt.request({}, {"image": picture}, ["you"]), _TRIAL_TOKENS)

@@ -274,7 +274,9 @@ def test_training_on_the_answers_is_a_choice_and_is_named_everywhere(ask, meme, 
 def test_a_score_against_peoples_labels_is_not_called_agreement(ask, meme, table):
     Path("book.toml").write_text(CODEBOOK.replace("harmless", '"not harmful"'))
     ask(table / "train.csv", "--codebook", "book.toml", "--count", 1)
-    rows = [read_csv("answers.csv")[0] | row | {"image": f"table/{row['image']}"} for row in read_csv(table / "train.csv")]
+    rows = [
+        read_csv("answers.csv")[0] | row | {"image": f"table/{row['image']}"} for row in read_csv(table / "train.csv")
+    ]
     rewrite("answers.csv", rows)
     out = meme.run("run", "answers.csv", "--val", table / "val.csv", "--model-labelled", "--out", "student").out
     assert "model-labelled in its train split" in out and "agreement" not in out
