@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..pages.cards import SUMMARY_SIZE, Card, Legend, Verdict
-from .columns import TextFilter
+from .columns import TextFilter, folded
 
 
 class Answers:
@@ -19,9 +19,11 @@ class Answers:
         self.row = np.repeat(np.arange(len(cards)), [len(card.verdicts) for card in cards])
         self.names = TextFilter(["\0".join(verdict.name for verdict in card.verdicts) for card in cards])
         self._entities = [""] if legend.entities is None else legend.entities
-        self._entity_of = {entity.lower(): place for place, entity in enumerate(self._entities)}
+        self._entity_of = {entity: place for place, entity in enumerate(self._entities)}
+        self._entity_named = {folded(name): entity for name, entity in legend.other_names}
+        self._entity_named |= {folded(entity): entity for entity in self._entities}
         self._label_of = {label: place for place, label in enumerate(legend.labels)}
-        self._entity = np.array([self._entity_of.get(verdict.entity.lower(), -1) for verdict in self.verdicts], int)
+        self._entity = np.array([self._entity_of.get(verdict.entity, -1) for verdict in self.verdicts], int)
         self._label = np.array([self._label_of[verdict.label] for verdict in self.verdicts], int)
         self._p = np.array([verdict.p for verdict in self.verdicts])
 
@@ -29,7 +31,8 @@ class Answers:
         """(verdicts,) bool"""
         passes = self._p >= least_percent / 100
         if entity:
-            passes &= self._entity == self._entity_of.get(entity.strip().lower(), len(self._entities))
+            named = self._entity_named.get(folded(entity))
+            passes &= named is not None and self._entity == self._entity_of[named]
         if label:
             passes &= self._label == self._label_of.get(label, -1)
         return passes

@@ -1,5 +1,7 @@
 """Filters on the columns of the user's table."""
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..support.errors import MemeError, check_choice
+from ..tables.label_cells import is_placeholder
 
 TESTS = ("is", "has", "from", "to")
 BLANK = "(blank)"
@@ -16,22 +19,32 @@ LIST_SEPARATOR = "; "
 _FEW_VALUES = 12
 _MOST_CHOICES = 300
 _DAY_LENGTH = len("2020-03-15")
+_LONG_ID = re.compile(r"\d{16,}")
+"""Past this, neither a float nor a browser's field for numbers holds every digit."""
+_STRAIGHT_QUOTES = str.maketrans(dict.fromkeys("‘’ʼ´", "'") | dict.fromkeys("“”„", '"'))
+_TERM = re.compile(r'"([^"]+)"|([^\s"]+)')
 
 
 class TextFilter:
-    """Texts to look through, without regard to case or spacing."""
+    """Texts to look through, without regard to case, spacing or the shape of quotes. `gallery.js` does the same."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        self._folded = pa.array([_folded(text) for text in texts], pa.large_string())
+        self._folded = pa.array([folded(text) for text in texts], pa.large_string())
 
-    def containing(self, words: str) -> np.ndarray:
+    def containing(self, term: str) -> np.ndarray:
         """(texts,) bool"""
-        found = pc.call_function("match_substring", [self._folded], pc.MatchSubstringOptions(_folded(words)))
+        found = pc.call_function("match_substring", [self._folded], pc.MatchSubstringOptions(folded(term)))
         return found.to_numpy(zero_copy_only=False)
 
 
-def _folded(text: str) -> str:
-    return " ".join(text.lower().split())
+def folded(text: str) -> str:
+    plain = text if text.isascii() else unicodedata.normalize("NFKC", text.translate(_STRAIGHT_QUOTES))
+    return " ".join(plain.replace("`", "'").lower().split())
+
+
+def terms_in(words: str) -> list[str]:
+    """Each word, and each phrase in double quotes."""
+    return [phrase or word for phrase, word in _TERM.findall(folded(words))]
 
 
 class Column:
@@ -46,6 +59,7 @@ class Column:
         place_of = {value: place for place, value in enumerate(self._values)}
         self._places = np.array([place_of[cell] for cell in cells], np.int32)
         self._numbers = _as_numbers(self._values)
+        self._holds_long_ids = any(map(_LONG_ID.fullmatch, self._values))
         self._days = _as_days(self._values)
         self._texts = TextFilter(self._values)
 
@@ -54,7 +68,7 @@ class Column:
 
     def to_json(self) -> dict[str, Any]:
         """Which control suits the column."""
-        if len(self._values) > _FEW_VALUES and self._numbers is not None:
+        if len(self._values) > _FEW_VALUES and self._numbers is not None and not self._holds_long_ids:
             return {"name": self.name, "kind": "number"}
         if len(self._values) > _FEW_VALUES and self._days is not None:
             return {"name": self.name, "kind": "date"}
@@ -70,7 +84,7 @@ class Column:
         return value.split(LIST_SEPARATOR) if self._holds_lists else [value]
 
     def passing(self, test: str, wanted: str) -> np.ndarray:
-        """(rows,) bool. A blank cell is within no range."""
+        """(rows,) bool. A blank cell, or one such as NA, is within no range."""
         if check_choice("test", test, TESTS) == "is":
             passes = np.array([wanted in self._choices_in(value) for value in self._values])
         elif test == "has":
@@ -88,17 +102,22 @@ class Column:
 
 
 def _as_numbers(values: Sequence[str]) -> np.ndarray | None:
-    try:
-        return np.array([float(value or "nan") for value in values])
-    except ValueError:
-        return None
+    numbers = []
+    for value in values:
+        try:
+            numbers.append(float(value or "nan"))
+        except ValueError:
+            if not is_placeholder(value):
+                return None
+            numbers.append(np.nan)
+    return np.array(numbers)
 
 
 def _as_days(values: Sequence[str]) -> np.ndarray | None:
     """Only for dates that start with the year, as others can be read in two ways."""
-    if not all(value[4:5] == "-" for value in values if value):
+    if not all(value[4:5] == "-" or is_placeholder(value) for value in values if value):
         return None
     try:
-        return np.array([value[:_DAY_LENGTH] for value in values], "datetime64[D]")
+        return np.array([value[:_DAY_LENGTH] if value[4:5] == "-" else "" for value in values], "datetime64[D]")
     except ValueError:
         return None

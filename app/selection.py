@@ -2,13 +2,13 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from ..pages.cards import GROUP_EXAMPLES, GROUP_KINDS, PAGE_SIZE
+from ..pages.cards import GROUP_EXAMPLES, GROUP_KINDS, PAGE_SIZE, Verdict
 from ..study.search import best_first
 from ..support.errors import check_choice
 from ..tables.writing import as_columns, csv_of_columns, free_heading
@@ -47,15 +47,19 @@ class Selection:
         self.scores: np.ndarray | None = None
         self.verdicts = np.zeros(0, bool)
         """(verdicts,): which of the model's answers pass the filters."""
-        self.rows = self._ranked(self._filtered())
+        self.why_empty = ""
+        """Where "Nothing matches" would be untrue."""
+        self.passing = self._filtered()
+        """The rows that pass the filters. Only these can be counted, since a search just ranks them."""
+        self.rows = self._ranked(self.passing)
         """The rows that are shown, in order."""
 
     def _filtered(self) -> np.ndarray:
         snapshot, view = self.snapshot, self.view
         passes = self._by_answers()
         if view.words.strip():
-            in_names = snapshot.answers.names.containing(view.words) if snapshot.answers else False
-            passes &= snapshot.texts.containing(view.words) | in_names
+            passes &= snapshot.with_words(view.words)
+            self._note_uncaptioned()
         for setting, wanted in (view.model_extra or {}).items():
             test, _, heading = setting.partition(".")
             passes &= snapshot.columns[check_choice("column", heading or setting, snapshot.columns)].passing(
@@ -67,6 +71,14 @@ class Selection:
             return np.array([row for row in rows.tolist() if view.mine in (self.labels_of(row) or ())], int)
         return rows
 
+    def _note_uncaptioned(self) -> None:
+        count = self.snapshot.uncaptioned
+        if count == len(self.snapshot):
+            self.why_empty = "No captions have been read"
+        if count:
+            advice = "" if self.snapshot.data.schema.options.ocr else " `meme open --ocr` reads them from the pictures."
+            self.notes.append(f"Memes without a caption ({count:,}) cannot be found by their words.{advice}")
+
     def _by_answers(self) -> np.ndarray:
         answers, view = self.snapshot.answers, self.view
         is_asked = bool(view.entity or view.label or view.least)
@@ -75,7 +87,7 @@ class Selection:
             self.verdicts = answers.passing(view.entity, view.label, view.least)
             passes[answers.row[self.verdicts]] = True
         elif is_asked:
-            self.notes.append("No model has answered yet.")
+            self.why_empty = "No model has answered yet"
         return passes
 
     def _members(self) -> np.ndarray:
@@ -93,10 +105,14 @@ class Selection:
             return rows
         if search is None:
             self.notes.append("The search starts as soon as the first memes are encoded.")
+            self.why_empty = "Not encoded yet"
             return rows[:0]
         self.scores = scores = search(view.q, row=self.snapshot.row(view.like) if view.like else None)
         searched = np.isfinite(scores[rows]).sum()
-        self.notes.append(f"The best matches of {searched:,} come first. Later ones may be far off.")
+        if searched:
+            self.notes.append(f"The best matches of {searched:,} come first. Later ones may be far off.")
+        elif len(rows):
+            self.why_empty = "Not encoded yet"
         if searched < len(rows):
             self.notes.append(f"Another {len(rows) - searched:,} could not be compared, as they are not encoded.")
         return rows[best_first(scores[rows], view.top or None)]
@@ -106,20 +122,34 @@ class Selection:
         snapshot, view = self.snapshot, self.view
         lists_groups = view.tab in GROUP_KINDS
         if (lists_groups or view.group) and not snapshot.groupings:
-            self.notes.append("The groups have not been found yet.")
+            self.why_empty = "The groups have not been found yet"
         entries = self._groups_by_matches() if lists_groups else self.rows
         page = max(1, min(view.page, math.ceil(len(entries) / PAGE_SIZE)))
         shown = entries[(page - 1) * PAGE_SIZE : page * PAGE_SIZE].tolist()
         listed = {"groups": self._group_tiles(shown)} if lists_groups else {"cards": list(map(self._card, shown))}
         summary = snapshot.answers and snapshot.answers.summary(self.verdicts & self._is_shown[snapshot.answers.row])
         note = " ".join(filter(None, self.notes))
-        return {"total": len(entries), "page": page, "summary": summary, "note": note, **listed}
+        return {
+            "total": len(entries),
+            "page": page,
+            "summary": summary,
+            "note": note,
+            "whyEmpty": self.why_empty,
+            **listed,
+        }
 
     @functools.cached_property
     def _is_shown(self) -> np.ndarray:
-        is_shown = np.zeros(len(self.snapshot), bool)
-        is_shown[self.rows] = True
-        return is_shown
+        return self._flags(self.rows)
+
+    @functools.cached_property
+    def _passes(self) -> np.ndarray:
+        return self._flags(self.passing)
+
+    def _flags(self, rows: np.ndarray) -> np.ndarray:
+        flags = np.zeros(len(self.snapshot), bool)
+        flags[rows] = True
+        return flags
 
     def _card(self, row: int) -> dict[str, Any]:
         card = self.snapshot.card_json(row)
@@ -141,34 +171,51 @@ class Selection:
         for place in places:
             group = self.snapshot.groupings[self.view.tab].groups[place]
             members = np.asarray(group.members)
-            matching = members[self._is_shown[members]]
-            examples = [self.snapshot.card_json(row) for row in matching[:GROUP_EXAMPLES].tolist()]
-            sizes = {"size": len(members), "matching": len(matching)}
+            examples = [
+                self.snapshot.card_json(row) for row in members[self._is_shown[members]][:GROUP_EXAMPLES].tolist()
+            ]
+            sizes = {"size": len(members), "matching": int(self._passes[members].sum())}
             tiles.append({"key": group.key, "words": group.words, "examples": examples, **sizes})
         return tiles
 
     def table(self) -> str:
-        """All of `rows` as CSV: a line for each answer that passes the filters, or for a meme that has none."""
-        records = [record for row in self.rows.tolist() for record in self._records(row)]
-        return csv_of_columns(as_columns(records))
+        """All pages as CSV: a line for each answer that passes the filters, or for a meme that has none."""
+        rows = self._listed_members() if self.view.tab in GROUP_KINDS else self.rows.tolist()
+        return csv_of_columns(as_columns([record for row in rows for record in self._records(row)]))
+
+    def _listed_members(self) -> list[int]:
+        """Group by group, the memes that its tile counts."""
+        groups = (self.snapshot.groupings[self.view.tab].groups[place] for place in self._groups_by_matches())
+        return [row for group in groups for row in group.members if self._passes[row]]
 
     def _records(self, row: int) -> list[dict[str, Any]]:
         snapshot, card = self.snapshot, self.snapshot.card(row)
         images = {name: ref and ref.name for name, ref in snapshot.data.items[row].images.items()}
         found: dict[str, Any] = {"id": card.id, **images, "text": card.text}
         if self.scores is not None:
-            found["score"] = round(float(self.scores[row]), 4)
+            found["score"] = round(float(self.scores[row]), 4) if np.isfinite(self.scores[row]) else None
         for kind, grouping in snapshot.groupings.items():
             group = grouping.group_of(row)
             found[kind] = group and group.name
+            if kind == "theme":
+                found["theme_name"] = group and group.words
         if (labels := self.labels_of(row)) is not None:
             found["labelled"] = LIST_SEPARATOR.join(labels)
 
         verdicts = snapshot.answers.among(row, self.verdicts) if snapshot.answers else []
-        records = []
-        for verdict in verdicts:
-            entity = {"entity": verdict.name} if verdict.name else {}
-            records.append(found | entity | {"predicted": verdict.label, "confidence": verdict.p})
-        ours = [*found, "labelled", *(["entity", "predicted", "confidence"] if snapshot.answers else [])]
+        records = [found | cells for cells in _answer_cells(verdicts)]
+        ours = [*found, "labelled", *(["entity", "as_written", "predicted", "confidence"] if snapshot.answers else [])]
         theirs = {free_heading(heading, ours): cell for heading, cell in card.fields.items()}
         return [record | theirs for record in records or [found]]
+
+
+def _answer_cells(verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
+    """One for each entity and label, however many of its names the meme has, as in the summary."""
+    alike: dict[tuple[str, str], list[Verdict]] = {}
+    for verdict in verdicts:
+        alike.setdefault((verdict.entity, verdict.label), []).append(verdict)
+    return [
+        ({"entity": entity, "as_written": LIST_SEPARATOR.join(each.name for each in own)} if entity else {})
+        | {"predicted": label, "confidence": max(each.p for each in own)}
+        for (entity, label), own in alike.items()
+    ]

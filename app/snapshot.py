@@ -1,5 +1,6 @@
 """All that the page can show at one moment. Slow work makes a new snapshot, so a request never sees half of it."""
 
+import posixpath
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,7 +15,7 @@ from ..tasks import Dataset
 from ..tasks.items import Item
 from ..tasks.memes import caption_field
 from .answer_filter import Answers
-from .columns import LIST_SEPARATOR, Column, TextFilter
+from .columns import LIST_SEPARATOR, Column, TextFilter, terms_in
 
 
 class Grouping:
@@ -38,7 +39,10 @@ class Snapshot:
     data: Dataset
     keys: list[str]
     row_of_key: dict[str, int]
-    texts: TextFilter
+    captions: TextFilter
+    uncaptioned: int
+    names: TextFilter
+    """Each row's id and file names, with a NUL on each side of each."""
     columns: dict[str, Column]
     search: Callable[..., np.ndarray] | None = None
     """`SearchIndex.scores`, over the memes that are encoded so far."""
@@ -48,10 +52,12 @@ class Snapshot:
     @classmethod
     def of(cls, data: Dataset) -> Snapshot:
         keys = unique_keys(cell_text(item.id) for item in data.items)
-        return cls(data, keys, {key: row for row, key in enumerate(keys)}, _texts(data), _columns(data))
+        row_of_key = {key: row for row, key in enumerate(keys)}
+        return cls(data, keys, row_of_key, *_captions(data), _names(data), _columns(data))
 
     def with_texts_of(self, data: Dataset) -> Snapshot:
-        return replace(self, data=data, texts=_texts(data))
+        captions, uncaptioned = _captions(data)
+        return replace(self, data=data, captions=captions, uncaptioned=uncaptioned)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -60,6 +66,13 @@ class Snapshot:
         if key not in self.row_of_key:
             raise MemeError(f"This data has no meme with the id {key!r}.")
         return self.row_of_key[key]
+
+    def with_words(self, words: str) -> np.ndarray:
+        """(rows,) bool: those whose caption and entities hold every term, and those that have `words` as their name."""
+        passes = np.ones(len(self), bool)
+        for term in terms_in(words):
+            passes &= self.captions.containing(term) | (self.answers.names.containing(term) if self.answers else False)
+        return passes | self.names.containing(f"\0{words.strip()}\0")
 
     def card(self, row: int) -> Card:
         card = item_card(self.data, self.data.items[row])
@@ -76,12 +89,22 @@ class Snapshot:
         return card.to_json(key, places, [group.key for group in groups if group])
 
 
-def _texts(data: Dataset) -> TextFilter:
-    """What the filter by words looks through: each row's caption, id and file names."""
+def _captions(data: Dataset) -> tuple[TextFilter, int]:
+    """With the number of blank ones."""
     caption = caption_field(data)
-    return TextFilter(
-        ["\0".join([item.texts.get(caption, ""), cell_text(item.id), *_image_names(item)]) for item in data.items]
-    )
+    captions = [item.texts.get(caption, "") for item in data.items]
+    return TextFilter(captions), captions.count("")
+
+
+def _names(data: Dataset) -> TextFilter:
+    """Each also without its folders, and without its suffix too."""
+
+    def forms(name: str) -> list[str]:
+        file = posixpath.basename(name.replace("\\", "/"))
+        return [name, file, posixpath.splitext(file)[0]]
+
+    names = ([cell_text(item.id), *_image_names(item)] for item in data.items)
+    return TextFilter(["\0".join(["", *(form for name in own for form in forms(name)), ""]) for own in names])
 
 
 def _image_names(item: Item) -> list[str]:

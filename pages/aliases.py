@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ..support.console import say
@@ -13,6 +13,8 @@ from ..tables.writing import csv_text
 
 _COLUMNS = ("name", "same_as")
 _MOST_CANDIDATES = 3
+_MISSPELT_LENGTHS = range(6, 60)
+"""Shorter names that differ in one letter, as Iran and Iraq do, are mostly different things."""
 
 
 def spelling_key(name: str) -> str:
@@ -75,15 +77,34 @@ def counted_as(names: Iterable[str], aliases: Mapping[str, str]) -> dict[str, st
 
 
 def alias_table(entities: Counter[str], aliases: Mapping[str, str]) -> str:
-    """An alias file to fill in. It keeps `aliases`, and lists the longer names that each entity might be short for."""
-    longer_names: defaultdict[str, list[str]] = defaultdict(list)
-    for entity, _ in entities.most_common():
-        words = entity.split()
-        for start in range(1, len(words)):
-            longer_names[spelling_key(" ".join(words[start:]))].append(entity)
+    """An alias file to fill in. It keeps `aliases`, and lists the commoner names that each entity might stand for."""
+    # Of two that are as common, the longer says more.
+    order = sorted(entities, key=lambda entity: (-entities[entity], -len(entity), entity))
+    place_of = {spelling_key(entity): place for place, entity in enumerate(order)}
+    alike: defaultdict[int, set[int]] = defaultdict(set)
+    for one, other in (*_slips(place_of), *_short_forms(order, place_of)):
+        alike[max(one, other)].add(min(one, other))
 
     rows: list[list[object]] = [[name, target, "", ""] for name, target in aliases.items()]
-    for entity, count in entities.most_common():
-        if candidates := longer_names.get(spelling_key(entity)):
-            rows.append([entity, "", count, "; ".join(candidates[:_MOST_CANDIDATES])])
+    for place in sorted(alike):
+        candidates = [order[other] for other in sorted(alike[place])[:_MOST_CANDIDATES]]
+        rows.append([order[place], "", entities[order[place]], "; ".join(candidates)])
     return csv_text([[*_COLUMNS, "mentions", "perhaps"], *rows])
+
+
+def _short_forms(names: Sequence[str], place_of: Mapping[str, int]) -> Iterator[tuple[int, int]]:
+    """The places of each two names of which one is the other's last words."""
+    for place, name in enumerate(names):
+        words = name.split()
+        endings = (place_of.get(spelling_key(" ".join(words[start:]))) for start in range(1, len(words)))
+        yield from ((place, other) for other in endings if other is not None and other != place)
+
+
+def _slips(place_of: Mapping[str, int]) -> Iterator[tuple[int, int]]:
+    """The places of each two names that become one if a letter is dropped from either or both."""
+    first_with: dict[str, int] = {}
+    for key, place in place_of.items():
+        if len(key) in _MISSPELT_LENGTHS:
+            for form in {key, *(key[:cut] + key[cut + 1 :] for cut, letter in enumerate(key) if letter.isalpha())}:
+                if first_with.setdefault(form, place) != place:
+                    yield first_with[form], place

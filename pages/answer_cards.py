@@ -58,7 +58,9 @@ def answered_cards(
     if not any(data.names):
         return cards, Legend(labels)
     mentions = Counter(entity_of[answer.name] for answer in answers if answer.name.strip())
-    return cards, Legend(labels, [entity for entity, _ in mentions.most_common()], alias_table(mentions, aliases))
+    entities = [entity for entity, _ in mentions.most_common()]
+    other_names = [(name, entity) for name, entity in entity_of.items() if name != entity and entity]
+    return cards, Legend(labels, entities, alias_table(mentions, aliases), other_names)
 
 
 def predictions_page(

@@ -86,6 +86,8 @@ class Legend:
     """The commonest first; None where answers are about whole memes."""
     alias_table: str = ""
     """The text of a CSV file that the user may fill in."""
+    other_names: Sequence[tuple[str, str]] = ()
+    """Each name on a card that is counted under another, with that entity."""
 
 
 def unique_keys(ids: Iterable[str]) -> list[str]:

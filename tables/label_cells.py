@@ -21,6 +21,10 @@ _TICKS = {
 _SEPARATORS = ",;|+/\n"
 
 
+def is_placeholder(cell: str) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(label_key(cell)))
+
+
 class LabelQuestion(MemeError):
     """The labels cannot be read without a word from the user. Only a command that needs them stops for it."""
 
@@ -99,8 +103,7 @@ class CellReader:
         text = cell_text(value).strip()
         if text not in self._verdicts:
             key = label_key(text)
-            is_placeholder = key not in self._kept and bool(_PLACEHOLDER.fullmatch(key))
-            self._verdicts[text] = not text or key in self._missing or is_placeholder
+            self._verdicts[text] = not text or key in self._missing or (key not in self._kept and is_placeholder(text))
             self._verdicts[text] &= not self._class_of(text)
         if text and count and self._verdicts[text]:
             self.placeholders[text] += 1

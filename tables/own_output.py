@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ..support.errors import MemeError, first_few
 from .dates import NotADateError, days_of
-from .formats.delimited import LABELS_TABLE
+from .formats.delimited import ASKED_TABLE, LABELS_TABLE
 from .options import DataOptions
 from .table import Table, cell_text, normalise
 
@@ -14,7 +14,7 @@ LEARNED_FROM = "learned_from"
 ASKED_ON = "asked_on"
 """The column that marks a table of `meme ask`."""
 _ANSWERS = (
-    {"model", ASKED_ON, "codebook"},
+    ASKED_TABLE,
     {"confidence", "label", "p_*"},
     {"confidence", "labels", "p_*"},
     {"confidence", "probabilities"},

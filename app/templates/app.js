@@ -26,7 +26,7 @@ function showTab() {
   byId("search").elements.top.value = view.top ?? "";
   if (!isLabelling) return;
   // A reload must not pick the meme again.
-  if (view.pick) history.replaceState(null, "", addressWith({ pick: "" }));
+  if (view.pick) history.replaceState(history.state, "", addressWith({ pick: "" }));
   session.act("show", { key: view.pick });
   // The grid may be filtered by the labels that are about to change.
   browser.forget();
@@ -35,7 +35,10 @@ function showTab() {
 function search(event) {
   event.preventDefault();
   const { q, top } = byId("search").elements;
-  go(afresh({ q: q.value.trim(), top: top.value }));
+  const words = q.value.trim();
+  // A new search starts over. Asking for more results does not.
+  const isNew = event.type === "submit" || words !== (currentView().q ?? "");
+  go(afresh({ q: words, top: top.value, ...(isNew && { like: "" }) }));
 }
 
 function drawStatus({ stage, done, total, failures, scores, classes }) {

@@ -13,8 +13,19 @@ const filterLink = (changes, properties, ...children) =>
   element("a", { ...properties, href: addressWith(afresh(changes)) }, ...children);
 
 function go(changes, { replace = false } = {}) {
-  history[replace ? "replaceState" : "pushState"](null, "", addressWith(changes));
+  history[replace ? "replaceState" : "pushState"](replace ? history.state : null, "", addressWith(changes));
   dispatchEvent(new HashChangeEvent("hashchange"));
+}
+
+// Each entry of the history remembers the address from which it was first reached.
+const noteOrigin = (from) => history.state ?? history.replaceState({ from }, "");
+addEventListener("hashchange", ({ oldURL }) => noteOrigin(oldURL ? new URL(oldURL).hash || "#/" : null));
+noteOrigin(null);
+
+// A meme that is closed leaves no entry behind, for Back to open it again.
+function leaveMeme() {
+  if (history.state?.from === addressWith({ meme: "" })) history.back();
+  else go({ meme: "" }, { replace: true });
 }
 
 const pageOf = (view) => Math.max(1, parseInt(view.page) || 1);

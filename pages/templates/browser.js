@@ -27,7 +27,7 @@ class Browser {
     byId("previous").addEventListener("click", () => this.turn(-1));
     byId("next").addEventListener("click", () => this.turn(1));
     byId("save").addEventListener("click", () =>
-      source.table(currentView()).then((text) => saveFile("memes.csv", text), showProblem));
+      source.table(currentView()).then((text) => saveFile(`${currentView().tab || "meme"}s.csv`, text), showProblem));
     byId("save-aliases").addEventListener("click", () => saveFile("aliases.csv", source.legend.alias_table));
     // Back from another site may restore the fields as they were left; the address overrules them.
     addEventListener("pageshow", () => this.draw());
@@ -68,13 +68,15 @@ class Browser {
     const request = ++this.requests;
     const hadFocus = document.activeElement;
     this.drawControls(view);
+    const selection = addressWith({ meme: "" });
+    // The arrows step through the grid, so it holds still while a meme is open.
+    this.isStale ||= again;
     try {
-      const selection = addressWith({ meme: "" });
-      if (!byId("browser").hidden && (again || selection !== this.selection)) {
-        byId("cards").ariaBusy = !again;
+      if (!byId("browser").hidden && (selection !== this.selection || (this.isStale && !view.meme))) {
+        byId("cards").ariaBusy = selection !== this.selection;
         const found = await this.source.select(view);
         if (request !== this.requests) return;
-        [this.found, this.selection] = [found, selection];
+        [this.found, this.selection, this.isStale] = [found, selection, false];
         byId("problem").textContent = "";
         this.drawResults(view);
       }
@@ -82,10 +84,21 @@ class Browser {
       if (request === this.requests) this.viewer.show(card);
     } catch (error) {
       showProblem(error);
+      if (request === this.requests && selection !== this.selection) this.drawFailure();
     }
     if (request === this.requests) byId("cards").ariaBusy = false;
     // A link that was followed has just been redrawn, and the keyboard would lose its place.
     if (!hadFocus.isConnected && !view.meme) byId("count").focus({ preventScroll: true });
+  }
+
+  // The results of the view before must not stand under this one's filters.
+  drawFailure() {
+    [this.found, this.selection, this.shown] = [{ cards: [] }, null, null];
+    byId("cards").replaceChildren();
+    byId("summary").querySelector("table").replaceChildren();
+    byId("left-out").textContent = "";
+    byId("count").textContent = "No results, since the request failed";
+    byId("about").hidden = byId("pager").hidden = byId("save").disabled = true;
   }
 
   // The next view is asked of the source, whatever it is.
@@ -114,7 +127,8 @@ class Browser {
     if (shown !== this.shown) byId("cards").replaceChildren(...items);
     this.shown = shown;
     byId("count").textContent = this.countText(view);
-    byId("about").textContent = note || ABOUT_GROUPS[view.tab] || "";
+    const onAnswers = cards?.some(passesOverLikeliest) && WHY_NOT_LIKELIEST;
+    byId("about").textContent = [note || ABOUT_GROUPS[view.tab], onAnswers].filter(Boolean).join(" ");
     byId("about").hidden = !byId("about").textContent;
     byId("save").disabled = !total;
     if (summary && this.source.legend.labels.length) drawSummary(summary, this.source.legend);
@@ -129,13 +143,13 @@ class Browser {
   }
 
   countText(view) {
-    const { total, groups } = this.found;
-    if (total && groups) return view.tab === "repost" ? counted(total, "reposted meme") : counted(total, view.tab);
+    const { total, groups, whyEmpty } = this.found;
     // A search has no number of hits, and must not seem to have one.
+    if (total && groups && (view.q || view.like)) return `The nearest ${view.tab}s`;
+    if (total && groups) return view.tab === "repost" ? counted(total, "reposted meme") : counted(total, view.tab);
     if (total) return `${view.q || view.like ? "The nearest " : ""}${counted(total, "meme")}`;
-    const asked = view.entity?.trim().toLowerCase();
-    const unknown = asked && !this.source.legend.entities?.some((entity) => entity.toLowerCase() === asked);
-    return unknown ? "No entity has exactly this name" : "Nothing matches";
+    const isUnknown = view.entity && entityNamed(view.entity, this.source.legend) === undefined;
+    return whyEmpty || (isUnknown ? "No entity has exactly this name" : "Nothing matches");
   }
 
   chips(view) {

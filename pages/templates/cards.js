@@ -28,7 +28,8 @@ function verdictLine({ name, entity, label, p }, labels) {
 function verdictLines(card, legend, view) {
   if (legend.entities && !card.verdicts.length) return [element("p", { className: "note" }, "No entity")];
   // What the filters ask for comes first, so it is never among those cut off.
-  const asked = (verdict) => Number(verdictFits(verdict, view));
+  const fits = verdictFilter(view, legend);
+  const asked = (verdict) => Number(fits(verdict));
   const place = (verdict) => legend.entities ? legend.labels.indexOf(verdict.label) : -verdict.p;
   const verdicts = card.verdicts.toSorted((one, other) => asked(other) - asked(one) || place(one) - place(other));
   const lines = verdicts.slice(0, MOST_VERDICTS).map((verdict) => verdictLine(verdict, legend.labels));
@@ -36,10 +37,32 @@ function verdictLines(card, legend, view) {
   return [...lines, more && element("p", { className: "note" }, `and ${more} more`)];
 }
 
-function verdictFits({ entity, label, p }, view) {
-  if (view.entity && entity.toLowerCase() !== view.entity.trim().toLowerCase()) return false;
-  if (view.label && label !== view.label) return false;
-  return p >= (Number(view.least) || 0) / 100;
+const entityIndexes = new WeakMap();
+
+// The entity that has this name, in the summary or on any card.
+function entityNamed(name, legend) {
+  if (!entityIndexes.has(legend)) {
+    const pairs = [...legend.other_names ?? [], ...(legend.entities ?? []).map((entity) => [entity, entity])];
+    entityIndexes.set(legend, new Map(pairs.map(([own, entity]) => [folded(own), entity])));
+  }
+  return entityIndexes.get(legend).get(folded(name));
+}
+
+function verdictFilter(view, legend) {
+  const wanted = view.entity && entityNamed(view.entity, legend);
+  const least = (Number(view.least) || 0) / 100;
+  return ({ entity, label, p }) => (!view.entity || entity === wanted) && (!view.label || label === view.label) && p >= least;
+}
+
+const WHY_NOT_LIKELIEST = "An answer need not be the likeliest class. The model gives a rare class at a lower " +
+  "probability, since it would otherwise hardly ever find one.";
+
+function passesOverLikeliest(card) {
+  return card.probabilities.some(([name, probabilities]) => {
+    const given = card.verdicts.filter((verdict) => verdict.name === name).map(({ label }) => label);
+    const own = probabilities.filter(([label]) => given.includes(label)).map(([, p]) => p);
+    return own.length && probabilities.some(([label, p]) => !given.includes(label) && p > Math.min(...own));
+  });
 }
 
 function cardItem(source, card, view) {

@@ -14,6 +14,10 @@ const number = (value) => value.toLocaleString("en");
 const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+// As `folded` in app/columns.py.
+const folded = (text) =>
+  text.replace(/[‘’ʼ´]/g, "'").replace(/[“”„]/g, '"').normalize("NFKC").replaceAll("`", "'").toLowerCase().replace(/\s+/g, " ").trim();
+
 // Rounded down, so that whatever reads 60% passes a filter of 60%.
 const percent = (probability) => `${Math.floor(100 * probability + 1e-9)}%`;
 

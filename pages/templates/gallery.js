@@ -1,17 +1,27 @@
 // The source of a gallery in one file: all cards are in the page, and are filtered here.
 
-const folded = (text) => text.toLowerCase().replace(/\s+/g, " ");
-const searchable = payload.cards.map((card) =>
-  [card.text, card.id, ...card.verdicts.map(({ name }) => name)].map(folded).join("\n"));
+const searchable = payload.cards.map((card) => [card.text, ...card.verdicts.map(({ name }) => name)].map(folded).join("\n"));
+const hasCaptions = payload.cards.some((card) => card.text);
+
+// As `Snapshot.with_words` does for `meme open`.
+function wordFilter(typed) {
+  const words = folded(typed);
+  const terms = [...words.matchAll(/"([^"]+)"|([^\s"]+)/g)].map(([, phrase, word]) => folded(phrase ?? word));
+  const isNamed = (id) => {
+    const file = id.split(/[\\/]/).at(-1);
+    return [id, file, file.replace(/\.[^.]*$/, "")].includes(words);
+  };
+  return (row) => terms.every((term) => searchable[row].includes(term)) || isNamed(folded(payload.cards[row].id));
+}
 
 // Each card that passes the filters, with those of its verdicts that pass them.
 function matchesOf(view) {
-  const words = folded(view.words ?? "").trim();
+  const fits = verdictFilter(view, payload.legend);
   const asksForVerdicts = view.entity || view.label || Number(view.least);
   const group = payload.groups.find(({ key }) => key === view.group);
   const rows = view.group ? group?.members ?? [] : [...payload.cards.keys()];
-  return rows.filter((row) => searchable[row].includes(words))
-    .map((row) => ({ row, card: payload.cards[row], verdicts: payload.cards[row].verdicts.filter((verdict) => verdictFits(verdict, view)) }))
+  return rows.filter(wordFilter(view.words ?? ""))
+    .map((row) => ({ row, card: payload.cards[row], verdicts: payload.cards[row].verdicts.filter(fits) }))
     .filter(({ verdicts }) => verdicts.length || !asksForVerdicts);
 }
 
@@ -35,7 +45,7 @@ function groupsOf(kind, matches) {
   const groups = payload.groups.filter((group) => group.kind === kind).map(({ key, words, members }) => {
     const rows = members.filter((row) => passing.has(row));
     const examples = rows.slice(0, payload.groupExamples).map((row) => payload.cards[row]);
-    return { key, words, size: members.length, matching: rows.length, examples };
+    return { key, words, size: members.length, matching: rows.length, examples, rows };
   });
   return groups.filter(({ matching }) => matching).sort((one, other) => other.matching - one.matching);
 }
@@ -47,22 +57,41 @@ function csvCell(value) {
   return `"${isFormula ? "'" : ""}${text.replaceAll('"', '""')}"`;
 }
 
+// One for each entity and label, however many of its names the meme has, as in the summary.
+function merged(verdicts) {
+  return [...Map.groupBy(verdicts, ({ entity, label }) => JSON.stringify([entity, label])).values()].map((alike) =>
+    ({ ...alike[0], name: alike.map(({ name }) => name).join("; "), p: Math.max(...alike.map(({ p }) => p)) }));
+}
+
+// On a tab of groups, their members come group by group.
+function listedMatches(view) {
+  const matches = matchesOf(view);
+  if (!(view.tab in ABOUT_GROUPS)) return matches;
+  const matchOf = new Map(matches.map((match) => [match.row, match]));
+  return groupsOf(view.tab, matches).flatMap(({ rows }) => rows.map((row) => matchOf.get(row)));
+}
+
 // A row for each verdict, or for each card that has none.
 function tableOf(matches) {
   const { labels, entities } = payload.legend;
   const fields = [...new Set(matches.flatMap(({ card }) => card.fields.map(([name]) => name)))];
   const kinds = [...new Set(payload.groups.map(({ kind }) => kind))];
-  const answerColumns = { ...(entities && { entity: "name" }), ...(labels.length && { predicted: "label", confidence: "p" }) };
+  const groupOf = new Map(payload.groups.map((group) => [group.key, group]));
+  const groupColumns = kinds.flatMap((kind) => kind === "theme" ? [kind, "theme_name"] : kind);
+  const answerColumns = { ...(entities && { entity: "entity", as_written: "name" }), ...(labels.length && { predicted: "label", confidence: "p" }) };
   const rows = matches.flatMap(({ card, verdicts }) => {
     const values = new Map(card.fields);
-    const groupName = (kind) => card.groups.find((key) => key.startsWith(`${kind} `))?.slice(kind.length + 1) ?? "";
-    const own = [card.text, ...fields.map((name) => values.get(name) ?? ""), ...kinds.map(groupName)];
-    return (verdicts.length ? verdicts : [{}]).map((verdict) =>
+    const groupCells = (kind) => {
+      const group = card.groups.map((key) => groupOf.get(key)).find((each) => each.kind === kind);
+      return [group?.key.slice(kind.length + 1) ?? "", ...(kind === "theme" ? [group?.words ?? ""] : [])];
+    };
+    const own = [card.text, ...fields.map((name) => values.get(name) ?? ""), ...kinds.flatMap(groupCells)];
+    return (verdicts.length ? merged(verdicts) : [{}]).map((verdict) =>
       [card.id, ...Object.values(answerColumns).map((part) => verdict[part] ?? ""), ...own]);
   });
   const ours = ["id", ...Object.keys(answerColumns), "text"];
-  const free = (name) => ([...ours, ...kinds].includes(name) ? `given_${name}` : name);
-  const header = [...ours, ...fields.map(free), ...kinds];
+  const free = (name) => ([...ours, ...groupColumns].includes(name) ? `given_${name}` : name);
+  const header = [...ours, ...fields.map(free), ...groupColumns];
   return [header, ...rows].map((row) => `${row.map(csvCell).join(",")}\r\n`).join("");
 }
 
@@ -70,13 +99,14 @@ new Browser({
   legend: payload.legend,
   pictureAddress: (place) => payload.pictures[place],
   card: async (key) => payload.cards.find((card) => card.key === key),
-  table: async (view) => tableOf(matchesOf(view)),
+  table: async (view) => tableOf(listedMatches(view)),
   async select(view) {
     const matches = matchesOf(view);
     const listsGroups = view.tab in ABOUT_GROUPS;
     const all = listsGroups ? groupsOf(view.tab, matches) : matches.map(({ card }) => card);
     const page = Math.min(pageOf(view), Math.ceil(all.length / payload.pageSize) || 1);
     const shown = all.slice((page - 1) * payload.pageSize, page * payload.pageSize);
-    return { total: all.length, page, summary: summaryOf(matches), [listsGroups ? "groups" : "cards"]: shown };
+    const whyEmpty = view.words && !hasCaptions && "No captions have been read";
+    return { total: all.length, page, whyEmpty, summary: summaryOf(matches), [listsGroups ? "groups" : "cards"]: shown };
   },
 });

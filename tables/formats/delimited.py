@@ -14,6 +14,8 @@ from .text_files import check_line_lengths, split_lines
 
 LABELS_TABLE = {"drawn", "pool"}
 """Headings by which the labels tables that `meme` writes are known."""
+ASKED_TABLE = {"model", "asked_on", "codebook"}
+"""The same for the tables of `meme ask`."""
 _SEPARATORS = ",\t;|"
 _SAMPLE_CHARACTERS = 100_000
 _CONTENT = re.compile(rf"[^\s{_SEPARATORS}]")
@@ -28,7 +30,7 @@ def read_delimited(path: Path, text: str, known: Collection[str]) -> Table:
     has_tabs_and_quotes = separator == "\t" and '"' in text
     lines = _tabbed_lines(path, text, known) if has_tabs_and_quotes else _lines(path, text, separator)
     table = table_from_grid(path, lines, known)
-    if table.headings.keys() >= LABELS_TABLE:
+    if table.headings.keys() >= LABELS_TABLE or table.headings.keys() >= ASKED_TABLE:
         table.lines = [(line, [unguarded(cell) for cell in cells]) for line, cells in table.lines]
     return table
 

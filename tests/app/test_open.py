@@ -77,6 +77,63 @@ def test_the_page_is_usable_before_anything_is_encoded_and_fills_in(meme, memes,
         page.close()
 
 
+def test_the_page_says_why_nothing_is_shown_and_keeps_nothing_stale(memes, visit):
+    with open_page(memes) as served:
+        page = visit(f"{served.address}#/q=cat", DESKTOP, check=False)
+        expect(page.locator("#count")).to_have_text("Not encoded yet")
+        page.goto(f"{served.address}#/meme=m0")
+        page.get_by_role("link", name="More like this").focus()
+        served.prepare()
+        expect(page.get_by_role("progressbar", include_hidden=True)).to_be_hidden()
+        page.keyboard.press("ArrowRight")
+        expect(page.locator("#viewer-title")).to_have_text("m1")
+
+        page.get_by_role("link", name="More like this").click()
+        page.get_by_label("How many results").select_option("60")
+        expect(page.locator("#count")).to_have_text("The nearest 60 memes")
+        expect(page.locator("#chips")).to_contain_text("like m1")
+        page.get_by_label("Search pictures").fill("cat")
+        page.keyboard.press("Enter")
+        expect(page.locator("#chips a")).to_have_text(["“cat” ×"])
+
+        page.goto(f"{served.address}#/from.source=1")
+        expect(page.locator("#count")).to_contain_text("the request failed")
+        expect(page.locator("#cards li")).to_have_count(0)
+        assert all("400" in problem for problem in visit.problems)
+        page.close()
+        visit.problems.clear()
+
+
+def test_tiles_count_no_slice_of_a_search_and_are_saved_with_their_names(memes):
+    with open_page(memes) as served:
+        served.prepare()
+        client, view = Client(served.address), {"tab": "theme", "q": "the cat", "top": 5, "from.likes": 10}
+        tiles = client.ask("select", **view)["groups"]
+        opened = [client.ask("select", **view | {"tab": "", "top": 0, "group": tile["key"]})["total"] for tile in tiles]
+        saved = list(csv.DictReader(client.get("table", **view)[1].decode().splitlines()))
+    assert [tile["matching"] for tile in tiles] == opened and sum(opened) > 5
+    names = [(tile["key"], tile["words"]) for tile in tiles for _ in range(tile["matching"])]
+    assert [(f"theme {row['theme']}", row["theme_name"]) for row in saved] == names
+
+
+def test_words_are_looked_for_in_captions_and_only_a_whole_name_finds_a_file(hub):
+    captions = ["Don’t wear a MASK", "mask? don't", "a virus", ""]
+    write_table(
+        Path("t.csv"), [["image", "text"], *([f"virus/virus_{n}.png", text] for n, text in enumerate(captions))]
+    )
+    with open_page("t.csv") as served:
+
+        def found(words):
+            return [int(card["id"]) for card in Client(served.address).ask("select", words=words)["cards"]]
+
+        assert found("virus") == [2] and found("Virus_3") == found("virus/virus_3.png") == [3]
+        assert found("mask don't") == found("don’t") == [0, 1] and found('"a mask"') == [0]
+    picture(Path("bare/1.png"), COLOURS[0], 0)
+    with open_page("bare") as served:
+        shown = Client(served.address).ask("select", words="mask")
+    assert shown["whyEmpty"] == "No captions have been read" and "--ocr" in shown["note"]
+
+
 def test_labelling_by_keyboard_in_two_tabs(memes, visit):
     before = memes.read_bytes()
     with open_page(memes) as served:
@@ -218,7 +275,13 @@ def test_the_served_page_and_the_gallery_agree_on_a_models_answers(meme, roles, 
     with open_page(data, model=model, aliases="aliases.csv") as served:
         served.prepare()
         pages = [visit(place, DESKTOP, check=False) for place in ("gallery.html", served.address)]
-        for view in ("least=5", "entity=pets", "label=other&least=40&words=the+owl"):
+        for view in (
+            "least=5",
+            "entity=pets",
+            "entity=Dog",
+            "words=owl+%22the+o%22",
+            "label=other&least=40&words=the+owl",
+        ):
             shown = []
             for page in pages:
                 page.goto(f"{page.url.partition('#')[0]}#/{view}")
@@ -238,6 +301,15 @@ def test_a_filter_on_numbers_agrees_with_python():
     for bound in ("-3", "0.5", "20", "100"):
         assert column.passing("from", bound).tolist() == [bool(c) and float(c) >= float(bound) for c in cells]
         assert column.passing("to", bound).tolist() == [bool(c) and float(c) <= float(bound) for c in cells]
+
+
+def test_a_placeholder_spoils_no_range_and_long_ids_stay_text():
+    likes = Column("likes", [*map(str, range(20)), "NA", "n/a"])
+    days = Column("posted", [*(f"2020-03-{day:02}" for day in range(1, 21)), "NA"])
+    assert (likes.to_json()["kind"], likes.passing("to", "4").sum()) == ("number", 5)
+    assert (days.to_json()["kind"], days.passing("to", "2020-03-04").sum()) == ("date", 4)
+    ids = Column("tweet", [str(1240000000000000000 + n) for n in range(20)])
+    assert (ids.to_json()["kind"], ids.passing("has", "1240000000000000001").sum()) == ("text", 1)
 
 
 def test_a_column_of_lists_is_filtered_by_any_one_value():

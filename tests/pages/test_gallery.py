@@ -77,7 +77,13 @@ def test_the_summary_the_cards_and_the_file_follow_the_filters(cast, visit):
 def test_words_find_captions_and_files_and_the_viewer_crosses_pages(cast, visit):
     path, truth = cast
     page = visit(path, DESKTOP, check=False)
-    for words, count in (("CAPTION  29", 11), ("m299.png", 1), ("virus", sum("virus" in row[0] for row in truth))):
+    for words, count in (
+        ("“CAPTION  29”", 11),
+        ("m299.png", 1),
+        ("29 caption", 13),
+        ("M29", 1),
+        ("virus", sum("virus" in row[0] for row in truth)),
+    ):
         page.get_by_label("contains").first.fill(words)
         expect(page.locator("#count")).to_contain_text(f"{count} meme")
     page.get_by_role("link", name="Remove filter").click()
@@ -94,6 +100,45 @@ def test_words_find_captions_and_files_and_the_viewer_crosses_pages(cast, visit)
     page.keyboard.press("Escape")
     expect(page.locator("#page-number")).to_have_text("Page 2 of 5")
     page.wait_for_url("**/page=2")
+
+
+def test_back_does_not_open_a_closed_meme(cast, visit):
+    page = visit(cast[0], DESKTOP, check=False)
+    page.get_by_label("Model's answer").first.select_option("hero")
+    expect(page.locator("#chips a")).to_have_count(1)
+    for place in range(3):
+        page.locator("#cards a.images").nth(place).click()
+        expect(page.locator("#viewer")).to_be_visible()
+        page.keyboard.press("ArrowRight")
+        page.keyboard.press("Escape") if place else page.get_by_role("button", name="Close").click()
+        page.wait_for_url("**/label=hero")
+    page.go_back()
+    expect(page.locator("#count")).to_have_text("300 memes")
+    expect(page.locator("#viewer")).to_be_hidden()
+
+
+def test_aliases_count_alike_on_the_page_and_in_its_file(tmp_path, visit):
+    names = [["tom"], ["Tom  Cat", "tom"], ["tom cat"], ["dog"]]
+    lines = [{"OCR": "It’s here", "image": f"it/{n}.png", "entity_list": own} for n, own in enumerate(names)]
+    write_lines(tmp_path / "test.jsonl", lines)
+    data = load_dataset(tmp_path / "test.jsonl")
+    chances = {"hero": 0.21, "other": 0.51, "victim": 0.28}
+    answers = [Answer(row, name, "hero", 0.21, chances, {}) for row, name in enumerate(data.names)]
+    page = visit(write_gallery(predictions_page(data, answers, {"tom": "Tom Cat"})), DESKTOP, check=False)
+    page.get_by_label("Entity, exactly").fill("TOM")
+    expect(page.locator("#count")).to_have_text("3 memes")
+    assert summary(page) == {"Tom Cat": [3, 0, 0, 0]}
+    rows = saved_rows(page)
+    assert [row["entity"] for row in rows] == ["Tom Cat"] * 3 and rows[0]["as_written"] == "tom"
+    expect(page.locator("#about")).to_contain_text("need not be the likeliest")
+    for words, count in (
+        ("png", "Nothing matches"),
+        ("here it's", "3 memes"),
+        ("it/", "Nothing matches"),
+        ("1", "1 meme"),
+    ):
+        page.get_by_label("contains").first.fill(words)
+        expect(page.locator("#count")).to_have_text(count)
 
 
 def test_markup_stays_text_and_a_long_caption_can_be_read(meme, roles, model, visit):
@@ -142,6 +187,8 @@ def test_groups_open_into_their_members(tmp_path, visit):
     page.get_by_role("link", name="Themes").click()
     expect(page.locator("#cards li")).to_have_count(2)
     check_page(page)
+    saved = [(row["id"], row["theme_name"]) for row in saved_rows(page)]
+    assert saved == [("m3", "mask, wear"), ("m0", "mask, wear"), ("m1", "mask, wear"), ("m2", ""), ("m4", "")]
     page.get_by_role("link", name="mask, wear").click()
     expect(page.locator("#cards .text")).to_have_text(["text 3", "text 0", "text 1"])
     assert [(row["theme"], row["repost"]) for row in saved_rows(page)] == [("1", ""), ("1", "1"), ("1", "1")]
@@ -178,6 +225,18 @@ def test_names_merge_only_by_spelling_or_by_the_users_word():
     merged = counted_as(apart, read_aliases("aliases.csv"))
     changed = {name: entity for name, entity in merged.items() if name != entity}
     assert changed == {"president": "Head of State", "the president": "Head of State"}
+
+
+def test_a_rarer_name_is_proposed_for_a_commoner_one_and_never_the_reverse():
+    mentions = {"donald trump": 90, "trump": 40, "donald tump": 2, "donadl trump": 1, "people": 50, "old people": 3}
+    mentions |= {"iran": 9, "iraq": 4, "covid 19": 30, "covid 20": 1, "covid 18": 1}
+    proposed = {row[0]: row[3] for row in csv.reader(alias_table(Counter(mentions), {}).splitlines()[1:])}
+    assert proposed == {
+        "trump": "donald trump",
+        "old people": "people",
+        "donald tump": "donald trump",
+        "donadl trump": "donald trump; trump",
+    }
 
 
 @pytest.mark.parametrize(

@@ -86,9 +86,15 @@ def test_reposts_that_cross_a_split_are_shown(meme, visit):
     assert [(name, row["repost of"], row["kind"]) for name, row in tables["Reposts across splits"].items()] == [
         ("m11", "m0", "edited copy")
     ]
+    assert [tables["Reposts across splits"]["m11"][column] for column in ("label", "its label")] == ["b", "a"]
+    assert findings["Reposts across splits"].startswith("The labels differ in 1 (100.0%) of the 1 pair")
     assert "1 (25.0%) of the 4 val memes" in findings["Duplicates across splits"]
     assert findings["Shortcuts"].endswith("No probe looked at the pictures.")
     assert visit("audit.html").locator(".pairs img").count() == 2
+
+    write_table(Path("data.csv"), [*rows[:-1], [*rows[-1][:-1], "test"]])
+    findings, tables = audited(meme, "data.csv", "--image-encoder", "")
+    assert "label" not in tables["Reposts across splits"]["m11"] and "Reposts across splits" not in findings
 
 
 def test_alpha_and_each_coders_agreement(meme):

@@ -7,20 +7,15 @@ import numpy as np
 
 from ...featurize import Corpus
 from ...featurize.reposts.cached import find_copies
-from ...report.exhibits import Exhibit
 from ...report.wording import listed, metric_name, percent, sentences, with_share
 from ...support.errors import counted
-from ...tables.table import cell_text
 from ...tasks.base import DEVELOPMENT
 from ...tasks.folds import number
-from ...tasks.items import Item
-from ...tasks.memes import first_image
 from ...tasks.near_copies import core_text
 from .check import Check, field_name, item_noun
 from .probes import Probes
+from .reposts import SPLITS, crossing_reposts
 
-_SPLITS = ("train", "val", "test")
-_MOST_PAIRS_SHOWN = 12
 _RELATED = "related in any way"
 
 _Pairs = Mapping[tuple[str, str], Corpus]
@@ -28,12 +23,12 @@ _Pairs = Mapping[tuple[str, str], Corpus]
 
 
 def leaks(corpus: Corpus, probes: Probes) -> list[Check]:
-    """`corpus` has every split. Only inputs are compared, never labels."""
-    present = [split for split in _SPLITS if split in corpus.data.split_names]
+    """`corpus` has every split. No test label is read."""
+    present = [split for split in SPLITS if split in corpus.data.split_names]
     if len(present) == 1:
         return [_within_one_split(probes.corpus)]
     pairs = {pair: _two_splits(corpus, pair, probes) for pair in combinations(present, 2)}
-    return [_duplicates(pairs, probes), *_reposts(pairs)]
+    return [_duplicates(pairs, probes), *crossing_reposts(pairs.values())]
 
 
 def _two_splits(corpus: Corpus, splits: tuple[str, str], probes: Probes) -> Corpus:
@@ -127,55 +122,4 @@ def _effect(probes: Probes) -> str:
     return (
         f"A probe of the whole input has a validation {metric_name(probes.metric)} of {percent(with_them)} with them "
         f"and {percent(without)} without, a change of {100 * (without - with_them):+.1f} points."
-    )
-
-
-def _crossing_reposts(corpus: Corpus) -> list[tuple[Item, Item]]:
-    """Each item whose picture is a repost of one in an earlier split, with that one."""
-    items, group_of = corpus.data.items, find_copies(corpus).repost
-    reposted = np.flatnonzero(group_of >= 0).tolist()
-    original_of: dict[int, Item] = {}
-    pairs = []
-    for item in sorted(reposted, key=lambda item: (_SPLITS.index(items[item].split), items[item].line)):
-        original = original_of.setdefault(int(group_of[item]), items[item])
-        if original.split != items[item].split:
-            pairs.append((items[item], original))
-    return pairs
-
-
-def _reposts(corpora: _Pairs) -> list[Check]:
-    corpus = next(iter(corpora.values()))
-
-    def kind(pair: tuple[Item, Item]) -> str:
-        keys = {corpus.files.keys[ref.path] for item in pair if (ref := first_image(item))}
-        return "same file" if len(keys) == 1 else "edited copy"
-
-    def place(item: Item) -> list[str]:
-        return [cell_text(item.id), item.split]
-
-    by_repost: dict[int, tuple[Item, Item]] = {}
-    for pair in (pair for each in corpora.values() for pair in _crossing_reposts(each)):
-        by_repost.setdefault(id(pair[0]), pair)
-    pairs = sorted(by_repost.values(), key=kind)
-    rows = [[*place(repost), *place(original), kind((repost, original))] for repost, original in pairs]
-    one_for_each_original = list({id(pair[1]): pair for pair in pairs}.values())
-    exhibits = [
-        Exhibit.of(corpus.data, item, [f"in {item.split}"])
-        for pair in one_for_each_original[:_MOST_PAIRS_SHOWN]
-        for item in pair
-    ]
-    for exhibit in exhibits:
-        del exhibit.image_paths[1:]  # Only first images are compared.
-    note = "A repost is the same meme, perhaps resized, cropped, recompressed or watermarked. Edited copies come first."
-    header = ["id", "split", "repost of", "its split", "kind"]
-    later = len({id(item) for each in corpora.values() for item in each.data.items if item.split != "train"})
-    finding = "" if corpus.data.task.images_link else _uncounted_reposts(len(pairs), later)
-    check = Check("Reposts across splits", header, rows, note, finding, exhibits, in_pairs=True, is_listing=True)
-    return [check] if pairs else []
-
-
-def _uncounted_reposts(count: int, later: int) -> str:
-    return (
-        f"Of the {counted(later, 'row')} outside training, {with_share(count, later)} show a picture that an earlier "
-        "split has too. In this task that is not counted as a leak, but a model could learn such pictures."
     )
