@@ -1,6 +1,5 @@
 """`meme search`: ranking memes by words, by an image, or by both."""
 
-import math
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,17 +14,15 @@ from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import StrPath, write_atomically
 from ..support.images import UnreadableImageError, decode_image, read_image_bytes
-from ..support.language import split_words
 from ..support.language_detection import other_languages
 from ..tables.writing import as_records, write_table
 from ..tasks import DataOptions
 from .listing import card, check_fits, check_out, identities, is_page
 from .memes import FieldVectors, Memes
+from .word_index import WordIndex
 
-_CAPTION_WEIGHT = 0.7
+_CAPTION_WEIGHT = 0.55
 """At full weight, the captions that name a thing crowd out every picture that only shows it."""
-_QUOTE_BONUS = 3.0
-"""For the one caption that holds the very words, and less if more do. Encoders blur rare names and phrases."""
 _RESCORED = 1000
 
 
@@ -69,9 +66,7 @@ class SearchIndex:
             scores = standard_scores(self.pictures, self._embed_text(self.pictures, text))
         if self.captions:
             said = standard_scores(self.captions, self._embed_text(self.captions, text))
-            scores = np.maximum(scores, _CAPTION_WEIGHT * said)
-            if quoting := self._quoting(text):
-                scores[quoting] += _QUOTE_BONUS / math.sqrt(len(quoting))
+            scores = np.maximum(scores, _CAPTION_WEIGHT * said + self._words.scores(text))
         return scores
 
     def _by_image(self, image: Image.Image) -> np.ndarray:
@@ -89,22 +84,12 @@ class SearchIndex:
     def _embed_text(self, vectors: FieldVectors, text: str) -> np.ndarray:
         return self.memes.corpus.embed_texts(vectors.encoder, [text])[0]
 
-    def _quoting(self, text: str) -> list[int]:
-        if not split_words(text):
-            return []
-        phrase = _spaced_words(text)
-        return [item for item, caption in enumerate(self._spaced_captions) if phrase in caption]
-
     @cached_property
-    def _spaced_captions(self) -> list[str]:
-        return [_spaced_words(caption) for caption in self.memes.captions]
+    def _words(self) -> WordIndex:
+        return WordIndex(self.memes.captions)
 
     def _nothing(self) -> np.ndarray:
         return np.full(len(self.memes), -np.inf, np.float32)
-
-
-def _spaced_words(text: str) -> str:
-    return f" {' '.join(split_words(text))} "
 
 
 def standard_scores(vectors: FieldVectors, query: np.ndarray) -> np.ndarray:

@@ -20,6 +20,7 @@ from meme.featurize.defaults import default_encoder
 from meme.study.groups import find_groups
 from meme.study.memes import FieldVectors, Memes
 from meme.study.search import SearchIndex, best_first, standard_scores
+from meme.study.word_index import WordIndex
 from meme.study.themes import telling_words
 
 HEADINGS = ["id", "image", "text", "source"]
@@ -100,6 +101,20 @@ def test_search_by_words_reads_captions_and_pictures_and_joins_an_image(meme, un
     image, both = scores(*like), scores("Story, 3!", *like)
     assert next(iter(image)) == "m9"
     assert both == pytest.approx({name: (words[name] + image[name]) / 2 for name in image}, abs=1e-3)
+
+
+def test_each_rare_word_counts_by_itself_and_a_common_one_hardly():
+    captions = ["5G did it", "towers cause virus", *(f"virus cause {n % 7}" for n in range(97)), "nothing of that"]
+    index = WordIndex(captions)
+    scores = index.scores("5g TOWERS cause virus")
+    # All have three words, so a word that one caption has gives it the whole bonus.
+    assert scores[[0, 1, 2, -1]] == pytest.approx([6, 6, 0, 0], abs=1e-3)
+    assert index.scores("virus cause").max() < 1e-3 and not index.scores("?").any()
+
+
+def test_a_rare_phrase_of_common_words_counts_as_one_word():
+    captions = ["stay at home", *["at home stay"] * 50]
+    assert WordIndex(captions).scores("Stay at home!")[:2] == pytest.approx([6, 0], abs=1e-3)
 
 
 def test_search_writes_each_format_for_bare_images(meme, folder):
