@@ -1,6 +1,7 @@
 """Trying a server with made-up posts before any meme is sent: its address, its key, its model and its eyes."""
 
 import re
+from typing import NamedTuple
 
 from PIL import Image
 
@@ -15,18 +16,27 @@ _SIDE = 448
 _COLOUR = "purple"
 _FILLER = "Good morning to all of you, and have a very nice day today."
 """More tokens than a server's mark for a picture that it leaves out, and fewer than any picture."""
+_VERSION = r"([-@:](\d[\d-]{3,}|latest|main))?(\.gguf)?"
+"""What servers add to a name that still means the same model."""
 
 
-def check_server(server: Server, prompt: Prompt, needs_pictures: bool) -> tuple[int, int]:
-    """Gives the tokens that this read and wrote."""
+class Trial(NamedTuple):
+    served_as: str
+    may_be_blind: bool
+    tokens: tuple[int, int]
+    """Read and written."""
+
+
+def check_server(server: Server, prompt: Prompt, needs_pictures: bool) -> Trial:
     try:
-        trials = [try_text(server, prompt)]
+        text = try_text(server, prompt)
     except FailedRequestError as error:
         raise MemeError(f"{server.address.url} did not answer: {error}. {_advice(server)}") from None
-    _check_model(server, trials[0].model or server.model)
-    if needs_pictures:
-        trials.append(_check_pictures(server, prompt, trials[0]))
-    return sum(trial.tokens[0] for trial in trials), sum(trial.tokens[1] for trial in trials)
+    _check_model(server, text)
+    if not needs_pictures:
+        return Trial(text.served_as, False, text.tokens)
+    picture, sees = _try_picture(server, prompt, text)
+    return Trial(text.served_as, not sees, (text.tokens[0] + picture.tokens[0], text.tokens[1] + picture.tokens[1]))
 
 
 def try_text(server: Server, prompt: Prompt) -> Completion:
@@ -41,18 +51,22 @@ def _advice(server: Server) -> str:
     return f"Check that the server is running, and check --model and --url{ending}."
 
 
-def _check_model(server: Server, answering: str) -> None:
-    """llama.cpp answers with the model that it has loaded, whichever is named. Others add a date to the name."""
-    is_named = re.search(rf"(^|[/\\]){re.escape(server.model)}([-:@.]|$)", answering, re.IGNORECASE)
-    if not is_named and server.model not in server.models():
+def _check_model(server: Server, trial: Completion) -> None:
+    """llama.cpp answers with the model that it has loaded, whichever is named. A name that is listed is an alias."""
+    answering = trial.served_as
+    if not answering or re.fullmatch(f"(.*/)?{re.escape(server.model)}{_VERSION}", trial.model or "", re.IGNORECASE):
+        return
+    if server.model in server.models():
+        say(f"The server's own name for {server.model!r} is {answering!r}. The table has both.")
+    else:
         raise MemeError(
             f"{server.address.url} answers with the model {answering!r}, not {server.model!r}. "
             "If that is the one you want, give it as --model."
         )
 
 
-def _check_pictures(server: Server, prompt: Prompt, without: Completion) -> Completion:
-    """Some servers drop a picture without a word. One that reads it counts more tokens, or names its colour."""
+def _try_picture(server: Server, prompt: Prompt, without: Completion) -> tuple[Completion, bool]:
+    """With whether it was surely seen: some servers drop a picture without a word, and some count no tokens."""
     blind = f"The model {server.model!r} at {server.address.url} does not take pictures"
     advice = 'Name a model that does. To ask about a table of memes by its text alone, add --image-column "".'
     picture = Image.new("RGB", (_SIDE, _SIDE), _COLOUR)
@@ -62,11 +76,7 @@ def _check_pictures(server: Server, prompt: Prompt, without: Completion) -> Comp
         raise MemeError(f"{blind}: it answers a text, but for a picture gave {error}. {advice}") from None
     added = seen.tokens[0] - without.tokens[0]
     if added > 0 or _COLOUR in seen.choices[0].message.text.lower():
-        return seen
+        return seen, True
     if added < 0:
         raise MemeError(f"{blind}: it counts no tokens for one, and cannot say what it shows. {advice}")
-    say(
-        f"The model {server.model!r} may not see pictures. It did not name the colour of one, and its server's token "
-        "counts tell nothing. Check the column `description` before you use its answers."
-    )
-    return seen
+    return seen, False

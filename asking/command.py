@@ -10,7 +10,7 @@ from ..featurize import Corpus
 from ..featurize.replies import Content, content_of
 from ..outside.matched import asks_about_names
 from ..support import limits
-from ..support.console import say
+from ..support.console import say, say_once
 from ..support.errors import MemeError, check_at_least, counted, first_few, require_extra
 from ..support.files import StrPath
 from ..support.images import UnreadableImageError
@@ -62,6 +62,7 @@ def ask(
     replies, sent = saved.read([content.key for content in memes]), Sent()
     if unasked := [content for content in chosen if content.key not in replies]:
         require_extra("ask", "Asking a model", "openai")
+        from .checks import check_server
         from .sending import Sender
         from .server import Server
 
@@ -69,9 +70,12 @@ def ask(
         check_consent(address, model, len(unasked), yes)
         with saved.adding(), closing(Server(address, model, timeout)) as server:
             replies |= saved.read([content.key for content in unasked])
-            unasked = [content for content in unasked if content.key not in replies]
-            sent = Sender(server, prompt, corpus.files, saved).send(unasked, workers)
+            if unasked := [content for content in unasked if content.key not in replies]:
+                trial = check_server(server, prompt, any(content.images for content in unasked))
+                _say_if_blind(trial.may_be_blind, model)
+                sent = Sender(server, prompt, corpus.files, saved, trial).send(unasked, workers)
         replies |= sent.replies
+    _say_if_blind(any(reply.may_be_blind for reply in replies.values()), model)
 
     reader = Reader(prompt)
     readings = {content.key: _reading(content, reader, replies, sent) for content in chosen}
@@ -82,19 +86,21 @@ def ask(
     rows = [(item, content, readings[content.key]) for item, content in pairs if content.key in readings]
     write_table(out, answer_table(corpus, rows, prompt, model, out.parent))
 
-    excused = UnreadableImageError if allow_missing_images else ()
+    unreadable = sum(isinstance(error, UnreadableImageError) for error in sent.failures.values())
+    failed, rest = len(sent.failures) - unreadable, len(memes) - len(replies) - unreadable
     return {
         "out": str(out),
         "model": model,
         "rows": len(rows),
         "asked": len(sent.replies),
         "cached": sum(content.key in replies for content in chosen) - len(sent.replies),
-        "rest": sum(content.key not in replies for content in memes),
+        "failed": failed,
+        "rest": rest,
         "statuses": dict(Counter(reading.status for *_, reading in rows).most_common()),
         "answers": _answer_counts([reading for *_, reading in rows]),
         "failures": dict(Counter(readings[key].note for key in sent.failures).most_common()),
-        "tokens": _tokens(sent, replies, len(memes)),
-        "ok": all(isinstance(error, excused) for error in sent.failures.values()),
+        "tokens": _tokens(sent, replies, rest),
+        "ok": not failed and (allow_missing_images or not unreadable),
     }
 
 
@@ -132,6 +138,14 @@ def _say_what_is_left_out(contents: Sequence[Content]) -> None:
         say(f"Of {counted(long, 'long text')}, only the first {MOST_CHARACTERS:,} characters are sent.")
 
 
+def _say_if_blind(may_be_blind: bool, model: str) -> None:
+    if may_be_blind:
+        say_once(
+            f"The model {model!r} may not see pictures. It did not name the colour of one, and its server's token "
+            "counts tell nothing. Check the column `description` before you use its answers."
+        )
+
+
 def _check_images_are_here(contents: Sequence[Content], corpus: Corpus) -> None:
     """The cache knows the images of an export, but cannot show them."""
     paths = (ref.path for content in contents for ref in content.images.values())
@@ -157,12 +171,12 @@ def _answer_counts(readings: Sequence[Reading]) -> dict[str, int]:
     return dict(Counter(name for name in classes if isinstance(name, str)).most_common())
 
 
-def _tokens(sent: Sent, replies: Mapping[bytes, Reply], memes: int) -> dict[str, dict[str, int] | None]:
+def _tokens(sent: Sent, replies: Mapping[bytes, Reply], rest: int) -> dict[str, dict[str, int] | None]:
     """None where the server counts none. The rest is taken to be like the memes that have a count."""
     known = [reply for reply in replies.values() if reply.tokens_read]
     if not known:
         return {"used": None, "rest": None}
-    new, scale = sent.replies.values(), (memes - len(replies)) / len(known)
+    new, scale = sent.replies.values(), rest / len(known)
     return {
         "used": {
             "read": sent.trial_tokens[0] + sum(reply.tokens_read for reply in new),

@@ -1,5 +1,7 @@
 """The parts of a chat completion that are read. Servers leave out, or set to null, what they do not have."""
 
+import re
+
 from pydantic import BaseModel, Field
 
 
@@ -47,6 +49,12 @@ class Completion(BaseModel):
     choices: list[Choice] = Field(min_length=1)
     model: str | None = None
     usage: Usage | None = None
+
+    @property
+    def served_as(self) -> str:
+        """The model's name, without the folders of a local file."""
+        name = self.model or ""
+        return re.split(r"[/\\]", name)[-1] if re.match(r"[/\\.~]|\w:\\|.*\.gguf$", name) else name
 
     @property
     def tokens(self) -> tuple[int, int]:

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -37,6 +37,7 @@ class Reading:
     note: str = ""
     """The reply itself, or the cause, where an answer is absent."""
     day: str = ""
+    served_as: str = ""
 
 
 @dataclass(frozen=True)
@@ -48,14 +49,18 @@ class Reader:
         return {label_key(name): name for name in self.prompt.codebook.classes}
 
     def read(self, reply: Reply, entities: Sequence[str]) -> Reading:
+        return replace(self._read(reply, entities), day=reply.day, served_as=reply.served_as)
+
+    def _read(self, reply: Reply, entities: Sequence[str]) -> Reading:
         if reply.refusal or reply.finish_reason == "content_filter":
-            return Reading("refused", note=reply.refusal or reply.text, day=reply.day)
+            return Reading("refused", note=reply.refusal or reply.text)
         text = _REASONING.sub("", reply.text).strip()
         found = _json_object(text)
-        if found is None and self.prompt.field == "label" and label_key(text) in self._class_of:
-            found = {"label": text} if reply.finish_reason != "length" else None
+        is_bare_class = label_key(text) in self._class_of and reply.finish_reason != "length"
+        if found is None and is_bare_class and not self.prompt.per_entity:
+            found = {self.prompt.field: text}
         if found is None or self.prompt.field not in found:
-            return Reading(_why_unread(text, reply), note=text, day=reply.day)
+            return Reading(_why_unread(text, reply), note=text)
 
         given, parts = found[self.prompt.field], self.prompt.parts(entities)
         choices = self._choices(given, parts, entities)
@@ -67,7 +72,7 @@ class Reader:
         answers = {part: Answer(choice, reply.probabilities.get(part)) for part, choice in choices.items()}
         note = "" if status == "answered" else json.dumps({self.prompt.field: given}, ensure_ascii=False)
         words = (found.get(key) for key in ("transcription", "description"))
-        return Reading(status, answers, *(each if isinstance(each, str) else "" for each in words), note, reply.day)
+        return Reading(status, answers, *(each if isinstance(each, str) else "" for each in words), note)
 
     def _choices(self, given: Any, parts: Sequence[str], entities: Sequence[str]) -> Mapping[str, str | bool]:
         if self.prompt.codebook.several:
@@ -81,14 +86,13 @@ class Reader:
         return {part: name for part in parts if (name := self._class(given.get(part)))}
 
     def _ticks(self, given: Any) -> dict[str, bool]:
-        """For every class or for none, since a blank would be taken for a no."""
-        classes = list(self.prompt.codebook.classes)
-        if isinstance(given, list):
-            ticked = set(map(self._class, given))
-            return {} if None in ticked else {name: name in ticked for name in classes}
-        pairs = given.items() if isinstance(given, dict) else ()
-        ticks = {self._class(name): tick for name, tick in pairs if isinstance(tick, bool)}
-        return {name: ticks[name] for name in classes} if ticks.keys() >= set(classes) else {}
+        """For every class or for none. A model that no schema holds may name just those that apply."""
+        if isinstance(given, dict):
+            if not all(isinstance(tick, bool) for tick in given.values()) or not any(map(self._class, given)):
+                return {}
+            given = [name for name, tick in given.items() if tick]
+        ticked = set(map(self._class, given if isinstance(given, list) else [given]))
+        return {} if ticked == {None} else {name: name in ticked for name in self.prompt.codebook.classes}
 
     def _class(self, value: Any) -> str | None:
         """Classes such as 1 and true come without their quotes."""

@@ -30,6 +30,10 @@ class Reply:
     tokens_read: int
     tokens_written: int
     day: str
+    served_as: str = ""
+    """The server's own name for the model."""
+    may_be_blind: bool = False
+    """Whether the server could not be shown to pass pictures on."""
 
 
 @dataclass

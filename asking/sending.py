@@ -1,7 +1,7 @@
 """Asking about many memes side by side, and saving each reply before another request takes its place."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import islice
@@ -9,10 +9,10 @@ from queue import SimpleQueue
 
 from ..featurize.images.files import ImageFiles
 from ..featurize.replies import Content
-from ..support.console import progress
+from ..support.console import progress, say
 from ..support.errors import MemeError
 from ..support.images import UnreadableImageError, decode_image, image_key, read_image_bytes
-from .checks import check_server, try_text
+from .checks import Trial, try_text
 from .probabilities import choice_probabilities
 from .prompt import Prompt
 from .saved_replies import Reply, SavedReplies, Sent
@@ -27,16 +27,25 @@ class Sender:
     prompt: Prompt
     files: ImageFiles
     saved: SavedReplies
+    trial: Trial
 
     def send(self, contents: Sequence[Content], workers: int) -> Sent:
+        sent = Sent(trial_tokens=self.trial.tokens)
+        kept = "The replies so far ({:,}) are kept for the same command."
+        try:
+            self._send(iter(contents), workers, len(contents), sent)
+        except MemeError as error:
+            raise MemeError(f"{error} {kept.format(len(sent.replies))}") from None
+        except KeyboardInterrupt:
+            say(kept.format(len(sent.replies)))
+            raise
+        return sent
+
+    def _send(self, waiting: Iterator[Content], workers: int, total: int, sent: Sent) -> None:
         """If no request can succeed any more, those in flight are saved, and then the cause is raised."""
-        if not contents:
-            return Sent()
-        needs_pictures = any(content.images for content in contents)
-        sent, waiting = Sent(trial_tokens=check_server(self.server, self.prompt, needs_pictures)), iter(contents)
         finished = SimpleQueue[tuple[bytes, Reply | Exception]]()
         in_flight, failures_in_a_row, stop = 0, 0, None
-        with progress("asking", len(contents), "meme") as bar:
+        with progress("asking", total, "meme") as bar:
             while True:
                 for content in islice(waiting, 0 if stop else workers - in_flight):
                     # A pool's threads would hold up Ctrl-C until every request in flight had ended.
@@ -57,11 +66,8 @@ class Sender:
                 stop = stop or next(filter(_stops_all, errors.values()), None)
                 if failures_in_a_row >= _FAILURES_BEFORE_A_CHECK and not stop:
                     failures_in_a_row, stop = 0, self._outage()
-        if isinstance(stop, MemeError):
-            raise MemeError(f"{stop} The replies so far ({len(sent.replies):,}) are kept for the same command.")
         if stop:
             raise stop
-        return sent
 
     def _outage(self) -> MemeError | None:
         """Many failures in a row may also be those memes' own."""
@@ -87,6 +93,8 @@ class Sender:
                 raise UnreadableImageError("it changed while the command ran")
             pictures[name] = decode_image(image)
         completion = self.server.complete(self.prompt.request(content.texts, pictures, content.entities))
+        if completion.served_as not in ("", self.trial.served_as):  # As a gateway's fallback would be.
+            raise FailedRequestError(f"another model answered, {completion.served_as[:100]!r}")
         choice = completion.choices[0]
         tokens = (choice.logprobs and choice.logprobs.content) or []
         return Reply(
@@ -96,6 +104,8 @@ class Sender:
             choice_probabilities(tokens, self.prompt.parts(content.entities), self.prompt.choices),
             *completion.tokens,
             date.today().isoformat(),
+            completion.served_as,
+            self.trial.may_be_blind and bool(pictures),
         )
 
 

@@ -140,6 +140,8 @@ class Server:
             completion = Completion.model_validate_json(text)
         except ValidationError:
             raise FailedRequestError(f"a reply that is no chat completion: {_in_one_line(text)}") from None
+        if (ending := completion.choices[0].finish_reason) in ("abort", "error"):
+            raise FailedRequestError(f"the server broke its reply off ({ending})")
         self._replies += 1
         return completion
 

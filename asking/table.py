@@ -6,7 +6,7 @@ from typing import Any
 
 from ..featurize import Corpus
 from ..featurize.replies import Content
-from ..tables.own_output import ASKED_ON
+from ..outside.asked_lines import key_cell, key_column
 from ..tables.splits import TRAIN, UNLABELLED
 from ..tables.writing import Columns, as_columns, image_cell
 from ..tasks.items import Item
@@ -43,12 +43,18 @@ def answer_table(
             "status": reading.status,
             "note": _encodable(reading.note[:_MOST_NOTE_CHARACTERS]),
             "model": model,
-            ASKED_ON: reading.day,
+            "served_as": reading.served_as,
+            "asked_on": reading.day,
             "codebook": codebook,
+            **{key_column(field): key_cell(_hash_of(content, field, corpus)) for field in item.images},
         }
         for item, content, reading in rows
     ]
     return as_columns(records)
+
+
+def _hash_of(content: Content, field: str, corpus: Corpus) -> bytes | None:
+    return corpus.files.file_hashes.get(content.images[field].path) if field in content.images else None
 
 
 def _answer_cells(prompt: Prompt, content: Content, reading: Reading, has_probabilities: bool) -> dict[str, Any]:

@@ -40,6 +40,8 @@ def ask(
 def _lines(result: dict[str, Any]) -> list[str]:
     tokens, statuses = result["tokens"], result["statuses"]
     lines = [f"Asked {result['model']} about {counted(result['asked'], 'meme')}; {result['cached']:,} were cached."]
+    if result["failed"]:
+        lines.append(f"{counted(result['failed'], 'more request')} failed, and may have been charged for.")
     if result["asked"]:
         lines.append(f"That took {_in_words(tokens['used'])}." if tokens["used"] else "The server counts no tokens.")
     if result["rest"] and tokens["rest"]:
@@ -49,8 +51,10 @@ def _lines(result: dict[str, Any]) -> list[str]:
     if statuses.keys() != {"answered"}:
         lines.append("Where an answer is absent, the column `note` has the reply or the cause.")
     lines += [f"  {count:,} × {cause}" for cause, count in list(result["failures"].items())[:_MOST_CAUSES]]
-    if not result["ok"]:
+    if result["failed"]:
         lines.append("The same command with --overwrite asks again about just those that failed.")
+    elif not result["ok"]:
+        lines.append("Replace those pictures, or add --allow-missing-images to leave them unanswered.")
     if result["answers"]:
         answers = first_few((f"{name} {count:,}" for name, count in result["answers"].items()), 12)
         lines.append(f"The model's answers: {answers}. These are no shares until people have checked them.")

@@ -12,7 +12,7 @@ import numpy as np
 from ..support import limits
 from ..support.errors import MemeError, first_few
 from ..tables.label_store.cells import plain_cell
-from ..tables.own_output import LEARNED_FROM, is_answers
+from ..tables.own_output import LEARNED_FROM, is_answers, is_asked
 from ..tables.table import Table, cell_list, cell_literal, cell_text, normalise
 from ..tasks import Dataset
 from .matched import WHOLE_MEME, asks_about_names, models_in
@@ -50,7 +50,8 @@ class AnswerRows:
 
 def read_answer_rows(table: Table, data: Dataset) -> AnswerRows:
     # The data's own columns, which `meme predict` passes on, may have another use for the word.
-    if len(models := models_in(table)) > 1 and not (is_answers(table) or _is_the_data(table, data)):
+    may_be_the_datas = (is_answers(table) and not is_asked(table)) or _is_the_data(table, data)
+    if len(models := models_in(table)) > 1 and not may_be_the_datas:
         raise MemeError(
             f"{table.source} holds the answers of several models ({first_few(models)}). Save each model's as a file of "
             "its own; or, if `model` means something else, rename that column."

@@ -8,10 +8,11 @@ import numpy as np
 
 from ..support.errors import counted, first_few
 from ..tables.codebook import find_codebook
-from ..tables.own_output import origin_of
+from ..tables.own_output import codebook_versions, origin_of
 from ..tables.table import Table, label_key
 from ..tasks import Dataset
 from .answer_tables import AnswerRows, read_answer_rows
+from .asked_lines import can_match_by_content, match_by_content
 from .classes import Classes, ClassReader
 from .image_names import FileHashes
 from .matched import MatchedFile, describe_columns, model_of, tie_rows
@@ -25,14 +26,17 @@ _MOST_OWN_CLASSES = 64
 class AnswerFile(MatchedFile):
     rows: AnswerRows
     origin: str
+    codebook_versions: frozenset[str]
 
 
 def read_answers(table: Table, data: Dataset, file_hashes: FileHashes) -> AnswerFile:
     rows = read_answer_rows(table, data)
-    matched = match(table, data, file_hashes)
+    matched = (match_by_content if can_match_by_content(table, data) else match)(table, data, file_hashes)
     rows_of, unknown = tie_rows(data, [matched.items[line] for line in rows.lines], rows.entities)
     columns = describe_columns(table, matched.columns, rows.columns)
-    return AnswerFile(table.path, model_of(table), rows_of, unknown, columns, rows, origin_of([table]))
+    return AnswerFile(
+        table.path, model_of(table), rows_of, unknown, columns, rows, origin_of([table]), codebook_versions(table)
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,13 +41,13 @@ class Match(NamedTuple):
     """Those of the table that were compared."""
 
 
-class _Candidates(NamedTuple):
+class Candidates(NamedTuple):
     doubt: int
     """0 where id, image and text all agree, and higher as fewer do."""
     items: Sequence[int]
 
 
-_BY_IMAGE, _BY_ID, _BY_TEXT = range(4, 7)
+BY_IMAGE, _BY_ID, _BY_TEXT = range(4, 7)
 """The doubts of a fit by one field alone."""
 
 
@@ -57,19 +57,19 @@ def match(table: Table, data: Dataset, file_hashes: FileHashes) -> Match:
         raise MemeError(f"{table.source} has no rows.")
     matcher = _Matcher(table, data, file_hashes)
     lines = matcher.lines
-    items = _without_rivals({line: matcher.fit(line) for line in dict.fromkeys(lines)})
+    items = without_rivals({line: matcher.fit(line) for line in dict.fromkeys(lines)})
     if not any(items.values()):
         raise MemeError(matcher.why_nothing_fits(lines[0]))
     return Match([items[line] for line in lines], matcher.columns)
 
 
-def _without_rivals(fits: Mapping[Identity, _Candidates]) -> dict[Identity, Sequence[int]]:
+def without_rivals[Line](fits: Mapping[Line, Candidates]) -> dict[Line, Sequence[int]]:
     """An item takes its surest lines. Of several that share only its picture, say, none is known to be its own."""
     claims = Counter((item, doubt) for doubt, items in fits.values() for item in items)
     least_doubt = dict(sorted(claims, reverse=True))
 
     def keeps(item: int, doubt: int) -> bool:
-        return least_doubt[item] == doubt and (doubt < _BY_IMAGE or claims[item, doubt] == 1)
+        return least_doubt[item] == doubt and (doubt < BY_IMAGE or claims[item, doubt] == 1)
 
     return {line: [item for item in items if keeps(item, doubt)] for line, (doubt, items) in fits.items()}
 
@@ -100,7 +100,7 @@ class _Matcher:
             Identity(
                 self._id(cell_text(item.id).strip(), item.split),
                 ref.path if ref else "",
-                _comparable([item.texts.get(field, "") for field in self.text_columns]),
+                comparable([item.texts.get(field, "") for field in self.text_columns]),
             )
             for item, ref in zip(data.items, refs, strict=True)
         ]
@@ -120,14 +120,14 @@ class _Matcher:
         texts = zip(*map(self._cells, list(self.text_columns.values()) or [None]), strict=True)
         split_of = cache(split_in)
         return [
-            Identity(self._id(name, split_of(split)), image, _comparable(own_texts))
+            Identity(self._id(name, split_of(split)), image, comparable(own_texts))
             for name, split, image, own_texts in zip(ids, splits, images, texts, strict=True)
         ]
 
     def _cells(self, column: str | None) -> list[str]:
         return list(map(_as_text, self.table.values(column))) if column else [""] * len(self.table.lines)
 
-    def fit(self, line: Identity) -> _Candidates:
+    def fit(self, line: Identity) -> Candidates:
         # A row number holds only while nobody sorts the table, so it never speaks against the text or for itself.
         has_own_id = bool(line.id) and not self.data.has_row_numbers
         by_several = [
@@ -138,14 +138,14 @@ class _Matcher:
         ]
         for doubt, fields in enumerate(by_several):
             if fields and (items := self._sharing(line, *fields)):
-                return _Candidates(doubt, self._one_meme(line, items, self._content_of))
+                return Candidates(doubt, self._one_meme(line, items, self._content_of))
         if items := self._sharing(line, "image"):
-            return _Candidates(_BY_IMAGE, self._by_image_alone(line, items, has_own_id))
+            return Candidates(BY_IMAGE, self._by_image_alone(line, items, has_own_id))
         same_id = self._sharing(line, "id") if has_own_id else []
         if items := [item for item in same_id if self._may_show(line, item) and self._may_say(line, item)]:
-            return _Candidates(_BY_ID, self._one_meme(line, items, self._content_of))
+            return Candidates(_BY_ID, self._one_meme(line, items, self._content_of))
         items = [item for item in self._sharing(line, "text") if self._may_show(line, item)]
-        return _Candidates(_BY_TEXT, self._one_meme(line, items, _texts_of))
+        return Candidates(_BY_TEXT, self._one_meme(line, items, _texts_of))
 
     def _by_image_alone(self, line: Identity, items: list[int], has_own_id: bool) -> list[int]:
         """A line that has nothing but a picture answers every row that shows it. One that has more must be alike."""
@@ -235,14 +235,14 @@ def _text_columns(table: Table, data: Dataset) -> dict[str, str]:
 
 
 def _texts_of(item: Item) -> Hashable:
-    return _comparable(list(item.texts.values()))
+    return comparable(list(item.texts.values()))
 
 
 def _as_text(cell: Any) -> str:
     return cell.name if isinstance(cell, ImageRef) else plain_cell(cell)
 
 
-def _comparable(texts: Sequence[str]) -> str:
+def comparable(texts: Sequence[str]) -> str:
     return " ".join(unicodedata.normalize("NFC", html.unescape(" ".join(texts))).casefold().split())
 
 

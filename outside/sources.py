@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..support.console import say
-from ..support.errors import MemeError
+from ..support.errors import MemeError, first_few
 from ..support.files import StrPath
 from ..tables.formats.read import read_table, table_stem
 from ..tasks import Dataset
 from .answer_tables import KNOWN_HEADINGS
-from .answers import AnswerSource, read_answers
+from .answers import AnswerFile, AnswerSource, read_answers
 from .image_names import FileHashes
 from .matched import MatchedFile
 from .matching import NAMING_HEADINGS
@@ -68,8 +68,11 @@ class Outside:
         tables = (read_table(path, {*NAMING_HEADINGS, *KNOWN_HEADINGS}, encoding) for _, path in answers)
         answer_files = [read_answers(table, data, file_hashes) for table in tables]
         vector_files = [read_vectors(path, data, file_hashes, encoding) for _, path in vectors]
+        answer_sets = _sets("answers", answers, answer_files)
+        for files in answer_sets.values():
+            _check_one_codebook(files)
         return cls(
-            {name: AnswerSource(files) for name, files in _sets("answers", answers, answer_files).items()},
+            {name: AnswerSource(files) for name, files in answer_sets.items()},
             {name: VectorSource(files) for name, files in _sets("vectors", vectors, vector_files).items()},
         )
 
@@ -118,6 +121,14 @@ def _sets[File: MatchedFile](kind: Kind, given: Sequence[NamedFile], files: Sequ
             unnamed.append(name)
         sets.setdefault(name, []).append(file)
     return dict(sorted(sets.items()))
+
+
+def _check_one_codebook(files: Sequence[AnswerFile]) -> None:
+    if len(versions := sorted({version for file in files for version in file.codebook_versions})) > 1:
+        raise MemeError(
+            f"The answers in {first_few(file.path.name for file in files)} are to different codebooks "
+            f"({first_few(versions)}). Give one's alone, or each as a file with a name of its own: --answers NAME=FILE."
+        )
 
 
 def _are_apart(file: MatchedFile, others: Sequence[MatchedFile]) -> bool:

@@ -11,7 +11,7 @@ from ..support.images import SUFFIXES
 from .image_cells import first_image
 from .image_files import ImageFinder, is_url, url_path
 from .options import DataOptions
-from .own_output import ASKED_ON
+from .own_output import is_asked
 from .splits import split_in
 from .table import ImageRef, Table, cell_list, cell_text
 
@@ -151,7 +151,7 @@ class ColumnChooser:
         return bool(usual) or not all(map(_REMARK_HEADING.search, self.prose(DataOptions())))
 
     def prose(self, options: DataOptions) -> list[str]:
-        if self.table.find(ASKED_ON):  # Its prose is the model's, which new memes lack.
+        if is_asked(self.table):  # Its prose is the model's, which new memes lack.
             return []
         return [column for column in self._free(options) if self._is_prose(column)]
 

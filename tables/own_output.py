@@ -11,10 +11,15 @@ from .table import Table, cell_text, normalise
 
 LEARNED_FROM = "learned_from"
 """The column of answers that marks the memes on which their model was trained."""
-ASKED_ON = "asked_on"
-"""The column that marks a table of `meme ask`."""
-_ANSWERS = (
+_ASKED = (
     ASKED_TABLE,
+    {"model", "served_as"},
+    {"asked_on", "codebook"},
+    {"model", "status", "transcription"},
+    {"model", "status", "p_*"},
+)
+_ANSWERS = (
+    *_ASKED,
     {"confidence", "label", "p_*"},
     {"confidence", "labels", "p_*"},
     {"confidence", "probabilities"},
@@ -41,20 +46,39 @@ def is_answers(table: Table) -> bool:
     return any(marks <= columns for marks in _ANSWERS)
 
 
+def is_asked(table: Table) -> bool:
+    """Whether `meme ask` wrote it, though some of its columns may have been tidied away since."""
+    columns = _columns(table)
+    return any(marks <= columns for marks in _ASKED)
+
+
 def origin_of(tables: Sequence[Table]) -> str:
     """Who gave their answers, when and to what, if `meme ask` wrote them all: “a model”, asked on… Else nothing."""
-    if not all(table.find(ASKED_ON) and is_answers(table) for table in tables):
+    models = _cells(tables, "model")
+    if not models or not all(map(is_asked, tables)):
         return ""
-
-    def cells(column: str) -> list[str]:
-        return sorted({cell_text(cell).strip() for table in tables for cell in table.values(column)} - {""})
-
-    days = cells(ASKED_ON)
+    days = _cells(tables, "asked_on")
     with suppress(MemeError, NotADateError):  # A spreadsheet saves them in its own way.
-        days = [day.isoformat() for day in sorted(set(days_of(days, ASKED_ON)[0]))]
+        days = [day.isoformat() for day in sorted(set(days_of(days, "asked_on")[0]))]
     when = f" from {days[0]} to {days[-1]}" if len(days) > 1 else "".join(f" on {day}" for day in days)
-    models, codebooks = (first_few(f"“{cell}”" for cell in cells(column)) for column in ("model", "codebook"))
-    return f"{models}, asked{when} with the codebook {codebooks}"
+    served, codebooks = _cells(tables, "served_as"), _cells(tables, "codebook")
+    origin = _quoted(models) + (f" (served as {_quoted(served)})" if served not in ([], models) else "")
+    how = when + (f" with the codebook {_quoted(codebooks)}" if codebooks else "")
+    return f"{origin}, asked{how}" if how else origin
+
+
+def codebook_versions(table: Table) -> frozenset[str]:
+    """A codebook's file may be renamed without changing it."""
+    return frozenset(cell.rpartition(", ")[2] for cell in _cells([table], "codebook") if is_asked(table))
+
+
+def _cells(tables: Sequence[Table], column: str) -> list[str]:
+    cells = (cell for table in tables if table.find(column) for cell in table.values(column))
+    return sorted({cell_text(cell).strip() for cell in cells} - {""})
+
+
+def _quoted(names: Sequence[str]) -> str:
+    return first_few(f"“{name}”" for name in names)
 
 
 def holds_answers(table: Table, options: DataOptions) -> bool:

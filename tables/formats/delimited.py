@@ -14,7 +14,7 @@ from .text_files import check_line_lengths, split_lines
 
 LABELS_TABLE = {"drawn", "pool"}
 """Headings by which the labels tables that `meme` writes are known."""
-ASKED_TABLE = {"model", "asked_on", "codebook"}
+ASKED_TABLE = {"model", "asked_on"}
 """The same for the tables of `meme ask`."""
 _SEPARATORS = ",\t;|"
 _SAMPLE_CHARACTERS = 100_000

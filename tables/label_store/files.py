@@ -9,7 +9,7 @@ from ...support.files import StrPath, check_apart, check_output_file
 from ..columns import filled_columns, usual_label_columns
 from ..formats.delimited import LABELS_TABLE
 from ..formats.read import is_table, read_table, table_stem
-from ..own_output import ASKED_ON, is_answers, is_own_output
+from ..own_output import is_answers, is_own_output
 from ..table import Table
 from .cells import KNOWN_HEADINGS
 from .history import History, history_path
@@ -47,8 +47,7 @@ def read_labels(path: Path, encoding: str | None = None, advice: str = "") -> Ta
         raise MemeError(f"There is no labels table at {path}.")
     table = read_table(path, KNOWN_HEADINGS, encoding)
     if is_answers(table):
-        mark = table.find(ASKED_ON) or "confidence"
-        advice = advice or f"If a person has checked every row, delete its `{mark}` column."
+        advice = advice or "If a person has checked every row, keep just its `id`, `image`, `text` and `label`."
         raise MemeError(f"{path} holds a model's answers, which are not labels. {advice}")
     return table
 

@@ -230,6 +230,47 @@ def test_a_mistake_stops_it_before_any_request(ask, meme, server, request, data,
     assert not server.requests
 
 
+def test_answers_follow_their_pictures_through_a_renumbering(ask, meme, memes):
+    ask(memes)
+    for number in reversed(range(6)):
+        (memes / f"{number}.png").rename(memes / f"{number + 1}.png")
+    picture(memes / "0.png", COLOURS[1], 99)
+    rows = [[f"memes/{n}.png", "harmful" if n % 3 == 1 else "harmless"] for n in range(7)]
+    write_table(Path("truth.csv"), [["image", "label"], *rows])
+    found = meme("evaluate", "answers.csv", "truth.csv")
+    assert found["on_answered"]["score"] == 1 and found["counts"]["answered"] == 6
+
+
+def test_an_answer_is_for_one_caption_of_a_picture_in_any_order(ask, meme, memes, server):
+    server.answer = lambda asked: says({"label": "harmful" if asked.words.get("text") == "=vermin" else "harmless"})
+    rows = [["memes/0.png", "=vermin", "harmful"], ["memes/0.png", "", "harmless"], ["memes/1.png", "hi", "harmless"]]
+    write_table(Path("t.csv"), [["image", "text", "label"], *rows])
+    ask("t.csv", "--codebook", "memes.codebook.toml")
+    write_table(Path("t.csv"), [["image", "text", "label"], ["memes/1.png", "go away", "harmful"], *rows[::-1]])
+    found = meme("evaluate", "answers.csv", "t.csv")
+    assert found["on_answered"]["score"] == 1 and found["counts"]["answered"] == 3
+    write_table(
+        Path("t.csv"), [["image", "text", "label"], ["memes/1.png", "a", "harmful"], ["memes/2.png", "", "harmless"]]
+    )
+    assert "Run `meme ask` on this data" in meme.fails("evaluate", "answers.csv", "t.csv")
+
+
+def test_answers_to_two_wordings_are_not_taken_for_one_set(ask, meme, memes):
+    ask(memes)
+    Path("reworded.toml").write_text(CODEBOOK.replace("nobody", "no one"))
+    ask(memes, "--codebook", "reworded.toml", "--count", 2, "--out", "trial.csv")
+    assert "different codebooks" in meme.fails("suggest", memes, "--answers", "answers.csv", "--answers", "trial.csv")
+
+
+def test_a_tidied_table_is_still_a_models(ask, meme, memes):
+    ask(memes)
+    dropped = ("asked_on", "codebook", "served_as")
+    rewrite(
+        "answers.csv", [{name: row[name] for name in row if name not in dropped} for row in read_csv("answers.csv")]
+    )
+    assert "--model-labelled" in meme.fails("run", "answers.csv", "--out", "student")
+
+
 def test_people_check_the_answers_and_the_methods_name_their_origin(ask, meme, tmp_path, server):
     memes = tmp_path / "posts.csv"
     write_table(memes, [["id", "text"], *([number, f"post {number * 7919 % 1000}"] for number in range(300))])

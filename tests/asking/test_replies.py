@@ -70,8 +70,11 @@ def test_several_labels_are_answered_in_full_or_not_at_all():
     def ticks(given):
         return read(json.dumps({"labels": given}), ("a", "b"), several=True)
 
-    assert ticks({"B": True, "a": False}) == ticks(["b"]) == ("answered", {"a": False, "b": True})
-    assert ticks({"a": True}) == ticks({"a": "no", "b": True}) == ticks(["a", "c"]) == ("outside the classes", {})
+    for given in ({"B": True, "a": False}, {"b": True}, ["b"], ["b", "c"], "b"):
+        assert ticks(given) == ("answered", {"a": False, "b": True})
+    assert ticks([]) == ticks({"a": False}) == ("answered", {"a": False, "b": False})
+    for given in ({"a": "no", "b": True}, ["c"], {"c": False}, {"a": False, "c": True}, {}):
+        assert ticks(given) == ("outside the classes", {})
 
 
 def test_each_entity_is_answered_or_absent():

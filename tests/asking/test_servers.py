@@ -137,7 +137,23 @@ def test_a_wrong_address_or_model_is_named(ask, server):
 
 def test_a_dated_name_is_the_same_model(ask, server):
     server.model = f"{MODEL}-2026-08-06"
-    assert ask().status == 0
+    assert ask().status == 0 and read_csv("answers.csv")[0]["served_as"] == server.model
+    server.model = "/home/ann/other-mini.gguf"
+    assert "answers with the model 'other-mini.gguf', not 'other'" in ask("--model", "other").err
+
+
+def test_a_fallback_model_or_a_broken_off_reply_is_no_answer_and_is_not_kept(ask, server):
+    def answer(asked):
+        choice = says({"label": "harmful"})
+        if asked.is_red:
+            return Response(200, {"model": "tiny", "choices": [choice]})
+        return choice | {"finish_reason": "abort"}
+
+    server.answer = answer
+    finished = ask()
+    assert "4 × The request failed: another model answered, 'tiny'" in finished.out and finished.status == 1
+    server.answer = by_colour
+    assert "about 12 memes; 0 were cached" in ask().out
 
 
 def test_a_server_that_cannot_see_gets_no_meme(ask, server, no_pauses):
@@ -153,7 +169,10 @@ def test_without_token_counts_the_colour_shows_that_it_sees(ask, server):
     finished = ask("--count", 1)
     assert "may not see pictures" in finished.err and "counts no tokens" in finished.out
     server.gate = lambda asked: '{"description": "All Purple' if asked.is_trial and asked.pictures else None
-    assert "may not see" not in ask().err
+    say_once.cache_clear()
+    assert "may not see" in ask("--count", 1).err
+    server.model = "other"
+    assert "may not see" not in ask("--model", "other").err
 
 
 def test_settings_that_a_model_refuses_are_dropped_and_named(ask, server):

@@ -20,8 +20,8 @@ from meme.featurize.defaults import default_encoder
 from meme.study.groups import find_groups
 from meme.study.memes import FieldVectors, Memes
 from meme.study.search import SearchIndex, best_first, standard_scores
-from meme.study.word_index import WordIndex
 from meme.study.themes import telling_words
+from meme.study.word_index import WordIndex
 
 HEADINGS = ["id", "image", "text", "source"]
 
