@@ -12,6 +12,7 @@ from ..pages.cards import GROUP_EXAMPLES, GROUP_KINDS, PAGE_SIZE, Verdict
 from ..study.search import best_first
 from ..support.errors import check_choice
 from ..tables.writing import as_columns, csv_of_columns, free_heading
+from ..tasks.folds import link
 from .columns import LIST_SEPARATOR
 from .snapshot import Snapshot
 
@@ -123,7 +124,7 @@ class Selection:
         lists_groups = view.tab in GROUP_KINDS
         if (lists_groups or view.group) and not snapshot.groupings:
             self.why_empty = "The groups have not been found yet"
-        entries = self._groups_by_matches() if lists_groups else self.rows
+        entries = self._groups_by_matches() if lists_groups else self._folded(self.rows, view.group.partition(" ")[0])
         page = max(1, min(view.page, math.ceil(len(entries) / PAGE_SIZE)))
         shown = entries[(page - 1) * PAGE_SIZE : page * PAGE_SIZE].tolist()
         listed = {"groups": self._group_tiles(shown)} if lists_groups else {"cards": list(map(self._card, shown))}
@@ -151,18 +152,27 @@ class Selection:
         flags[rows] = True
         return flags
 
+    def _folded(self, rows: np.ndarray, kind: str) -> np.ndarray:
+        """For templates, the first of `rows` with each wording. Other kinds of group show them all."""
+        if kind != "template" or not len(rows):
+            return rows
+        wordings = link([self.snapshot.groupings["repost"].place[rows]])
+        return rows[np.sort(np.unique(wordings, return_index=True)[1])]
+
     def _card(self, row: int) -> dict[str, Any]:
         card = self.snapshot.card_json(row)
         labels = LIST_SEPARATOR.join(self.labels_of(row) or ())
         # The table's own label is among the fields already.
         if labels and all(labels != value for _, value in card["fields"]):
             card["fields"].insert(0, ("labelled", labels))
+        if self.view.group.startswith("template ") and (reposts := self.snapshot.groupings["repost"].group_of(row)):
+            card["folded"] = {"key": reposts.key, "count": len(reposts.members) - 1}
         return card
 
     def _groups_by_matches(self) -> np.ndarray:
         """The places of the groups that have a meme among `rows`, the fullest first."""
         grouping = self.snapshot.groupings.get(self.view.tab)
-        places = grouping.place[self.rows] if grouping else self.rows[:0]
+        places = grouping.place[self._folded(self.rows, self.view.tab)] if grouping else self.rows[:0]
         matches = np.bincount(places[places >= 0])
         return np.argsort(-matches, kind="stable")[: np.count_nonzero(matches)]
 
@@ -171,10 +181,12 @@ class Selection:
         for place in places:
             group = self.snapshot.groupings[self.view.tab].groups[place]
             members = np.asarray(group.members)
-            examples = [
-                self.snapshot.card_json(row) for row in members[self._is_shown[members]][:GROUP_EXAMPLES].tolist()
-            ]
-            sizes = {"size": len(members), "matching": int(self._passes[members].sum())}
+            whole, passing, shown = (
+                self._folded(rows, group.kind)
+                for rows in (members, members[self._passes[members]], members[self._is_shown[members]])
+            )
+            examples = [self.snapshot.card_json(row) for row in shown[:GROUP_EXAMPLES].tolist()]
+            sizes = {"size": len(whole), "matching": len(passing)}
             tiles.append({"key": group.key, "words": group.words, "examples": examples, **sizes})
         return tiles
 

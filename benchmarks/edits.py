@@ -2,7 +2,7 @@
 
 import io
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 _VOCABULARY = """when you me my boss cat finally monday coffee never again they said home work school nobody everyone
 waiting for the weekend after before trying to explain why still here again just one more day"""
@@ -52,13 +52,24 @@ def framed(image, rng):
     return frame
 
 
+def in_bars(image, rng):
+    """As a phone's screen shows it."""
+    upright = (image.width, max(round(image.height * 1.2), image.width * 16 // 9))
+    wide = (max(round(image.width * 1.2), image.height * 16 // 9), image.height)
+    return resized(ImageOps.pad(image, rng.choice([upright, wide]), color="black"), rng)
+
+
+def mirrored(image, rng):
+    return resized(ImageOps.mirror(image), rng)
+
+
 def all_four(image, rng):
     for edit in (cropped, watermarked, resized, recompressed):
         image = edit(image, rng)
     return image
 
 
-EDITS = (resized, cropped, recompressed, watermarked, framed, all_four)
+EDITS = (resized, cropped, recompressed, watermarked, framed, in_bars, mirrored, all_four)
 
 
 def captioned(image, rng, style):

@@ -2,6 +2,7 @@
 
     python benchmarks/explore_quality.py reposts FOLDER_OF_MEMES [--seed 3]
     python benchmarks/explore_quality.py templates TABLE_WITH_A_TEMPLATE_COLUMN
+    python benchmarks/explore_quality.py wordings TABLE_WITH_CAPTIONS
 
 The hash is given the distance that suits it best on these very images.
 """
@@ -15,6 +16,8 @@ from pathlib import Path
 import numpy as np
 from edits import EDITS, captioned
 from PIL import Image
+from rapidfuzz import fuzz
+from rapidfuzz.process import cdist
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.fft import dctn
 from scipy.spatial.distance import pdist
@@ -22,6 +25,12 @@ from sklearn.metrics.cluster import pair_confusion_matrix
 
 from meme.featurize.corpus import Corpus
 from meme.featurize.reposts.cached import find_copies
+from meme.study.groups import find_groups
+from meme.study.memes import Memes
+from meme.support.language import split_words
+
+ALIKE = 80
+"""Of two captions' sorted words, from 0 to 100. Published captions are mostly OCR's too."""
 
 
 def hash_groups(paths):
@@ -51,6 +60,20 @@ def templates(table, scratch):
     print(f"Pairwise F1 on {len(truth)} memes: ours {f1(alone_apart(found.template)):.3f}", end=", ")
     print(f"hash {max(map(f1, hash_groups(item.images['image'].path for item in corpus.data.items))):.3f}")
     print(f"Called reposts: {(found.repost >= 0).sum()}")
+
+
+def wordings(table):
+    """Groups the table's images without their captions, and then judges the groups by those. It uses the usual cache."""
+    items = Corpus.open(table).data.items
+    captions = np.array([" ".join(split_words(item.texts["text"])) for item in items], object)
+    bare = Corpus.from_records([{"image": item.images["image"].path} for item in items])
+    for name, found in (("pixels alone", find_copies(bare)), ("meme group", find_groups(Memes.of(bare)))):
+        for kind, wanted in (("template", "two wordings"), ("repost", "one wording")):
+            groups = getattr(found, kind)
+            members = [captions[groups == group] for group in range(groups.max() + 1)]
+            differ = np.array([cdist(own, own, scorer=fuzz.token_sort_ratio).min() < ALIKE for own in members])
+            share = differ.mean() if kind == "template" else 1 - differ.mean()
+            print(f"{name}: {share:.1%} of {len(members)} {kind} groups have {wanted}")
 
 
 def reposts(folder, scratch, seed):
@@ -97,12 +120,14 @@ def reposts(folder, scratch, seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("kind", choices=["reposts", "templates"])
+    parser.add_argument("kind", choices=["reposts", "templates", "wordings"])
     parser.add_argument("data", type=Path)
     parser.add_argument("--seed", type=int, default=3)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         if given.kind == "reposts":
             reposts(given.data, Path(scratch), given.seed)
+        elif given.kind == "wordings":
+            wordings(given.data)
         else:
             templates(given.data, Path(scratch))

@@ -118,7 +118,7 @@ def search(folder):
 
 
 def group(folder):
-    shutil.rmtree(folder / "cache" / reposts.FINGERPRINT / "corpus-links", ignore_errors=True)
+    shutil.rmtree(folder / "cache" / reposts.FINGERPRINT / "corpus-links-2", ignore_errors=True)
     out = folder / "groups.csv"
     command = [Path(sys.executable).with_name("meme"), "group", folder / "memes.csv", "--out", out, "--overwrite"]
     started = time.perf_counter()

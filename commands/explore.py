@@ -59,7 +59,10 @@ def group(
         _counts_line("Reposts (the same meme again)", result["reposts"]),
         _counts_line("Templates (the same picture, other words)", result["templates"]),
         "theme   memes  telling words" if result["themes"] else "There are too few different memes for themes.",
-        *(f"{theme['theme']:5} {theme['memes']:7,}  {', '.join(theme['words'])}" for theme in result["themes"]),
+        *(
+            f"{theme['theme']:5} {theme['memes']:7,}  {', '.join(theme['words']) or '(none)'}"
+            for theme in result["themes"]
+        ),
         f"Wrote {out}." if out else "Pass --out groups.html to see them, or --out groups.csv for each meme's groups.",
     ]
     return result, "\n".join(lines)
@@ -68,7 +71,9 @@ def group(
 def _counts_line(title: str, counts: dict[str, int]) -> str:
     if not counts["groups"]:
         return f"{title}: none."
-    return f"{title}: {counts['memes']:,} memes in {counts['groups']:,} groups, the largest of {counts['largest']:,}."
+    wordings = f" with {counts['wordings']:,} wordings" if "wordings" in counts else ""
+    groups = f"{counts['groups']:,} groups, the largest of {counts['largest']:,}"
+    return f"{title}: {counts['memes']:,} memes{wordings} in {groups}."
 
 
 @with_shared_options

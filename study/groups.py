@@ -16,14 +16,18 @@ from ..support.errors import MemeError
 from ..support.files import StrPath, write_atomically
 from ..tables.writing import write_table
 from ..tasks import DataOptions
+from ..tasks.folds import link
+from ..tasks.relations import Pictures
 from .listing import card, check_fits, check_out, identities, is_page
 from .memes import FieldVectors, Memes
 from .themes import cluster, default_count, telling_words
+from .wordings import by_wording
 
 _TYPICAL_MEMES = 4
 _CAPTIONS_PER_THEME = 1000
-_IMAGES_READ = 240
-"""Without captions, the words come from reading this many typical images in all."""
+_READ_PER_THEME = 24
+_MOST_READ_FOR_THEMES = 600
+_MOST_READ_FOR_REPOSTS = 2000
 _CAVEAT = "The groups are a program's estimate. Look through one before you count it."
 
 
@@ -61,7 +65,7 @@ class Groups:
 def find_groups(memes: Memes, count: int | None = None, allow_missing: bool = False) -> Groups:
     """Encodes what the cache lacks. `count` is how many themes to find; by default more for a larger corpus."""
     encoders = memes.encode(allow_missing=allow_missing)
-    repost, template = find_copies(memes.corpus)
+    repost, template = _reposts_and_templates(memes)
     fields = list(memes.read_all(encoders).values())
     distinct, stands_for = _distinct_memes(memes, fields, repost)
     if count is not None and count > len(distinct):
@@ -78,9 +82,24 @@ def find_groups(memes: Memes, count: int | None = None, allow_missing: bool = Fa
     members = [items[np.argsort(-typicality[items], kind="stable")] for items in _members(theme)]
     is_distinct = np.isin(np.arange(len(memes)), distinct)
     originals = [items[is_distinct[items]] for items in members]
-    words = telling_words(_captions(memes, originals))
+    # In the order of `distinct`, which is a shuffle: a theme's typical memes would overstate its words.
+    words = telling_words(_captions(memes, [distinct[theme[distinct] == number] for number in range(len(members))]))
     typical = [_one_per_template(items, template, _TYPICAL_MEMES) for items in originals]
     return Groups(repost, template, theme, [Theme(*parts) for parts in zip(words, typical, members, strict=True)])
+
+
+def _reposts_and_templates(memes: Memes) -> Pictures:
+    """Pixels cannot tell the same words in another font from other words, so the captions are read if need be."""
+    by_pixels, files = find_copies(memes.corpus), memes.corpus.image_keys["image"]
+    if "text" in memes.encoders:
+        return by_wording(by_pixels, memes.captions, files)
+    sharing = np.flatnonzero(np.maximum(*by_pixels) >= 0)
+    sharing = sharing[np.argsort(memes.corpus.contents[sharing], kind="stable")]
+    if len(sharing) > _MOST_READ_FOR_REPOSTS:
+        in_templates = sharing[by_pixels.template[sharing] >= 0]
+        sharing = in_templates[np.unique(link([by_pixels.repost])[in_templates], return_index=True)[1]]
+    read = _read_images(memes, sharing.tolist(), "to tell reposts from templates")
+    return by_wording(by_pixels, [read.get(item, "") for item in range(len(memes))], files)
 
 
 def _distinct_memes(memes: Memes, fields: Sequence[FieldVectors], repost: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -122,25 +141,25 @@ def _one_per_template(items: np.ndarray, template: np.ndarray, count: int) -> li
 
 
 def _captions(memes: Memes, themes: Sequence[np.ndarray]) -> list[list[str]]:
-    """Of each theme, enough captions to count words in."""
+    """Of each theme's first items, enough captions to count words in."""
     if "text" in memes.encoders:
-        steps = [-(-len(items) // _CAPTIONS_PER_THEME) for items in themes]
-        return [[memes.captions[item] for item in items[::step]] for items, step in zip(themes, steps, strict=True)]
-    chosen = [items[: max(2, _IMAGES_READ // len(themes))].tolist() for items in themes]
-    to_read = [item for items in chosen for item in items]
-    text_of = dict(zip(to_read, _read_images(memes, to_read), strict=True))
-    return [[text_of[item] for item in items] for items in chosen]
+        return [[memes.captions[item] for item in items[:_CAPTIONS_PER_THEME]] for items in themes]
+    chosen = [items[: min(_READ_PER_THEME, max(2, _MOST_READ_FOR_THEMES // len(themes)))].tolist() for items in themes]
+    read = _read_images(memes, [item for items in chosen for item in items], "to name the themes")
+    return [[read.get(item, "") for item in items] for items in chosen]
 
 
-def _read_images(memes: Memes, items: Sequence[int]) -> list[str]:
-    """Themes are of use without their words, so what stops the reading is only reported."""
-    say(f"The memes have no captions, so the themes' words come from {len(items):,} typical images. --ocr reads all.")
+def _read_images(memes: Memes, items: Sequence[int], purpose: str) -> dict[int, str]:
+    """The groups are of use without words, so what stops the reading is only reported."""
+    if not items:
+        return {}
+    say(f"The memes have no captions, so {len(items):,} images are read {purpose}.")
     try:
         read = memes.part(items).with_ocr(allow_missing=True)
     except MemeError as error:
-        say(f"The images could not be read, so the themes have no words: {error}")
-        return [""] * len(items)
-    return [item.texts["text"] for item in read.data.items]
+        say(f"They could not be read, so there are no words {purpose}: {error}")
+        return {}
+    return {item: each.texts["text"] for item, each in zip(items, read.data.items, strict=True)}
 
 
 def group(
@@ -172,7 +191,7 @@ def group(
     return {
         "memes": len(memes),
         "reposts": _counts(found.repost),
-        "templates": _counts(found.template),
+        "templates": _counts(found.template) | _wordings(found),
         "themes": [
             {
                 "theme": number,
@@ -192,3 +211,9 @@ def _from_one(groups: np.ndarray) -> list[int | None]:
 
 def _counts(groups: np.ndarray) -> dict[str, int]:
     return {"groups": int(groups.max()) + 1, "memes": int((groups >= 0).sum()), "largest": int((groups == 0).sum())}
+
+
+def _wordings(found: Groups) -> dict[str, int]:
+    """In all templates, and in the largest."""
+    of_each_wording = found.template[np.unique(link([found.repost]), return_index=True)[1]]
+    return {"wordings": int((of_each_wording >= 0).sum()), "largest": int((of_each_wording == 0).sum())}

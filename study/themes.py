@@ -18,6 +18,9 @@ _FITTED_MEMES = 20_000
 _DIMENSIONS = 48
 _MEMES_AT_ONCE = 8192
 _TELLING_WORDS = 6
+_LEAST_SHARE = 0.1
+"""Of a theme's memes, at the low end of the 95% interval, that have a word which may name it."""
+_LEAST_LIFT = 2
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ def cluster(fields: Sequence[FieldVectors], items: np.ndarray, count: int) -> Cl
 
 
 def telling_words(captions: Sequence[Sequence[str]]) -> list[list[str]]:
-    """For each theme's captions, the words that are common there and rarer in the other themes."""
+    """For each theme's captions, the words that many of them have, and far fewer of the other themes' do."""
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
     counts = [Counter(word for caption in own for word in set(split_words(caption))) for own in captions]
@@ -65,11 +68,18 @@ def telling_words(captions: Sequence[Sequence[str]]) -> list[list[str]]:
     for own, own_counts in zip(captions, counts, strict=True):
         weights = {}
         for word, count in own_counts.items():
-            share, usual_share = count / len(own), overall[word] / total
-            if count > 1 and share > usual_share and _can_tell(word) and word not in ENGLISH_STOP_WORDS:
-                weights[word] = share * math.log(share / usual_share)
+            share, elsewhere = count / len(own), (overall[word] - count) / max(total - len(own), 1)
+            stands_out = len(own) < total and share >= _LEAST_LIFT * elsewhere
+            if stands_out and _is_common(count, len(own)) and _can_tell(word) and word not in ENGLISH_STOP_WORDS:
+                weights[word] = share * math.log(share * total / overall[word])
         telling.append(sorted(weights, key=lambda word: (-weights[word], word))[:_TELLING_WORDS])
     return telling
+
+
+def _is_common(count: int, captions: int) -> bool:
+    """By the score test, since the captions may be a small sample of the theme's."""
+    spread = math.sqrt(captions * _LEAST_SHARE * (1 - _LEAST_SHARE))
+    return count > 1 and count >= captions * _LEAST_SHARE + 1.96 * spread
 
 
 def _can_tell(word: str) -> bool:

@@ -20,10 +20,13 @@ from ..resolved import ResolvedData, per_corpus
 
 NAME = "reposts"
 _IDENTITY = {"family": NAME, "weights": "none", "precision": "uint8", "preprocess": "whole", "version": 4}
-"""The version is raised whenever a change in this folder changes a sketch or a verdict."""
+"""It stays, so that an export's verdicts do."""
 FINGERPRINT = digest(_IDENTITY)
 _DESCRIPTION = {"identity": _IDENTITY, "checkpoints": ["built in"], "specs": []}
-_SKETCHES, _LANDMARKS, _LINKS = "image-sketch", "image-landmarks", "corpus-links"
+_SKETCHES, _LANDMARKS, _LINKS = "image-sketch-2", "image-landmarks-2", "corpus-links-2"
+"""Their number is raised whenever a change in this folder changes them."""
+_OLDER_SKETCHES = "image-sketch"
+"""With any bars around the picture. One stands in for an image that is no longer here."""
 _VERDICTS = "image-copies"
 """In an export: for each image, the keys of one that stands for its reposts, and of one for its template."""
 _IMAGES_AT_ONCE = 256
@@ -47,12 +50,16 @@ def copies_among(item_keys: Sequence[bytes | None], images: Mapping[bytes, Image
     pictured = image_of >= 0
     repost, template = np.full((2, len(item_keys)), -1)
     repost[pictured], template[pictured] = links[image_of[pictured]].T
+    return as_pictures(repost, template)
 
-    # A picture is a template once it is seen with other words.
-    one_of_each_meme = np.unique(repost[pictured], return_index=True)[1]
-    wordings = np.bincount(template[pictured][one_of_each_meme], minlength=len(keys))
-    template[np.isin(template, np.flatnonzero(wordings < 2))] = -1
-    return Pictures(number_by_size(repost), number_by_size(template))
+
+def as_pictures(wording: np.ndarray, picture: np.ndarray) -> Pictures:
+    """From (items,) numbers, or -1. A picture is a template once it has two wordings, and its size counts those."""
+    pictured = np.flatnonzero(picture >= 0)
+    one_of_each_wording = pictured[np.unique(wording[pictured], return_index=True)[1]]
+    template_of = np.full(picture.max(initial=0) + 2, -1)  # The last place serves -1.
+    template_of[picture[one_of_each_wording]] = number_by_size(picture[one_of_each_wording])
+    return Pictures(number_by_size(wording), template_of[picture])
 
 
 def number_by_size(groups: np.ndarray) -> np.ndarray:
@@ -105,7 +112,8 @@ def _judged(keys: Sequence[bytes], cache: Cache) -> list[bytes]:
 
 def known_images(cache: Cache) -> list[bytes]:
     """The keys of all images that the cache has sketched, or has an export's verdict on."""
-    return [key.tobytes() for output in (_SKETCHES, _VERDICTS) for key in cache.store(FINGERPRINT, output).keys()]  # noqa: SIM118
+    stores = (cache.store(FINGERPRINT, output) for output in (_SKETCHES, _OLDER_SKETCHES, _VERDICTS))
+    return [key.tobytes() for store in stores for key in store.keys()]  # noqa: SIM118
 
 
 def comparable(earlier: Sequence[bytes], new: Sequence[bytes], cache: Cache) -> list[bytes]:
@@ -122,10 +130,14 @@ def cache_entries(corpus: ResolvedData) -> dict[tuple[str, str], set[bytes]]:
 
 def _entries_of(keys: Sequence[bytes], cache: Cache) -> dict[tuple[str, str], set[bytes]]:
     sketched = _sketched(keys, cache)
-    if not sketched:
-        return {}
-    entries = {_SKETCHES: set(sketched), _LANDMARKS: set(sketched), _LINKS: {_corpus_key(sketched)}}
-    return {(FINGERPRINT, output): wanted for output, wanted in entries.items()}
+    entries = {_SKETCHES: sketched, _LANDMARKS: sketched, _LINKS: [_corpus_key(sketched)] if sketched else []}
+    entries[_OLDER_SKETCHES] = _with_older_sketch(sorted(set(keys) - set(sketched)), cache)
+    return {(FINGERPRINT, output): set(wanted) for output, wanted in entries.items() if wanted}
+
+
+def _with_older_sketch(keys: Sequence[bytes], cache: Cache) -> list[bytes]:
+    held = cache.store(FINGERPRINT, _OLDER_SKETCHES).contains(keys)
+    return [key for key, is_held in zip(keys, held, strict=True) if is_held]
 
 
 def first_images(corpus: ResolvedData) -> tuple[list[bytes | None], dict[bytes, ImageRef]]:
@@ -196,8 +208,11 @@ def _sketch_new(keys: Sequence[bytes], images: Mapping[bytes, ImageRef], cache: 
     for store in stores:
         store.refresh()
         store.repair(keys)
-    new = [key for key in sorted(set(keys) - set(_sketched(keys, cache))) if key in images and _is_here(images[key])]
-    if not new:
+    unsketched = sorted(set(keys) - set(_sketched(keys, cache)))
+    sources: dict[bytes, ImageRef | bytes] = {key: images[key] for key in unsketched if _is_here(images.get(key))}
+    older = _with_older_sketch([key for key in unsketched if key not in sources], cache)
+    sources |= zip(older, map(np.ndarray.tobytes, cache.store(FINGERPRINT, _OLDER_SKETCHES).read(older)), strict=True)
+    if not (new := list(sources)):
         return
     cache.describe(FINGERPRINT, _DESCRIPTION)
     writers = [Writer(store.folder) for store in stores]
@@ -206,7 +221,7 @@ def _sketch_new(keys: Sequence[bytes], images: Mapping[bytes, ImageRef], cache: 
         with ThreadPoolExecutor(os.cpu_count()) as pool, bar:
             for start in range(0, len(new), _IMAGES_AT_ONCE):
                 chunk = new[start : start + _IMAGES_AT_ONCE]
-                sketched = pool.map(_sketch_image, chunk, [images[key] for key in chunk])
+                sketched = pool.map(_sketch_image, chunk, [sources[key] for key in chunk])
                 for key, entries in zip(chunk, sketched, strict=True):
                     for writer, entry in zip(writers, entries, strict=False):
                         writer.add(key, _column(entry))
@@ -216,20 +231,23 @@ def _sketch_new(keys: Sequence[bytes], images: Mapping[bytes, ImageRef], cache: 
             _publish(store, writer)
 
 
-def _is_here(image: ImageRef) -> bool:
-    return image.content is not None or os.path.isfile(image.path)
+def _is_here(image: ImageRef | None) -> bool:
+    return image is not None and (image.content is not None or os.path.isfile(image.path))
 
 
-def _sketch_image(key: bytes, ref: ImageRef) -> tuple[bytes, ...]:
-    """The sketch and its landmarks, or nothing for a file that is unreadable or no longer has this key."""
+def _sketch_image(key: bytes, source: ImageRef | bytes) -> tuple[bytes, ...]:
+    """The sketch and its landmarks, or nothing for a file that is unreadable or no longer has this key.
+
+    Bytes are an older sketch.
+    """
     from . import sketches
 
     try:
-        content = read_image_bytes(ref.source)
+        content = source if isinstance(source, bytes) else read_image_bytes(source.source)
         image = decode_image(content, at_least=2 * sketches.SIDE)
     except UnreadableImageError:
         return ()
-    if image_key(content) != key:
+    if content is not source and image_key(content) != key:
         return ()
     grey = sketches.sketch(image)
     return sketches.pack(grey), sketches.landmarks(grey).tobytes()

@@ -1,6 +1,7 @@
 """From verdicts on pairs of images to groups."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -8,8 +9,8 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from ...support.console import progress
 from .candidates import candidate_pairs
-from .overlay import PairVerdict, judge_pair, match_frames, match_landmarks
-from .sketches import FIXED_BOXES
+from .overlay import PairVerdict, judge_pair, match_frames, match_landmarks, may_match
+from .sketches import FIXED_BOXES, either_way, mirrored
 
 _TRIES = 3
 """An image that has proved this often to be no repost of its likeliest twins is not tried on the rest."""
@@ -21,7 +22,7 @@ _MOST_DIFFERING_BITS = 14
 def link_copies(landmarks: Sequence[np.ndarray], read_sketch: Callable[[int], np.ndarray]) -> np.ndarray:
     """(images, 2): a number that an image shares with its reposts, and one that it shares with its template."""
     linker = _Linker(landmarks, read_sketch)
-    pairs = candidate_pairs([found["hash"] for found in landmarks])
+    pairs = candidate_pairs([either_way(found["hash"]) for found in landmarks])
     with progress("comparing images", len(pairs), "pair", quiet=len(pairs) < _PAIRS_WORTH_A_BAR) as bar:
         for pair in pairs:
             linker.consider(*pair.tolist())
@@ -37,6 +38,7 @@ class _Linker:
         self.templates = DisjointSet(range(len(landmarks)))
         self.tries = [0] * len(landmarks)
         self.parts: list[tuple[int, int]] = []
+        """Each is a collage or screenshot, and a picture in it."""
         self.witnesses: dict[int, list[int]] = {}
         """By group of reposts, its first members, who must not contradict a newcomer."""
 
@@ -45,8 +47,10 @@ class _Linker:
         if self.reposts.connected(first, second) or (tried_enough and self.templates.connected(first, second)):
             return
         verdict = self._compare(first, second)
-        if verdict is PairVerdict.PART:
+        if verdict is PairVerdict.PART_OF_FIRST:
             self.parts.append((first, second))
+        elif verdict is PairVerdict.PART_OF_SECOND:
+            self.parts.append((second, first))
         elif verdict is not PairVerdict.NONE:
             self.templates.merge(first, second)
             if verdict is not PairVerdict.REPOST or not self._join_reposts(first, second):
@@ -54,10 +58,10 @@ class _Linker:
                 self.tries[second] += 1
 
     def attach_parts(self) -> None:
-        """A collage may join a template, but must not chain two together."""
-        for pair in self.parts:
-            if any(self.templates.subset_size(image) == self.reposts.subset_size(image) for image in pair):
-                self.templates.merge(*pair)
+        """A collage may join one of its pictures, but must not chain two together."""
+        for collage, part in self.parts:
+            if self.templates.subset_size(collage) == self.reposts.subset_size(collage):
+                self.templates.merge(collage, part)
 
     def _join_reposts(self, first: int, second: int) -> bool:
         """A blank template looks like a repost of each meme made from it, and must not join them all."""
@@ -72,13 +76,20 @@ class _Linker:
 
     def _compare(self, first: int, second: int) -> PairVerdict:
         own, other = self.landmarks[first], self.landmarks[second]
-        by_landmarks = match_landmarks(own[len(FIXED_BOXES) :], other[len(FIXED_BOXES) :])
-        frames_match = np.bitwise_count(own["hash"][0] ^ other["hash"][0]) <= _MOST_DIFFERING_BITS
-        if by_landmarks is None and not frames_match:
-            return PairVerdict.NONE
-        sketches = self.read_sketch(first), self.read_sketch(second)
-        verdict = judge_pair(*sketches, by_landmarks) if by_landmarks else PairVerdict.NONE
-        # A few landmarks close together give a poor alignment.
-        if verdict is PairVerdict.NONE and frames_match:
-            return judge_pair(*sketches, match_frames(*sketches))
+        sketches = cache(lambda: (self.read_sketch(first), self.read_sketch(second)))
+        verdict = _judge(own, other, sketches)
+        if verdict is PairVerdict.NONE and may_match(own, mirrored(other, 0)):
+            own_sketch, other_sketch = sketches()
+            turned = own_sketch, np.ascontiguousarray(other_sketch[:, ::-1])
+            return _judge(own, mirrored(other, other_sketch.shape[1]), lambda: turned)
         return verdict
+
+
+def _judge(own: np.ndarray, other: np.ndarray, sketches: Callable[[], tuple[np.ndarray, np.ndarray]]) -> PairVerdict:
+    """From two images' landmarks. Their `sketches` are read only if those agree."""
+    by_landmarks = match_landmarks(own[len(FIXED_BOXES) :], other[len(FIXED_BOXES) :])
+    verdict = judge_pair(*sketches(), by_landmarks) if by_landmarks else PairVerdict.NONE
+    # A few landmarks close together give a poor alignment.
+    if verdict is PairVerdict.NONE and np.bitwise_count(own["hash"][0] ^ other["hash"][0]) <= _MOST_DIFFERING_BITS:
+        return judge_pair(*sketches(), match_frames(*sketches()))
+    return verdict

@@ -34,8 +34,9 @@ _STAMP = (0.13, 0.42)
 
 class PairVerdict(Enum):
     NONE = auto()
-    PART = auto()
-    """The same picture, but in half or less of one image, which may be a collage."""
+    PART_OF_FIRST = auto()
+    """The same picture, but in half or less of the first image, which may be a collage."""
+    PART_OF_SECOND = auto()
     TEMPLATE = auto()
     REWORDED = auto()
     """The same template, and surely with other words."""
@@ -64,6 +65,12 @@ class Alignment:
         matrix = np.column_stack([np.diag(self.scale), self.shift])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(other, matrix, own.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def may_match(own: np.ndarray, other: np.ndarray) -> bool:
+    """By their landmarks' hashes alone."""
+    distances = np.bitwise_count(own["hash"][:, None] ^ other["hash"])
+    return np.count_nonzero(distances.min(axis=1) <= _MOST_DIFFERING_BITS) >= _FEWEST_MATCHES
 
 
 def match_landmarks(own: np.ndarray, other: np.ndarray) -> Alignment | None:
@@ -108,7 +115,8 @@ def judge_pair(own: np.ndarray, other: np.ndarray, alignment: Alignment) -> Pair
     box = alignment.overlap(own, other)
     if min(own[box].shape) < _SMALLEST_OVERLAP:
         return PairVerdict.NONE
-    overlap = min(own[box].size / own.size, own[box].size * alignment.scale.prod() / other.size)
+    of_own, of_other = own[box].size / own.size, own[box].size * alignment.scale.prod() / other.size
+    overlap = min(of_own, of_other)
     if overlap < _PART_OVERLAP:
         return PairVerdict.NONE
     # The rim is left out, since a frame that only one of them has bleeds into it.
@@ -119,7 +127,7 @@ def judge_pair(own: np.ndarray, other: np.ndarray, alignment: Alignment) -> Pair
     if not areas.same_picture:
         return PairVerdict.NONE
     if overlap < _WHOLE_OVERLAP:
-        return PairVerdict.PART
+        return PairVerdict.PART_OF_FIRST if of_own < of_other else PairVerdict.PART_OF_SECOND
     return PairVerdict.REWORDED if areas.other_words else PairVerdict.TEMPLATE
 
 

@@ -20,24 +20,71 @@ _PATCH_CELLS = 16
 _OVERHANG = 0.25
 """How much of a patch may lie outside. Captions are at the edge, and they tell one meme from its template."""
 _LONGEST_SIDE = 4 * SIDE
+_BARS_WITHIN_BARS = 2
+_SAMPLES_IN_A_LINE = 200
+_BAR_NOISE = 16
+_BAR_SPECKS = 0.01
+_FREQUENCIES = sorted(np.ndindex(_PATCH_CELLS, _PATCH_CELLS), key=lambda pair: np.hypot(*pair))[1:65]
+"""Down and across, for each bit of a hash."""
+_ODD_ACROSS = np.packbits([across % 2 for _, across in _FREQUENCIES]).view("<u8")[0]
+_LOWEST_ACROSS = np.packbits([pair == (0, 1) for pair in _FREQUENCIES]).view("<u8")[0]
 
 
 def _lowest_frequencies() -> np.ndarray:
     """(cells², 64): the cosine waves of a patch, but for the constant one."""
     cells = np.arange(_PATCH_CELLS)
     waves = np.cos(np.pi * np.outer(cells, cells + 0.5) / _PATCH_CELLS)
-    by_frequency = sorted(np.ndindex(_PATCH_CELLS, _PATCH_CELLS), key=lambda pair: np.hypot(*pair))
-    return np.stack([np.outer(waves[down], waves[across]).ravel() for down, across in by_frequency[1:65]], axis=1)
+    return np.stack([np.outer(waves[down], waves[across]).ravel() for down, across in _FREQUENCIES], axis=1)
 
 
 _WAVES = _lowest_frequencies().astype(np.float32)
 
 
 def sketch(image: Image.Image) -> np.ndarray:
-    """(height, width) uint8."""
+    """(height, width) uint8, without the plain bars around the picture."""
+    image = image.convert("L")
+    image = image.crop(_within_bars(np.asarray(image)))
     scale = min(SIDE / np.sqrt(image.width * image.height), _LONGEST_SIDE / max(image.size))
     width, height = (max(_PATCH_CELLS, round(side * scale)) for side in image.size)
-    return np.asarray(image.convert("L").resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3))
+    return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3))
+
+
+def _within_bars(grey: np.ndarray) -> tuple[int, int, int, int]:
+    """Left, top, right and bottom. Black bars may lie around a white margin, so it goes round more than once."""
+    box = np.array([0, 0, grey.shape[1], grey.shape[0]])
+    for _ in range(_BARS_WITHIN_BARS):
+        for side, sign in enumerate((1, 1, -1, -1)):
+            inside = grey[box[1] : box[3], box[0] : box[2]]
+            box[side] += sign * _bar_width((inside if side % 2 else inside.T)[::sign])
+    left, top, right, bottom = box.tolist()
+    return left, top, right, bottom
+
+
+def _bar_width(lines: np.ndarray) -> int:
+    """How many of the first lines have one flat colour. None, if too little would be left."""
+    sampled = lines[:, :: max(1, lines.shape[1] // _SAMPLES_IN_A_LINE)]
+    colour = int(np.median(sampled[0]))
+
+    def is_flat(some: np.ndarray) -> np.ndarray:
+        return (np.abs(some.astype(np.int16) - colour) > _BAR_NOISE).mean(1) <= _BAR_SPECKS
+
+    if not is_flat(sampled[:1])[0]:
+        return 0
+    width = int(is_flat(sampled).argmin())
+    return width if len(lines) - width >= _PATCH_CELLS else 0
+
+
+def mirrored(found: np.ndarray, width: int) -> np.ndarray:
+    """The landmarks of a sketch's mirror image. In a patch, just the odd waves across it change their sign."""
+    turned = found.copy()
+    turned["hash"] ^= _ODD_ACROSS
+    turned["x"] = width - 1 - found["x"]
+    return turned
+
+
+def either_way(hashes: np.ndarray) -> np.ndarray:
+    """Equal for a landmark and its mirror image: each is turned so that its lowest wave across is negative."""
+    return np.where(hashes & _LOWEST_ACROSS, hashes ^ _ODD_ACROSS, hashes)
 
 
 def pack(grey: np.ndarray) -> bytes:

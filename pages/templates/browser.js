@@ -9,8 +9,8 @@
 const TYPING_PAUSE = 200;
 const MOST_LISTED_ENTITIES = 3000;
 const ABOUT_GROUPS = {
-  theme: "A theme is a topic, named by the words that tell it from the others.",
-  template: "A template is the same picture with other words.",
+  theme: "A theme is a topic, named by words that many of its memes have and few others do, if there are any.",
+  template: "A template is the same picture with other words. Its size counts wordings, not reposts.",
   repost: "Reposts are the same meme, resized, cropped, recompressed or watermarked.",
 };
 
@@ -147,7 +147,7 @@ class Browser {
     // A search has no number of hits, and must not seem to have one.
     if (total && groups && (view.q || view.like)) return `The nearest ${view.tab}s`;
     if (total && groups) return view.tab === "repost" ? counted(total, "reposted meme") : counted(total, view.tab);
-    if (total) return `${view.q || view.like ? "The nearest " : ""}${counted(total, "meme")}`;
+    if (total) return `${view.q || view.like ? "The nearest " : ""}${counted(total, unitIn(view.group))}`;
     const isUnknown = view.entity && entityNamed(view.entity, this.source.legend) === undefined;
     return whyEmpty || (isUnknown ? "No entity has exactly this name" : "Nothing matches");
   }

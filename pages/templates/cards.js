@@ -74,14 +74,21 @@ function cardItem(source, card, view) {
     ...verdictLines(card, source.legend, view),
     card.text && element("p", { className: "text", dir: "auto" }, card.text),
     card.quote && element("blockquote", { dir: "auto", title: card.quote.title }, card.quote.text),
+    card.folded && element("p", { className: "note" },
+      element("a", { href: addressOf({ group: card.folded.key }) }, `and ${counted(card.folded.count, "repost")}`)),
     short.length && element("p", { className: "note" }, short.map(([name, value]) => `${name}: ${value}`).join(" · ")),
     element("p", { className: "note" }, pictures.length ? card.id : element("a", { href }, `Open ${card.id}`)));
 }
 
+// A template shows each wording once, with its reposts folded under it.
+const isTemplate = (groupKey = "") => groupKey.startsWith("template ");
+const unitIn = (groupKey) => isTemplate(groupKey) ? "wording" : "meme";
+
 function groupItem(source, { key, words, size, matching, examples }) {
   const pictures = examples.filter((card) => card.pictures.length)
     .map((card) => pictureOf(source, card.pictures[0], card.id, "small"));
-  const count = matching < size ? `${number(matching)} of ${counted(size, "meme")}` : counted(size, "meme");
+  const whole = counted(size, unitIn(key));
+  const count = matching < size ? `${number(matching)} of ${whole}` : whole;
   return element("li", { className: "group" },
     filterLink({ tab: "", group: key }, {},
       element("div", { className: "mosaic" }, ...pictures),

@@ -40,12 +40,30 @@ function summaryOf(matches) {
   return { rows: rows.slice(0, payload.summarySize), leftOut: Math.max(rows.length - payload.summarySize, 0) };
 }
 
+const groupByKey = new Map(payload.groups.map((group) => [group.key, group]));
+const repostsOf = (card) => card.groups.map((key) => groupByKey.get(key)).find(({ kind }) => kind === "repost");
+
+// For a template, the first of `rows` with each wording.
+function shownOf(rows, groupKey) {
+  if (!isTemplate(groupKey)) return rows;
+  return [...Map.groupBy(rows, (row) => repostsOf(payload.cards[row]) ?? row).values()].map(([first]) => first);
+}
+
+function cardsOf(matches, view) {
+  return shownOf(matches.map(({ row }) => row), view.group).map((row) => {
+    const card = payload.cards[row];
+    const reposts = isTemplate(view.group) && repostsOf(card);
+    return reposts ? { ...card, folded: { key: reposts.key, count: reposts.members.length - 1 } } : card;
+  });
+}
+
 function groupsOf(kind, matches) {
   const passing = new Set(matches.map(({ row }) => row));
   const groups = payload.groups.filter((group) => group.kind === kind).map(({ key, words, members }) => {
     const rows = members.filter((row) => passing.has(row));
-    const examples = rows.slice(0, payload.groupExamples).map((row) => payload.cards[row]);
-    return { key, words, size: members.length, matching: rows.length, examples, rows };
+    const shown = shownOf(rows, key);
+    const examples = shown.slice(0, payload.groupExamples).map((row) => payload.cards[row]);
+    return { key, words, size: shownOf(members, key).length, matching: shown.length, examples, rows };
   });
   return groups.filter(({ matching }) => matching).sort((one, other) => other.matching - one.matching);
 }
@@ -76,13 +94,12 @@ function tableOf(matches) {
   const { labels, entities } = payload.legend;
   const fields = [...new Set(matches.flatMap(({ card }) => card.fields.map(([name]) => name)))];
   const kinds = [...new Set(payload.groups.map(({ kind }) => kind))];
-  const groupOf = new Map(payload.groups.map((group) => [group.key, group]));
   const groupColumns = kinds.flatMap((kind) => kind === "theme" ? [kind, "theme_name"] : kind);
   const answerColumns = { ...(entities && { entity: "entity", as_written: "name" }), ...(labels.length && { predicted: "label", confidence: "p" }) };
   const rows = matches.flatMap(({ card, verdicts }) => {
     const values = new Map(card.fields);
     const groupCells = (kind) => {
-      const group = card.groups.map((key) => groupOf.get(key)).find((each) => each.kind === kind);
+      const group = card.groups.map((key) => groupByKey.get(key)).find((each) => each.kind === kind);
       return [group?.key.slice(kind.length + 1) ?? "", ...(kind === "theme" ? [group?.words ?? ""] : [])];
     };
     const own = [card.text, ...fields.map((name) => values.get(name) ?? ""), ...kinds.flatMap(groupCells)];
@@ -103,7 +120,7 @@ new Browser({
   async select(view) {
     const matches = matchesOf(view);
     const listsGroups = view.tab in ABOUT_GROUPS;
-    const all = listsGroups ? groupsOf(view.tab, matches) : matches.map(({ card }) => card);
+    const all = listsGroups ? groupsOf(view.tab, matches) : cardsOf(matches, view);
     const page = Math.min(pageOf(view), Math.ceil(all.length / payload.pageSize) || 1);
     const shown = all.slice((page - 1) * payload.pageSize, page * payload.pageSize);
     const whyEmpty = view.words && !hasCaptions && "No captions have been read";

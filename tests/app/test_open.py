@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from browser import DESKTOP, MARKUP, PHONE, check_page, chromium, saved_rows, visit  # noqa: F401
+from drawings import CAPTIONS, drawn_meme, save_all
 from page_client import Client
 from playwright.sync_api import expect
 from samples import COLOURS, picture, write_table
@@ -114,6 +115,21 @@ def test_tiles_count_no_slice_of_a_search_and_are_saved_with_their_names(memes):
     assert [tile["matching"] for tile in tiles] == opened and sum(opened) > 5
     names = [(tile["key"], tile["words"]) for tile in tiles for _ in range(tile["matching"])]
     assert [(f"theme {row['theme']}", row["theme_name"]) for row in saved] == names
+
+
+def test_a_template_is_served_with_each_wording_once(hub):
+    first = drawn_meme(1, CAPTIONS[0])
+    save_all(Path("data"), {"a": first, "b": drawn_meme(1, CAPTIONS[1]), "c": first.resize((200, 187))})
+    write_table(
+        Path("data/t.csv"), [["image", "text"], *zip(["a.jpg", "b.jpg", "c.jpg"], CAPTIONS[:2] * 2, strict=False)]
+    )
+    with open_page("data/t.csv") as served:
+        served.prepare()
+        client = Client(served.address)
+        (tile,) = client.ask("select", tab="template")["groups"]
+        cards = client.ask("select", group=tile["key"])["cards"]
+    assert (tile["size"], tile["matching"]) == (2, 2)
+    assert [card.get("folded") for card in cards] == [{"key": "repost 1", "count": 1}, None]
 
 
 def test_words_are_looked_for_in_captions_and_only_a_whole_name_finds_a_file(hub):

@@ -4,6 +4,7 @@ import random
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import faults
 import numpy as np
@@ -12,10 +13,12 @@ from drawings import CAPTIONS, drawn_meme, save_all, scene, under_band, watermar
 from PIL import Image, ImageFilter, ImageOps
 from samples import write_table
 
+from meme.cache import Writer
 from meme.featurize.corpus import Corpus
 from meme.featurize.reposts import cached as reposts
 from meme.featurize.reposts.cached import find_copies
 from meme.featurize.reposts.candidates import candidate_pairs
+from meme.featurize.reposts.sketches import pack
 
 
 def copies(images):
@@ -64,6 +67,31 @@ def test_a_collage_does_not_chain_two_templates():
     same, templates = copies({**left, **right, "collage": collage})
     assert not same
     assert {group - {"collage"} for group in templates} == {frozenset(left), frozenset(right)}
+
+
+def test_a_collage_does_not_chain_two_lone_pictures():
+    collage = Image.new("RGB", (600, 280))
+    collage.paste(drawn_meme(1, CAPTIONS[0]))
+    collage.paste(drawn_meme(2, CAPTIONS[0]), (300, 0))
+    _, templates = copies({"left": drawn_meme(1, CAPTIONS[0]), "right": drawn_meme(2, CAPTIONS[0]), "both": collage})
+    assert templates in ({frozenset(["left", "both"])}, {frozenset(["right", "both"])})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_copy_in_wide_bars_or_mirrored_is_a_repost(seed):
+    first = drawn_meme(seed, CAPTIONS[seed])
+    edits = {
+        "first": first,
+        "upright": ImageOps.pad(first, (270, 600), color="black"),
+        "wide": ImageOps.pad(ImageOps.expand(first, 20, "white"), (800, 300), color="black"),
+        "mirrored": ImageOps.mirror(first),
+    }
+    assert copies(edits | {"other": drawn_meme(seed + 5, CAPTIONS[seed])}) == [{frozenset(edits)}, set()]
+
+
+def test_templates_are_ordered_by_their_wordings():
+    wording, picture = np.array([0, 0, 0, 0, 1, 2, 3, 4, 5, 5, -1]), np.array([0, 0, 0, 0, 0, 1, 1, 1, 2, 2, -1])
+    assert reposts.as_pictures(wording, picture).template.tolist() == [1] * 5 + [0] * 3 + [-1] * 3
 
 
 def test_plain_dim_or_tiny_pictures_are_not_all_alike():
@@ -123,7 +151,7 @@ def test_an_exported_cache_gives_the_same_groups_without_the_images(meme, repost
 
 def test_pruning_keeps_the_sketches_in_use(meme, reposted):
     def sketches():
-        return sum(store["entries"] for store in meme("cache", "list")["stores"] if store["output"] == "image-sketch")
+        return sum(store["entries"] for store in meme("cache", "list")["stores"] if store["output"] == "image-sketch-2")
 
     copies({"one": scene(20), "two": scene(21)})
     find_copies(Corpus.open(reposted))
@@ -132,6 +160,20 @@ def test_pruning_keeps_the_sketches_in_use(meme, reposted):
     assert sketches() == 8
     meme("cache", "prune", "--encoder", "reposts", "--yes")
     assert sketches() == 0
+
+
+def test_an_older_sketch_stands_in_for_an_image_that_is_gone(meme, reposted, tmp_path):
+    meme("featurize", reposted, "--encoder", "text")
+    corpus = Corpus.open(reposted)
+    corpus.files.save()
+    corpus.cache.describe(reposts.FINGERPRINT, reposts._DESCRIPTION)
+    older = Writer(tmp_path / "cache" / reposts.FINGERPRINT / "image-sketch")
+    for path, key in corpus.files.keys.items():
+        older.add(key, np.frombuffer(pack(np.asarray(Image.open(path).convert("L").resize((165, 155)))), "u1")[:, None])
+        Path(path).unlink()
+    older.flush()
+    meme("cache", "prune", "--keep", reposted, "--yes")
+    assert Corpus.open(reposted).groups.tolist() == TOGETHER
 
 
 def test_damaged_sketches_are_made_again(reposted, tmp_path):

@@ -194,6 +194,18 @@ def test_groups_open_into_their_members(tmp_path, visit):
     assert [(row["theme"], row["repost"]) for row in saved_rows(page)] == [("1", ""), ("1", "1"), ("1", "1")]
 
 
+def test_a_template_shows_each_wording_once(visit):
+    cards = [Card(f"m{n}", f"text {n}") for n in range(5)]
+    groups = [Group("template", "1", [0, 1, 2, 4]), Group("repost", "1", [0, 2, 4])]
+    page = visit(write_gallery(gallery_page("Groups", cards, groups=groups)), check=False)
+    page.get_by_role("link", name="Templates").click()
+    page.get_by_role("link", name="2 wordings").click()
+    expect(page.locator("#count")).to_have_text("2 wordings")
+    expect(page.locator("#cards .text")).to_have_text(["text 0", "text 1"])
+    page.get_by_role("link", name="and 2 reposts").click()
+    expect(page.locator("#cards .text")).to_have_text(["text 0", "text 2", "text 4"])
+
+
 def test_a_table_that_is_cut_off_says_so(tmp_path, visit):
     write_lines(tmp_path / "test.jsonl", [{"OCR": "x", "image": "1.png", "entity_list": ["fox"]}])
     answers = [Answer(0, "fox", "a_label_too_long_to_fit_on_a_phone", 1, {}, {})]

@@ -22,6 +22,8 @@ from meme.study.memes import FieldVectors, Memes
 from meme.study.search import SearchIndex, best_first, standard_scores
 from meme.study.themes import telling_words
 from meme.study.word_index import WordIndex
+from meme.study.wordings import by_wording
+from meme.tasks.relations import Pictures
 
 HEADINGS = ["id", "image", "text", "source"]
 
@@ -176,6 +178,39 @@ def test_group_keeps_reposts_and_templates_apart_and_leaves_blanks(meme, folder)
     assert pyarrow.parquet.read_table("groups.parquet")["repost"].to_pylist() == [1, None, None, 1]
 
 
+@pytest.mark.parametrize(
+    ("other", "is_same"),
+    [
+        ("My cat has FIXED the old ladder again!", True),
+        ("the old ladder again my cat has fixed", True),
+        ("my cat hasfixed the old laddcr again funnycats.com", True),
+        ("my cat has fixed the old ladder again @tom lol", True),
+        ("my cat has fixed the old window again", False),
+        ("my cat has fixed the old ladder again and then the roof fell in on us", False),
+    ],
+)
+def test_captions_decide_between_a_repost_and_a_template(other, is_same):
+    captions, files = ["my cat has fixed the old ladder again", other, ""], [b"a", b"b", b"c"]
+    like_a_template = Pictures(np.array([0, -1, 0]), np.array([0, 0, 0]))
+    found = by_wording(like_a_template, captions, files)
+    assert found.repost.tolist() == [0, 0 if is_same else -1, 0] and (found.template >= 0).all() != is_same
+
+
+def test_other_words_part_look_alikes_unless_they_are_titles_or_the_file_is_one():
+    pair = Pictures(np.array([0, 0]), np.array([-1, -1]))
+    captions = ["今天天气很好", "明年我要出国"]
+    assert [each.tolist() for each in by_wording(pair, captions, [b"a", b"b"])] == [[-1, -1], [0, 0]]
+    assert by_wording(pair, captions, [b"a", b"a"]).repost.tolist() == [0, 0]
+    many = Pictures(np.arange(24) // 2, np.full(24, -1))
+    assert by_wording(many, captions * 12, [bytes([n]) for n in range(24)]).repost.tolist() == many.repost.tolist()
+
+
+def test_a_theme_is_named_only_by_words_that_many_of_its_memes_have():
+    layout = [f"years {n}" if n < 5 else f"thing{n}" for n in range(184)]
+    topic = [f"mask thing{n}" if n < 60 else f"thing{n}" for n in range(184)]
+    assert telling_words([layout, topic]) == [[], ["mask"]]
+
+
 def test_themes_have_their_memes_and_words_whatever_the_order_of_rows(meme, unlabelled):
     cats, dogs = meme("group", unlabelled, "--out", "groups.jsonl")["themes"]
     theme_of = {row["id"]: row["theme"] for row in read_lines(Path("groups.jsonl"))}
@@ -192,10 +227,12 @@ def test_themes_have_their_memes_and_words_whatever_the_order_of_rows(meme, unla
 
 
 def test_themes_of_bare_images_take_their_words_from_ocr(meme, tmp_path):
-    words = ["THE CAT STEALS", "THE DOG SAVES"]
-    images = {f"{seed}{place}": drawn_meme(seed, words[seed], place) for seed in (0, 1) for place in (0.2, 0.8)}
-    themes = meme("group", save_all(tmp_path / "bare", images), "--themes", 2)["themes"]
-    assert sorted(theme["words"] for theme in themes) == [["cat", "steals"], ["dog", "saves"]]
+    words = [["CAT STEALS FISH", "CAT STEALS MILK"], ["DOG SAVES BOYS", "DOG SAVES HOME"]]
+    images = {text: drawn_meme(seed, text, 0.2) for seed in (0, 1) for text in words[seed]}
+    images["the same words elsewhere"] = drawn_meme(0, words[0][0], 0.8)
+    found = meme("group", save_all(tmp_path / "bare", images), "--themes", 2)
+    assert sorted(theme["words"] for theme in found["themes"]) == [["cat", "steals"], ["dog", "saves"]]
+    assert found["reposts"]["memes"] == 2 and found["templates"]["wordings"] == 4
 
 
 def test_telling_words_are_common_in_one_theme_only():
