@@ -19,6 +19,8 @@ VERSION = 1
 """Raised whenever the same meme and instructions would make another request."""
 MOST_CHARACTERS = 8_000
 """Of one text. A small local context drops the opening of a longer request, which holds the codebook."""
+_CLOSING = "\nThat was the post. Now reply with the JSON object that codes it."
+"""So that the last words before the reply are never a meme's."""
 _MOST_PIXELS = 1_000_000
 _JPEG_QUALITY = 90
 _OPENS_CONTROL_TOKEN = re.compile(r"[<\[]")
@@ -103,6 +105,7 @@ class Prompt:
             members.append(f'"entities": {{{", ".join(named)}}}')
         content = [{"type": "image_url", "image_url": {"url": _data_url(picture)}} for picture in pictures.values()]
         content.append({"type": "text", "text": f"{{{', '.join(members)}}}"})
+        content.append({"type": "text", "text": _CLOSING})
         messages = [{"role": "system", "content": self.instructions}, {"role": "user", "content": content}]
         return Request(messages, self.schema(entities))
 

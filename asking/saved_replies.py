@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -52,7 +53,8 @@ class SavedReplies:
         self._description = description_of(model, prompt.digest, VERSION)
         self._fingerprint = digest(self._description["identity"])
         self._store = cache.store(self._fingerprint, OUTPUT)
-        self._unjoined = 0
+        self._unjoined: dict[bytes, Reply] = {}
+        self._small_shards: list[Path] = []
 
     def read(self, keys: Sequence[bytes]) -> dict[bytes, Reply]:
         """Those that it holds. A damaged one is dropped, and so is asked again."""
@@ -74,6 +76,7 @@ class SavedReplies:
             lock.acquire()
         try:
             yield
+            self._join()
             self._store.refresh()
             self._store.compact()
         finally:
@@ -81,13 +84,20 @@ class SavedReplies:
 
     def add(self, replies: Mapping[bytes, Reply]) -> None:
         """They are on the disk when it returns."""
+        self._small_shards.append(self._write(replies))
+        self._unjoined |= replies
+        if len(self._unjoined) >= _JOINED_AT:
+            self._join()
+
+    def _join(self) -> None:
+        """From memory, since opening the small shards again would hold up the requests."""
+        if len(self._small_shards) > 1:
+            with suppress(MemeError, OSError):  # Only a saving, as `Store.compact` is.
+                self._write(self._unjoined)
+                for path in self._small_shards:
+                    path.unlink(missing_ok=True)
+        self._unjoined, self._small_shards = {}, []
+
+    def _write(self, replies: Mapping[bytes, Reply]) -> Path:
         entries = [np.frombuffer(json.dumps(vars(reply)).encode(), np.uint8)[:, None] for reply in replies.values()]
-        write_shard(self._store.folder, list(replies), entries)
-        self._unjoined += len(replies)
-        if self._unjoined >= _JOINED_AT:
-            self._unjoined = 0
-            self._store.refresh()
-            small = [shard for shard in self._store.shards if len(shard) < _JOINED_AT]
-            if len(small) > 1:
-                with suppress(MemeError):  # Only a saving, as `Store.compact` is.
-                    self._store.rewrite(small, np.concatenate([shard.keys for shard in small]))
+        return write_shard(self._store.folder, list(replies), entries)

@@ -1,7 +1,9 @@
 """Asking about many memes side by side, and saving each reply before another request takes its place."""
 
+import os
 import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 from itertools import islice
@@ -14,11 +16,13 @@ from ..support.errors import MemeError
 from ..support.images import UnreadableImageError, decode_image, image_key, read_image_bytes
 from .checks import Trial, try_text
 from .probabilities import choice_probabilities
-from .prompt import Prompt
+from .prompt import Prompt, Request
 from .saved_replies import Reply, SavedReplies, Sent
 from .server import FailedRequestError, Server
 
 _FAILURES_BEFORE_A_CHECK = 8
+
+_Job = tuple[Content, Request | UnreadableImageError]
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,9 @@ class Sender:
         sent = Sent(trial_tokens=self.trial.tokens)
         kept = "The replies so far ({:,}) are kept for the same command."
         try:
-            self._send(iter(contents), workers, len(contents), sent)
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                requests = pool.map(self._request, contents, buffersize=workers)
+                self._send(zip(contents, requests, strict=True), workers, len(contents), sent)
         except MemeError as error:
             raise MemeError(f"{error} {kept.format(len(sent.replies))}") from None
         except KeyboardInterrupt:
@@ -41,15 +47,15 @@ class Sender:
             raise
         return sent
 
-    def _send(self, waiting: Iterator[Content], workers: int, total: int, sent: Sent) -> None:
+    def _send(self, waiting: Iterator[_Job], workers: int, total: int, sent: Sent) -> None:
         """If no request can succeed any more, those in flight are saved, and then the cause is raised."""
         finished = SimpleQueue[tuple[bytes, Reply | Exception]]()
         in_flight, failures_in_a_row, stop = 0, 0, None
         with progress("asking", total, "meme") as bar:
             while True:
-                for content in islice(waiting, 0 if stop else workers - in_flight):
+                for job in islice(waiting, 0 if stop else workers - in_flight):
                     # A pool's threads would hold up Ctrl-C until every request in flight had ended.
-                    threading.Thread(target=self._ask_into, args=(content, finished), daemon=True).start()
+                    threading.Thread(target=self._ask_into, args=(job, finished), daemon=True).start()
                     in_flight += 1
                 if not in_flight:
                     break
@@ -79,20 +85,29 @@ class Sender:
             return error
         return None
 
-    def _ask_into(self, content: Content, finished: SimpleQueue[tuple[bytes, Reply | Exception]]) -> None:
-        try:
-            finished.put((content.key, self._ask(content)))
-        except Exception as error:
-            finished.put((content.key, error))
-
-    def _ask(self, content: Content) -> Reply:
+    def _request(self, content: Content) -> Request | UnreadableImageError:
+        """Made ahead of its turn, so that the server never waits for a picture to be encoded."""
         pictures = {}
-        for name, ref in content.images.items():
-            image = read_image_bytes(ref.source)
-            if image_key(image) != self.files.keys[ref.path]:
-                raise UnreadableImageError("it changed while the command ran")
-            pictures[name] = decode_image(image)
-        completion = self.server.complete(self.prompt.request(content.texts, pictures, content.entities))
+        try:
+            for name, ref in content.images.items():
+                image = read_image_bytes(ref.source)
+                if image_key(image) != self.files.keys[ref.path]:
+                    return UnreadableImageError("it changed while the command ran")
+                pictures[name] = decode_image(image)
+        except UnreadableImageError as error:
+            return error
+        return self.prompt.request(content.texts, pictures, content.entities)
+
+    def _ask_into(self, job: _Job, finished: SimpleQueue[tuple[bytes, Reply | Exception]]) -> None:
+        content, request = job
+        try:
+            outcome = self._ask(content, request) if isinstance(request, Request) else request
+        except Exception as error:
+            outcome = error
+        finished.put((content.key, outcome))
+
+    def _ask(self, content: Content, request: Request) -> Reply:
+        completion = self.server.complete(request)
         if completion.served_as not in ("", self.trial.served_as):  # As a gateway's fallback would be.
             raise FailedRequestError(f"another model answered, {completion.served_as[:100]!r}")
         choice = completion.choices[0]
@@ -105,7 +120,7 @@ class Sender:
             *completion.tokens,
             date.today().isoformat(),
             completion.served_as,
-            self.trial.may_be_blind and bool(pictures),
+            self.trial.may_be_blind and bool(content.images),
         )
 
 

@@ -63,7 +63,7 @@ def templates(table, scratch):
 
 
 def wordings(table):
-    """Groups the table's images without their captions, and then judges the groups by those. It uses the usual cache."""
+    """Groups the images without their captions, and judges the groups by those. It uses the usual cache."""
     items = Corpus.open(table).data.items
     captions = np.array([" ".join(split_words(item.texts["text"])) for item in items], object)
     bare = Corpus.from_records([{"image": item.images["image"].path} for item in items])

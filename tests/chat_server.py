@@ -101,7 +101,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path != "/v1/chat/completions":
             return self._send(Response(404, "page not found"))
-        *images, words = body["messages"][-1]["content"]
+        *images, words, _ = body["messages"][-1]["content"]
         contents = (base64.b64decode(part["image_url"]["url"].partition(",")[2]) for part in images)
         pictures = [Image.open(io.BytesIO(content)) for content in contents]
         headers = {name.lower(): value for name, value in self.headers.items()}

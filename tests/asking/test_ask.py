@@ -93,8 +93,10 @@ def test_pruning_keeps_the_replies_of_the_data_that_is_kept(ask, meme, memes):
 
 
 def test_a_damaged_reply_is_asked_again(ask, memes, tmp_path):
-    ask(memes, "--workers", 1)
-    next((tmp_path / "cache").glob("*/meme-reply/*.h5")).write_bytes(b"gone")
+    ask(memes, "--count", 1)
+    (first,) = (tmp_path / "cache").glob("*/meme-reply/*.h5")
+    ask(memes)
+    first.write_bytes(b"gone")
     assert ask(memes)["asked"] == 1
 
 
@@ -102,7 +104,7 @@ def test_many_replies_end_in_few_files(ask, tmp_path, monkeypatch):
     monkeypatch.setattr("meme.asking.saved_replies._JOINED_AT", 10)
     memes = coded_folder(tmp_path / "many", 42)
     ask(memes, "--workers", 1)
-    assert len(list((tmp_path / "cache").glob("*/meme-reply/*.h5"))) == 6
+    assert len(list((tmp_path / "cache").glob("*/meme-reply/*.h5"))) == 5
     assert ask(memes)["cached"] == 42
 
 
