@@ -45,7 +45,7 @@ def try_text(server: Server, prompt: Prompt) -> Completion:
 
 def _advice(server: Server) -> str:
     models = server.models()
-    if models and server.model not in models:
+    if models and not {server.model, f"{server.model}:latest"} & set(models):
         return f"It lists no model “{server.model}”, but has: {first_few(map(repr, models), 12)}."
     ending = "" if server.address.url.endswith("/v1") else ", which usually ends in /v1"
     return f"Check that the server is running, and check --model and --url{ending}."
