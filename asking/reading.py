@@ -71,8 +71,7 @@ class Reader:
             status = "partly answered" if choices else "outside the classes"
         answers = {part: Answer(choice, reply.probabilities.get(part)) for part, choice in choices.items()}
         note = "" if status == "answered" else json.dumps({self.prompt.field: given}, ensure_ascii=False)
-        words = (found.get(key) for key in ("transcription", "description"))
-        return Reading(status, answers, *(each if isinstance(each, str) else "" for each in words), note)
+        return Reading(status, answers, _text(found.get("transcription")), _text(found.get("description")), note)
 
     def _choices(self, given: Any, parts: Sequence[str], entities: Sequence[str]) -> Mapping[str, str | bool]:
         if self.prompt.codebook.several:
@@ -97,6 +96,10 @@ class Reader:
     def _class(self, value: Any) -> str | None:
         """Classes such as 1 and true come without their quotes."""
         return self._class_of.get(label_key(str(value))) if isinstance(value, str | int | float) else None
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
 
 
 def _json_object(text: str) -> dict[str, Any] | None:

@@ -70,7 +70,7 @@ class Alignment:
 def may_match(own: np.ndarray, other: np.ndarray) -> bool:
     """By their landmarks' hashes alone."""
     distances = np.bitwise_count(own["hash"][:, None] ^ other["hash"])
-    return np.count_nonzero(distances.min(axis=1) <= _MOST_DIFFERING_BITS) >= _FEWEST_MATCHES
+    return int((distances.min(axis=1) <= _MOST_DIFFERING_BITS).sum()) >= _FEWEST_MATCHES
 
 
 def match_landmarks(own: np.ndarray, other: np.ndarray) -> Alignment | None:
