@@ -7,9 +7,9 @@ from PIL import Image
 
 from ..support.console import say
 from ..support.errors import MemeError, first_few
-from .prompt import Prompt
+from .prompt import CodebookPrompt
 from .protocol import Completion
-from .server import FailedRequestError, Server
+from .server import FailedRequestError, ServedModel
 
 _TRIAL_TOKENS = 64
 _SIDE = 448
@@ -20,30 +20,32 @@ _VERSION = r"([-@:](\d[\d-]{3,}|latest|main))?(\.gguf)?"
 """What servers add to a name that still means the same model."""
 
 
-class Trial(NamedTuple):
+class ServerTrial(NamedTuple):
     served_as: str
     may_be_blind: bool
     tokens: tuple[int, int]
     """Read and written."""
 
 
-def check_server(server: Server, prompt: Prompt, needs_pictures: bool) -> Trial:
+def check_server(server: ServedModel, prompt: CodebookPrompt, needs_pictures: bool) -> ServerTrial:
     try:
         text = try_text(server, prompt)
     except FailedRequestError as error:
         raise MemeError(f"{server.address.url} did not answer: {error}. {_advice(server)}") from None
     _check_model(server, text)
     if not needs_pictures:
-        return Trial(text.served_as, False, text.tokens)
+        return ServerTrial(text.served_as, False, text.tokens)
     picture, sees = _try_picture(server, prompt, text)
-    return Trial(text.served_as, not sees, (text.tokens[0] + picture.tokens[0], text.tokens[1] + picture.tokens[1]))
+    return ServerTrial(
+        text.served_as, not sees, (text.tokens[0] + picture.tokens[0], text.tokens[1] + picture.tokens[1])
+    )
 
 
-def try_text(server: Server, prompt: Prompt) -> Completion:
+def try_text(server: ServedModel, prompt: CodebookPrompt) -> Completion:
     return server.complete(prompt.request({"text": _FILLER}, {}, ["you"]), _TRIAL_TOKENS, is_patient=False)
 
 
-def _advice(server: Server) -> str:
+def _advice(server: ServedModel) -> str:
     models = server.models()
     if models and not {server.model, f"{server.model}:latest"} & set(models):
         return f"It lists no model “{server.model}”, but has: {first_few(map(repr, models), 12)}."
@@ -51,7 +53,7 @@ def _advice(server: Server) -> str:
     return f"Check that the server is running, and check --model and --url{ending}."
 
 
-def _check_model(server: Server, trial: Completion) -> None:
+def _check_model(server: ServedModel, trial: Completion) -> None:
     """llama.cpp answers with the model that it has loaded, whichever is named. A name that is listed is an alias."""
     answering = trial.served_as
     if not answering or re.fullmatch(f"(.*/)?{re.escape(server.model)}{_VERSION}", trial.model or "", re.IGNORECASE):
@@ -65,7 +67,7 @@ def _check_model(server: Server, trial: Completion) -> None:
         )
 
 
-def _try_picture(server: Server, prompt: Prompt, without: Completion) -> tuple[Completion, bool]:
+def _try_picture(server: ServedModel, prompt: CodebookPrompt, without: Completion) -> tuple[Completion, bool]:
     """With whether it was surely seen: some servers drop a picture without a word, and some count no tokens."""
     blind = f"The model {server.model!r} at {server.address.url} does not take pictures"
     advice = 'Name a model that does. To ask about a table of memes by its text alone, add --image-column "".'

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..featurize.replies import Content
+from ..featurize.replies import ShownMeme
 from ..support.console import say
 from ..support.errors import MemeError, first_few
 from ..support.files import StrPath, content_key
@@ -51,7 +51,7 @@ def _check_fits(codebook: Codebook, data: Dataset) -> None:
         )
 
 
-def in_random_order(contents: Iterable[Content]) -> list[Content]:
+def in_random_order(contents: Iterable[ShownMeme]) -> list[ShownMeme]:
     """Copies come once. The order follows from the content alone, so a larger --count keeps the earlier memes."""
     distinct = {content.key: content for content in contents}
     return sorted(distinct.values(), key=lambda content: content_key("order of asking", content.key))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..featurize import Corpus
-from ..featurize.replies import Content, content_of
+from ..featurize.replies import ShownMeme, content_of
 from ..outside.matched import asks_about_names
 from ..support import limits
 from ..support.console import say, say_once
@@ -19,8 +19,8 @@ from ..tables.writing import TABLES, write_table
 from ..tasks import DataOptions
 from .address import Address, check_consent
 from .choosing import choose_codebook, in_random_order
-from .prompt import MOST_CHARACTERS, Prompt
-from .reading import Reader, Reading
+from .prompt import MOST_CHARACTERS, CodebookPrompt
+from .reading import Reader, ReadReply
 from .saved_replies import Reply, SavedReplies, Sent
 from .table import answer_table
 
@@ -50,7 +50,7 @@ def ask(
     _check_settings(model, count, workers, timeout)
     check_output(out, overwrite, TABLES)
     corpus = _open(data, cache, options, out, allow_missing_images)
-    prompt = Prompt(choose_codebook(corpus.data, codebook), asks_about_names(corpus.data))
+    prompt = CodebookPrompt(choose_codebook(corpus.data, codebook), asks_about_names(corpus.data))
     contents = [content_of(item, corpus.files) for item in corpus.data.items]
     memes = in_random_order(content for content in contents if not _why_not_asked(content, prompt))
     if not memes:
@@ -64,11 +64,11 @@ def ask(
         require_extra("ask", "Asking a model", "openai")
         from .checks import check_server
         from .sending import Sender
-        from .server import Server
+        from .server import ServedModel
 
         _check_images_are_here(unasked, corpus)
         check_consent(address, model, len(unasked), yes)
-        with saved.adding(), closing(Server(address, model, timeout)) as server:
+        with saved.adding(), closing(ServedModel(address, model, timeout)) as server:
             replies |= saved.read([content.key for content in unasked])
             if unasked := [content for content in unasked if content.key not in replies]:
                 trial = check_server(server, prompt, any(content.images for content in unasked))
@@ -81,7 +81,7 @@ def ask(
     readings = {content.key: _reading(content, reader, replies, sent) for content in chosen}
     if len(chosen) == len(memes):
         causes = {content.key: _why_not_asked(content, prompt) for content in contents}
-        readings |= {key: Reading("not asked", note=cause) for key, cause in causes.items() if cause}
+        readings |= {key: ReadReply("not asked", note=cause) for key, cause in causes.items() if cause}
     pairs = zip(corpus.data.items, contents, strict=True)
     rows = [(item, content, readings[content.key]) for item, content in pairs if content.key in readings]
     write_table(out, answer_table(corpus, rows, prompt, model, out.parent))
@@ -125,13 +125,13 @@ def _open(data: StrPath, cache: StrPath | None, options: DataOptions | None, out
     return corpus
 
 
-def _why_not_asked(content: Content, prompt: Prompt) -> str:
+def _why_not_asked(content: ShownMeme, prompt: CodebookPrompt) -> str:
     if not (content.texts or content.images):
         return "The row has no picture and no text."
     return "The meme lists no entity." if prompt.per_entity and not content.entities else ""
 
 
-def _say_what_is_left_out(contents: Sequence[Content]) -> None:
+def _say_what_is_left_out(contents: Sequence[ShownMeme]) -> None:
     if without := sum(not content.images for content in contents):
         say(f"Memes without a picture ({without:,} of {len(contents):,}) are asked about by their text alone.")
     if long := sum(len(text) > MOST_CHARACTERS for content in contents for text in content.texts.values()):
@@ -146,7 +146,7 @@ def _say_if_blind(may_be_blind: bool, model: str) -> None:
         )
 
 
-def _check_images_are_here(contents: Sequence[Content], corpus: Corpus) -> None:
+def _check_images_are_here(contents: Sequence[ShownMeme], corpus: Corpus) -> None:
     """The cache knows the images of an export, but cannot show them."""
     paths = (ref.path for content in contents for ref in content.images.values())
     if elsewhere := [path for path in paths if path in corpus.files.absent]:
@@ -156,15 +156,15 @@ def _check_images_are_here(contents: Sequence[Content], corpus: Corpus) -> None:
         )
 
 
-def _reading(content: Content, reader: Reader, replies: Mapping[bytes, Reply], sent: Sent) -> Reading:
+def _reading(content: ShownMeme, reader: Reader, replies: Mapping[bytes, Reply], sent: Sent) -> ReadReply:
     if content.key in replies:
         return reader.read(replies[content.key], content.entities)
     error = sent.failures[content.key]
     cause = "The picture cannot be read" if isinstance(error, UnreadableImageError) else "The request failed"
-    return Reading("not asked", note=f"{cause}: {error}.")
+    return ReadReply("not asked", note=f"{cause}: {error}.")
 
 
-def _answer_counts(readings: Sequence[Reading]) -> dict[str, int]:
+def _answer_counts(readings: Sequence[ReadReply]) -> dict[str, int]:
     """By class. With several labels, each part is a class, and its choice a tick."""
     answers = (pair for reading in readings for pair in reading.answers.items())
     classes = (part if answer.choice is True else answer.choice for part, answer in answers)

@@ -26,13 +26,13 @@ _JPEG_QUALITY = 90
 _OPENS_CONTROL_TOKEN = re.compile(r"[<\[]")
 
 
-class Request(NamedTuple):
+class ChatRequest(NamedTuple):
     messages: list[dict[str, Any]]
     schema: dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Prompt:
+class CodebookPrompt:
     codebook: Codebook
     per_entity: bool
 
@@ -97,7 +97,7 @@ class Prompt:
 
     def request(
         self, texts: Mapping[str, str], pictures: Mapping[str, Image.Image], entities: Sequence[str]
-    ) -> Request:
+    ) -> ChatRequest:
         members = [f'"pictures": {json.dumps(list(pictures))}']
         members += [f'"{field}": {_as_data(text)}' for field, text in texts.items()]
         if self.per_entity:
@@ -107,7 +107,7 @@ class Prompt:
         content.append({"type": "text", "text": f"{{{', '.join(members)}}}"})
         content.append({"type": "text", "text": _CLOSING})
         messages = [{"role": "system", "content": self.instructions}, {"role": "user", "content": content}]
-        return Request(messages, self.schema(entities))
+        return ChatRequest(messages, self.schema(entities))
 
 
 def _object_of(properties: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from ..tables.table import label_key
-from .prompt import Prompt
+from .prompt import CodebookPrompt
 from .saved_replies import Reply
 
 Status = Literal["answered", "partly answered", "refused", "outside the classes", "malformed", "cut off", "not asked"]
@@ -21,16 +21,16 @@ _APOLOGY = re.compile(
 )
 
 
-class Answer(NamedTuple):
+class GivenAnswer(NamedTuple):
     choice: str | bool
     probabilities: list[float] | None
     """Of each of the prompt's choices."""
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadReply:
     status: Status
-    answers: Mapping[str, Answer] = field(default_factory=dict)
+    answers: Mapping[str, GivenAnswer] = field(default_factory=dict)
     """By part of the prompt, for those that have one."""
     transcription: str = ""
     description: str = ""
@@ -42,25 +42,25 @@ class Reading:
 
 @dataclass(frozen=True)
 class Reader:
-    prompt: Prompt
+    prompt: CodebookPrompt
 
     @cached_property
     def _class_of(self) -> dict[str, str]:
         return {label_key(name): name for name in self.prompt.codebook.classes}
 
-    def read(self, reply: Reply, entities: Sequence[str]) -> Reading:
+    def read(self, reply: Reply, entities: Sequence[str]) -> ReadReply:
         return replace(self._read(reply, entities), day=reply.day, served_as=reply.served_as)
 
-    def _read(self, reply: Reply, entities: Sequence[str]) -> Reading:
+    def _read(self, reply: Reply, entities: Sequence[str]) -> ReadReply:
         if reply.refusal or reply.finish_reason == "content_filter":
-            return Reading("refused", note=reply.refusal or reply.text)
+            return ReadReply("refused", note=reply.refusal or reply.text)
         text = _REASONING.sub("", reply.text).strip()
         found = _json_object(text)
         is_bare_class = label_key(text) in self._class_of and reply.finish_reason != "length"
         if found is None and is_bare_class and not self.prompt.per_entity:
             found = {self.prompt.field: text}
         if found is None or self.prompt.field not in found:
-            return Reading(_why_unread(text, reply), note=text)
+            return ReadReply(_why_unread(text, reply), note=text)
 
         given, parts = found[self.prompt.field], self.prompt.parts(entities)
         choices = self._choices(given, parts, entities)
@@ -69,9 +69,9 @@ class Reader:
             status = "refused"
         elif len(choices) < len(parts):
             status = "partly answered" if choices else "outside the classes"
-        answers = {part: Answer(choice, reply.probabilities.get(part)) for part, choice in choices.items()}
+        answers = {part: GivenAnswer(choice, reply.probabilities.get(part)) for part, choice in choices.items()}
         note = "" if status == "answered" else json.dumps({self.prompt.field: given}, ensure_ascii=False)
-        return Reading(status, answers, _text(found.get("transcription")), _text(found.get("description")), note)
+        return ReadReply(status, answers, _text(found.get("transcription")), _text(found.get("description")), note)
 
     def _choices(self, given: Any, parts: Sequence[str], entities: Sequence[str]) -> Mapping[str, str | bool]:
         if self.prompt.codebook.several:

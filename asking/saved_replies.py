@@ -15,7 +15,7 @@ from ..featurize.replies import OUTPUT, description_of
 from ..support.console import say
 from ..support.errors import MemeError
 from ..support.files import digest
-from .prompt import VERSION, Prompt
+from .prompt import VERSION, CodebookPrompt
 
 _JOINED_AT = 256
 """Replies are written as they come, so this many small shards are then made one."""
@@ -48,7 +48,7 @@ class Sent:
 
 
 class SavedReplies:
-    def __init__(self, cache: Cache, model: str, prompt: Prompt) -> None:
+    def __init__(self, cache: Cache, model: str, prompt: CodebookPrompt) -> None:
         self._cache = cache
         self._description = description_of(model, prompt.digest, VERSION)
         self._fingerprint = digest(self._description["identity"])

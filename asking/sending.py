@@ -10,30 +10,30 @@ from itertools import islice
 from queue import SimpleQueue
 
 from ..featurize.images.files import ImageFiles
-from ..featurize.replies import Content
+from ..featurize.replies import ShownMeme
 from ..support.console import progress, say
 from ..support.errors import MemeError
 from ..support.images import UnreadableImageError, decode_image, image_key, read_image_bytes
-from .checks import Trial, try_text
+from .checks import ServerTrial, try_text
 from .probabilities import choice_probabilities
-from .prompt import Prompt, Request
+from .prompt import ChatRequest, CodebookPrompt
 from .saved_replies import Reply, SavedReplies, Sent
-from .server import FailedRequestError, Server
+from .server import FailedRequestError, ServedModel
 
 _FAILURES_BEFORE_A_CHECK = 8
 
-_Job = tuple[Content, Request | UnreadableImageError]
+_Job = tuple[ShownMeme, ChatRequest | UnreadableImageError]
 
 
 @dataclass(frozen=True)
 class Sender:
-    server: Server
-    prompt: Prompt
+    server: ServedModel
+    prompt: CodebookPrompt
     files: ImageFiles
     saved: SavedReplies
-    trial: Trial
+    trial: ServerTrial
 
-    def send(self, contents: Sequence[Content], workers: int) -> Sent:
+    def send(self, contents: Sequence[ShownMeme], workers: int) -> Sent:
         sent = Sent(trial_tokens=self.trial.tokens)
         kept = "The replies so far ({:,}) are kept for the same command."
         try:
@@ -85,7 +85,7 @@ class Sender:
             return error
         return None
 
-    def _request(self, content: Content) -> Request | UnreadableImageError:
+    def _request(self, content: ShownMeme) -> ChatRequest | UnreadableImageError:
         """Made ahead of its turn, so that the server never waits for a picture to be encoded."""
         pictures = {}
         try:
@@ -101,12 +101,12 @@ class Sender:
     def _ask_into(self, job: _Job, finished: SimpleQueue[tuple[bytes, Reply | Exception]]) -> None:
         content, request = job
         try:
-            outcome = self._ask(content, request) if isinstance(request, Request) else request
+            outcome = self._ask(content, request) if isinstance(request, ChatRequest) else request
         except Exception as error:
             outcome = error
         finished.put((content.key, outcome))
 
-    def _ask(self, content: Content, request: Request) -> Reply:
+    def _ask(self, content: ShownMeme, request: ChatRequest) -> Reply:
         completion = self.server.complete(request)
         if completion.served_as not in ("", self.trial.served_as):  # As a gateway's fallback would be.
             raise FailedRequestError(f"another model answered, {completion.served_as[:100]!r}")

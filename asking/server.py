@@ -1,4 +1,4 @@
-"""Requests to a chat server, and what its errors mean. Threads may share one `Server`."""
+"""Requests to a chat server, and what its errors mean. Threads may share one `ServedModel`."""
 
 import re
 import threading
@@ -13,7 +13,7 @@ from ..support.console import say_once
 from ..support.errors import MemeError
 from ..support.retries import seconds_before_retry
 from .address import KEY_VARIABLE, Address, read_key
-from .prompt import Request
+from .prompt import ChatRequest
 from .protocol import Choice, Completion, Message
 
 MOST_TOKENS = 4096
@@ -44,7 +44,7 @@ class FailedRequestError(MemeError):
     """This request got no reply, though another may."""
 
 
-class Server:
+class ServedModel:
     def __init__(self, address: Address, model: str, timeout: float) -> None:
         self.address, self.model, self._timeout = address, model, timeout
         self._key = read_key()
@@ -72,7 +72,7 @@ class Server:
         except openai.OpenAIError, AttributeError, TypeError, ValueError:
             return []
 
-    def complete(self, request: Request, most_tokens: int = MOST_TOKENS, is_patient: bool = True) -> Completion:
+    def complete(self, request: ChatRequest, most_tokens: int = MOST_TOKENS, is_patient: bool = True) -> Completion:
         """Raises `FailedRequestError`, or any other `MemeError` if no request can succeed.
 
         Unless it `is_patient`, a broken connection is not tried again.
@@ -91,7 +91,7 @@ class Server:
             except openai.APIStatusError as error:
                 status, retry_after = error.status_code, error.response.headers.get("retry-after")
                 said = self._without_key(error.response.text)
-                if 400 <= status < 429 and _FILTERED.search(said):
+                if status in (400, 403, 422, 451) and _FILTERED.search(said):
                     return Completion(choices=[Choice(message=Message(refusal=self._message_of(error)))])
                 if status not in (401, 429) and self._drop_setting(said, settings):
                     continue
@@ -101,7 +101,7 @@ class Server:
             tries, replies = 1 if status == 429 and self._replies > replies else tries + 1, self._replies
             self._wait_to_retry(status, retry_after, tries, cause)
 
-    def _settings(self, request: Request, most_tokens: int) -> dict[str, Any]:
+    def _settings(self, request: ChatRequest, most_tokens: int) -> dict[str, Any]:
         # OpenAI's reasoning models know only the second name, and Ollama only the first.
         limit = "max_completion_tokens" if "max_tokens" in self._dropped else "max_tokens"
         schema = {"name": "coding", "strict": True, "schema": request.schema}
@@ -115,16 +115,19 @@ class Server:
         return settings | ({"top_logprobs": _ALTERNATIVES} if "logprobs" in settings else {})
 
     def _drop_setting(self, said: str, sent: dict[str, Any]) -> bool:
-        """Only before the first reply, so that all memes are asked in one way."""
+        """Only before the first reply, so that all memes are asked in one way.
+
+        The limit of tokens can go at any time: it changes no answer, and vLLM refuses one that passes its context.
+        """
         for name, (pattern, notice) in _OPTIONAL.items():
-            if name in sent and not self._replies and re.search(pattern, said):
+            if name in sent and (not self._replies or name.startswith("max_")) and re.search(pattern, said):
                 self._dropped.add(name)
                 if notice:
                     say_once(notice)
                 return True
         return False
 
-    def _send(self, request: Request, settings: dict[str, Any]) -> Completion:
+    def _send(self, request: ChatRequest, settings: dict[str, Any]) -> Completion:
         """Reads the body in pieces, since the library's time limit is for each piece alone."""
         deadline, body = time.monotonic() + self._timeout, bytearray()
         create: Any = self._client.chat.completions.with_streaming_response.create

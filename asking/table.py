@@ -5,21 +5,21 @@ from pathlib import Path
 from typing import Any
 
 from ..featurize import Corpus
-from ..featurize.replies import Content
+from ..featurize.replies import ShownMeme
 from ..outside.asked_lines import key_cell, key_column
 from ..tables.splits import TRAIN, UNLABELLED
 from ..tables.writing import Columns, as_columns, image_cell
 from ..tasks.items import Item
 from .choosing import BUILT_IN
-from .prompt import Prompt
-from .reading import Answer, Reading
+from .prompt import CodebookPrompt
+from .reading import GivenAnswer, ReadReply
 
 _MOST_NOTE_CHARACTERS = 500
 _DIGITS = 6
 
 
 def answer_table(
-    corpus: Corpus, rows: Sequence[tuple[Item, Content, Reading]], prompt: Prompt, model: str, folder: Path
+    corpus: Corpus, rows: Sequence[tuple[Item, ShownMeme, ReadReply]], prompt: CodebookPrompt, model: str, folder: Path
 ) -> Columns:
     """`folder` is where the table will be."""
     path = prompt.codebook.path
@@ -53,11 +53,13 @@ def answer_table(
     return as_columns(records)
 
 
-def _hash_of(content: Content, field: str, corpus: Corpus) -> bytes | None:
+def _hash_of(content: ShownMeme, field: str, corpus: Corpus) -> bytes | None:
     return corpus.files.file_hashes.get(content.images[field].path) if field in content.images else None
 
 
-def _answer_cells(prompt: Prompt, content: Content, reading: Reading, has_probabilities: bool) -> dict[str, Any]:
+def _answer_cells(
+    prompt: CodebookPrompt, content: ShownMeme, reading: ReadReply, has_probabilities: bool
+) -> dict[str, Any]:
     classes, answers = list(prompt.codebook.classes), reading.answers
     if prompt.per_entity:
         parts = zip(prompt.parts(content.entities), content.entities, strict=True)
@@ -75,7 +77,7 @@ def _answer_cells(prompt: Prompt, content: Content, reading: Reading, has_probab
     return cells | {f"p_{name}": probabilities.get(name) for name in classes if has_probabilities}
 
 
-def _by_class(answer: Answer, classes: Sequence[str]) -> dict[str, float]:
+def _by_class(answer: GivenAnswer, classes: Sequence[str]) -> dict[str, float]:
     return {name: round(value, _DIGITS) for name, value in zip(classes, answer.probabilities or (), strict=False)}
 
 

@@ -16,7 +16,7 @@ OUTPUT = "meme-reply"
 
 
 @dataclass(frozen=True)
-class Content:
+class ShownMeme:
     """All of an item that a served model is shown. It holds no label, file name or other cell."""
 
     key: bytes
@@ -27,7 +27,7 @@ class Content:
     """Sorted, since the table's order can give their roles away."""
 
 
-def content_of(item: Item, files: ImageFiles) -> Content:
+def content_of(item: Item, files: ImageFiles) -> ShownMeme:
     """Text from OCR is left out: the model reads the picture itself, and --ocr then changes no key."""
     texts = {field: text for field, text in sorted(item.texts.items()) if text and field not in item.read_by_ocr}
     images = {field: ref for field, ref in item.images.items() if ref and ref.path in files.keys}
@@ -37,7 +37,7 @@ def content_of(item: Item, files: ImageFiles) -> Content:
         content_key(*(part for field, ref in images.items() for part in (field, files.keys[ref.path]))),
         content_key(*entities),
     )
-    return Content(key, texts, images, entities)
+    return ShownMeme(key, texts, images, entities)
 
 
 def description_of(model: str, prompt: str, version: int) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from ...outside.sources import Files
 from ...support.console import say
 from ...support.errors import MemeError
 from ...support.files import StrPath, check_apart
+from ...tables.folders import printable
 from ...tables.label_store.history import SUFFIX
 from ...tasks import DataOptions
 from ...tasks.breakdown import Breakdown, break_down_memes
@@ -114,7 +115,7 @@ def estimate(
         "labels_from": [_without_private_folders(path) for path in paths],
     }
     if out:
-        write_shares(Path(out), result)
+        write_shares(Path(out), result, printable(corpus.data.path.name))
     return result
 
 

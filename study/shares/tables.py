@@ -5,6 +5,8 @@ from typing import Any
 
 from ...pages.text_tables import TextTable, as_text
 
+_MOST_IN_A_SENTENCE = 5
+
 Figures = Mapping[str, Any]
 """An `estimate` with its `low` and `high`."""
 
@@ -18,6 +20,18 @@ def scope(result: Mapping[str, Any]) -> str:
     if result["covered"]:
         return f"the covered part ({result['covered']['memes']:,} of {result['memes']:,} memes)"
     return f"this corpus of {result['memes']:,} memes"
+
+
+def in_a_sentence(result: Mapping[str, Any]) -> str:
+    """The commonest classes' shares."""
+    known = {label: figures for label, figures in overall(result)["shares"].items() if figures["estimate"] is not None}
+    parts = []
+    for label in sorted(known, key=lambda label: -known[label]["estimate"])[:_MOST_IN_A_SENTENCE]:
+        share, interval = _percentages(known[label])
+        is_exact = known[label]["low"] == known[label]["high"]
+        parts.append(f"{share} are “{label}”" + ("" if is_exact else f" (95% interval {interval})"))
+    rest = " The table has the rarer classes." if len(known) > len(parts) else ""
+    return f"Of {scope(result)}, {'; '.join(parts)}.{rest}" if parts else ""
 
 
 def tables(result: Mapping[str, Any]) -> list[TextTable]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from meme.asking.probabilities import choice_probabilities
-from meme.asking.prompt import Prompt
+from meme.asking.prompt import CodebookPrompt
 from meme.asking.protocol import Token
 from meme.asking.reading import Reader
 from meme.asking.saved_replies import Reply
@@ -16,7 +16,7 @@ from meme.tables.codebook import Codebook
 
 
 def read(text, classes=("harmful", "harmless", "1"), several=False, entities=(), finish="stop", refusal=""):
-    prompt = Prompt(Codebook(Path("book.toml"), dict.fromkeys(classes, ""), several), bool(entities))
+    prompt = CodebookPrompt(Codebook(Path("book.toml"), dict.fromkeys(classes, ""), several), bool(entities))
     reading = Reader(prompt).read(Reply(text, refusal, finish, {}, 0, 0, "2027-01-01"), entities)
     return reading.status, {part: answer.choice for part, answer in reading.answers.items()}
 

@@ -189,6 +189,12 @@ def test_settings_that_a_model_refuses_are_dropped_and_named(ask, server):
     assert set(server.memes[0].body) == {"model", "messages", "max_completion_tokens"}
 
 
+def test_a_context_that_is_smaller_than_the_limit_of_tokens_is_no_obstacle(ask, server):
+    too_large = error(400, "'max_tokens' or 'max_completion_tokens' is too large: 4096")
+    server.answer = lambda asked: too_large if 4096 in asked.body.values() else by_colour(asked)
+    assert ask().status == 0 and statuses() == ["answered"] * 12
+
+
 def test_a_filters_error_is_a_refusal_and_is_not_asked_again(ask, server):
     filtered = error(400, "Your input image may contain content that is not allowed", "content_policy_violation")
     server.answer = lambda asked: filtered if asked.is_red else by_colour(asked)

@@ -226,6 +226,10 @@ def test_the_result_as_a_table_a_plot_and_a_page(meme):
     page = Path("shares.html").read_text()
     assert "=&lt;b&gt;$x^$" in page
     assert "data:image/png" in page
+    good = result["shares"]["good"]
+    sentence = f"{good['estimate']:.1%} are “good” (95% interval {good['low']:.1%} to {good['high']:.1%})"
+    assert page.index(f"<h1>Shares of {Path(posts).name}") < page.index(sentence) < page.index("They rest on")
+    assert "Estimated on 20" in page
     meme("estimate", posts, "--assume-random", "--out", "shares.png")
     assert Image.open("shares.png").format == "PNG"
 
