@@ -21,6 +21,8 @@ _TELLING_WORDS = 6
 _LEAST_SHARE = 0.1
 """Of a theme's memes, at the low end of the 95% interval, that have a word which may name it."""
 _LEAST_LIFT = 2
+_FILLERS = frozenset({"just", "like", "got", "gonna", "don", "com", "meme", "memes"})
+"""Beside scikit-learn's stop words. They are common in memes on any topic."""
 
 
 @dataclass(frozen=True)
@@ -84,4 +86,4 @@ def _is_common(count: int, captions: int) -> bool:
 
 def _can_tell(word: str) -> bool:
     """Short Latin words are mostly the halves of contractions, and slips of OCR."""
-    return len(word) > 2 or not word.isascii()
+    return (len(word) > 2 or not word.isascii()) and word not in _FILLERS
