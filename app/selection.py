@@ -12,7 +12,7 @@ from ..pages.cards import GROUP_EXAMPLES, GROUP_KINDS, PAGE_SIZE, Verdict
 from ..study.search import best_first
 from ..support.errors import check_choice
 from ..tables.writing import as_columns, csv_of_columns, free_heading
-from ..tasks.folds import link
+from ..tasks.folds import first_of_each
 from .columns import LIST_SEPARATOR
 from .snapshot import Snapshot
 
@@ -156,8 +156,7 @@ class Selection:
         """For templates, the first of `rows` with each wording. Other kinds of group show them all."""
         if kind != "template" or not len(rows):
             return rows
-        wordings = link([self.snapshot.groupings["repost"].place[rows]])
-        return rows[np.sort(np.unique(wordings, return_index=True)[1])]
+        return rows[first_of_each(self.snapshot.groupings["repost"].place[rows])]
 
     def _card(self, row: int) -> dict[str, Any]:
         card = self.snapshot.card_json(row)

@@ -101,7 +101,8 @@ def export_cache(
     check_vacant(out, False, "Choose another --out; `meme cache merge` joins caches.")
     corpus = Corpus.open(data, source, options).with_cached_ocr()
     needs = replies.cache_entries(corpus, encoders or [replies.NAME])
-    networks = [name for name in encoders if name not in replies.named(source, encoders)]
+    of_replies = replies.named(source, encoders)
+    networks = [name for name in encoders if name not in of_replies]
     if encoders and any(spec.name == "ocr" for _, spec in _named(source, ())):
         networks.append("ocr")
     if networks or not encoders:

@@ -16,7 +16,7 @@ from ..support.errors import MemeError
 from ..support.files import StrPath, write_atomically
 from ..tables.writing import write_table
 from ..tasks import DataOptions
-from ..tasks.folds import link
+from ..tasks.folds import first_of_each
 from ..tasks.relations import Pictures
 from .listing import card, check_fits, check_out, identities, is_page
 from .memes import FieldVectors, Memes
@@ -97,7 +97,7 @@ def _reposts_and_templates(memes: Memes) -> Pictures:
     sharing = sharing[np.argsort(memes.corpus.contents[sharing], kind="stable")]
     if len(sharing) > _MOST_READ_FOR_REPOSTS:
         in_templates = sharing[by_pixels.template[sharing] >= 0]
-        sharing = in_templates[np.unique(link([by_pixels.repost])[in_templates], return_index=True)[1]]
+        sharing = in_templates[first_of_each(by_pixels.repost[in_templates])]
     read = _read_images(memes, sharing.tolist(), "to tell reposts from templates")
     return by_wording(by_pixels, [read.get(item, "") for item in range(len(memes))], files)
 
@@ -215,5 +215,5 @@ def _counts(groups: np.ndarray) -> dict[str, int]:
 
 def _wordings(found: Groups) -> dict[str, int]:
     """In all templates, and in the largest."""
-    of_each_wording = found.template[np.unique(link([found.repost]), return_index=True)[1]]
+    of_each_wording = found.template[first_of_each(found.repost)]
     return {"wordings": int((of_each_wording >= 0).sum()), "largest": int((of_each_wording == 0).sum())}

@@ -54,8 +54,7 @@ def is_asked(table: Table) -> bool:
 
 def origin_of(tables: Sequence[Table]) -> str:
     """Who gave their answers, when and to what, if `meme ask` wrote them all: “a model”, asked on… Else nothing."""
-    models = _cells(tables, "model")
-    if not models or not all(map(is_asked, tables)):
+    if not all(map(is_asked, tables)) or not (models := _cells(tables, "model")):
         return ""
     days = _cells(tables, "asked_on")
     with suppress(MemeError, NotADateError):  # A spreadsheet saves them in its own way.
@@ -69,7 +68,8 @@ def origin_of(tables: Sequence[Table]) -> str:
 
 def codebook_versions(table: Table) -> frozenset[str]:
     """A codebook's file may be renamed without changing it."""
-    return frozenset(cell.rpartition(", ")[2] for cell in _cells([table], "codebook") if is_asked(table))
+    cells = _cells([table], "codebook") if is_asked(table) else []
+    return frozenset(cell.rpartition(", ")[2] for cell in cells)
 
 
 def _cells(tables: Sequence[Table], column: str) -> list[str]:

@@ -29,6 +29,11 @@ def link(numbered: Sequence[np.ndarray]) -> np.ndarray:
             return np.unique(groups, return_inverse=True)[1]
 
 
+def first_of_each(groups: np.ndarray) -> np.ndarray:
+    """The place of each group's first row, in order. A row whose group is -1 stands alone."""
+    return np.sort(np.unique(link([groups]), return_index=True)[1])
+
+
 def assign_folds(group_keys: np.ndarray, folds: int = FOLDS) -> np.ndarray:
     """A fold for each row from its group's hash alone, so that a row keeps its fold as the table grows."""
     distinct, rank = np.unique(group_keys, return_inverse=True)
